@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace khub {
+
+// Raw bytes travel in `std::string`.
+
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view text);
+/// True for exactly `length` lower-case hex digits.
+bool is_hex(std::string_view text, std::size_t length);
+
+/// The standard, padded alphabet.
+std::string to_base64(std::string_view bytes);
+std::optional<std::string> from_base64(std::string_view text);
+
+/// Escapes all but RFC 3986's unreserved characters and those in `keep`.
+std::string percent_encode(std::string_view text, std::string_view keep = {});
+std::optional<std::string> percent_decode(std::string_view text);
+
+/// `2 * bytes` hex digits from the system's secure generator.
+std::string random_hex(std::size_t bytes);
+
+}  // namespace khub

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace khub {
+
+/// Why something failed. The names are public: they are `error.code` in `--json` output.
+enum class Errc {
+    failure,
+    io,
+    usage,
+    invalid_input,
+    not_found,
+    no_matching_build,
+    link_check,
+    network,
+    unauthorized,
+    offline,
+    integrity,
+    untrusted,
+    publish_check,
+    lock_outdated,
+    yanked,
+};
+
+std::string_view to_string(Errc code);
+
+/// The process's exit status for a failure of this kind.
+int exit_status(Errc code);
+
+/// The one exception that khub throws: what happened, details, and a next step.
+class Error : public std::exception {
+public:
+    Error(Errc code, std::string message);
+
+    [[nodiscard]] Error with_note(std::string note) const;
+    [[nodiscard]] Error with_notes(const std::vector<std::string>& notes) const;
+    [[nodiscard]] Error with_hint(std::string hint) const;
+    [[nodiscard]] Error with_code(Errc code) const;
+    /// Puts `context: ` before the message.
+    [[nodiscard]] Error with_context(std::string_view context) const;
+
+    [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
+    [[nodiscard]] Errc code() const { return code_; }
+    [[nodiscard]] const std::string& message() const { return message_; }
+    [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+    [[nodiscard]] const std::string& hint() const { return hint_; }
+
+    /// The `errno` behind an `os_error`, else 0.
+    [[nodiscard]] int os_code() const { return os_code_; }
+
+private:
+    friend Error os_error(std::string_view action, std::string_view subject, int number);
+
+    Errc code_;
+    int os_code_ = 0;
+    std::string message_;
+    std::vector<std::string> notes_;
+    std::string hint_;
+};
+
+/// "cannot ACTION `SUBJECT`: REASON", where `number` is an `errno`.
+Error os_error(std::string_view action, std::string_view subject, int number);
+
+}  // namespace khub

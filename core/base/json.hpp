@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/value.hpp"
+
+namespace khub {
+
+inline constexpr std::size_t max_json_bytes = std::size_t{32} << 20;
+inline constexpr std::size_t max_json_depth = 64;
+inline constexpr std::size_t max_json_values = 500'000;
+
+/// `origin` names the text in errors. A repeated key, or input beyond a limit above, is
+/// `Errc::invalid_input`.
+Value parse_json(std::string_view text, std::string_view origin);
+
+/// One line, no spaces. Invalid UTF-8 becomes U+FFFD.
+std::string to_json(const Value& value);
+/// Indented by two, with no final newline.
+std::string to_pretty_json(const Value& value);
+
+}  // namespace khub

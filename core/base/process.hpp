@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace khub {
+
+/// An environment variable, which may be set and empty.
+std::optional<std::string> get_variable(const char* name);
+/// The same, but an empty one counts as unset.
+std::optional<std::string> get_nonempty_variable(const char* name);
+
+/// `$HOME`, else the account's home.
+fs::path home_folder();
+/// This program's real path, with symlinks resolved.
+fs::path executable_path();
+/// Searches `PATH`, unless `name` has a slash. Symlinks are not resolved.
+std::optional<fs::path> find_program(const std::string& name);
+
+struct ProcessOptions {
+    enum class Output {
+        capture,
+        /// Both streams go to our stderr, which keeps our stdout for results.
+        to_stderr,
+    };
+
+    /// The first is searched in `PATH`. No shell is involved.
+    Strings arguments;
+    /// Set on top of our own environment.
+    std::vector<std::pair<std::string, std::string>> variables;
+    fs::path folder;
+    /// The child is killed when this runs out.
+    std::optional<std::chrono::milliseconds> time_limit;
+    Output output = Output::capture;
+};
+
+struct ProcessResult {
+    /// -1 if a signal ended it.
+    int status = -1;
+    int signal = 0;
+    bool timed_out = false;
+    std::string out;
+    std::string err;
+
+    [[nodiscard]] bool succeeded() const { return status == 0; }
+    /// "exited with status 1", "was killed by Segmentation fault", "timed out".
+    [[nodiscard]] std::string ending() const;
+};
+
+/// Runs a program with an empty stdin, and waits. Throws only if it cannot be started.
+ProcessResult run_process(const ProcessOptions& options);
+
+/// Replaces this process. Uses `arguments` and `variables`.
+[[noreturn]] void exec_process(const ProcessOptions& options);
+
+}  // namespace khub

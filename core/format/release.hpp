@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/metadata.hpp"
+#include "format/repo_id.hpp"
+
+namespace khub {
+
+/// A file as a hub lists it.
+struct RepoFile {
+    std::string path;
+    std::uint64_t size = 0;
+    /// The git blob id in hex: of the content, or of its pointer for an LFS file.
+    std::string git_id;
+    /// The content's SHA-256 in hex, for an LFS file only.
+    std::optional<std::string> lfs_sha256;
+
+    /// What the content hashes to, which also names its blob in the cache.
+    [[nodiscard]] const std::string& content_id() const {
+        return lfs_sha256 ? *lfs_sha256 : git_id;
+    }
+    friend bool operator==(const RepoFile&, const RepoFile&) = default;
+};
+
+/// `sha256-<hex>` over a build's files, whose paths are relative to it, as in `kernels.lock`.
+std::string files_hash(std::vector<RepoFile> files);
+
+/// One build of a release. A lock holds all of this but `files`.
+struct Build {
+    /// The folder's name under `build/`.
+    std::string variant;
+    BuildNeeds needs;
+    /// Empty until known.
+    std::string files_hash;
+    std::uint64_t size = 0;
+    /// Empty without a `metadata.json`.
+    std::string metadata_sha256;
+    /// Who signed it, as the trust layer spells it; empty for nobody.
+    std::string signer;
+    /// Paths are relative to the build's folder. Empty until listed.
+    std::vector<RepoFile> files;
+
+    friend bool operator==(const Build&, const Build&) = default;
+};
+
+/// A kernel at one commit.
+struct Release {
+    RepoId repo;
+    /// Absent when it was not reached through a branch `vN`.
+    std::optional<int> version;
+    /// The branch, tag or commit that led here: `v2`, `main`.
+    std::string revision;
+    std::string commit;
+    /// Sorted by variant.
+    std::vector<Build> builds;
+
+    /// `acme/gelu@2`, `acme/gelu@rev:main`.
+    [[nodiscard]] std::string to_string() const;
+    [[nodiscard]] const Build* find_build(std::string_view variant) const;
+    friend bool operator==(const Release&, const Release&) = default;
+};
+
+}  // namespace khub
