@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/value.hpp"
+#include "format/release.hpp"
+
+namespace khub {
+
+/// One `[trust]` table.
+struct TrustSource {
+    /// Null when the file has none.
+    Value table;
+    /// What its paths are relative to.
+    fs::path folder;
+};
+
+struct TrustOptions {
+    /// The user's and the project's. Neither can loosen what the other requires or denies.
+    std::vector<TrustSource> sources;
+    /// `--trust`: allows every publisher. Signers and denials still hold.
+    bool trust_all = false;
+    /// `--trusted-root`: replaces Sigstore's public root.
+    std::optional<fs::path> trusted_root;
+};
+
+/// A build whose signature is to be judged.
+struct SignedBuild {
+    RepoId repo;
+    /// As `Release::revision`. On `vN` the signed version must be N.
+    std::string revision;
+    std::string variant;
+    /// The bytes of `metadata.json` and of its signature, where the build has them.
+    std::optional<std::string_view> metadata;
+    std::optional<std::string_view> signature;
+    /// `Build::signer` from a lock; empty without one.
+    std::string locked_signer;
+};
+
+struct SignerCheck {
+    /// For `Build::signer`: `key:HEX` or `SUBJECT via ISSUER`. Empty unless the policy knows the
+    /// signer and the signature holds.
+    std::string signer;
+    Strings warnings;
+};
+
+/// Whose builds may be installed. Making one reads no file, and any thread may use it.
+class TrustPolicy {
+public:
+    /// Throws `Errc::invalid_input` for a bad table.
+    explicit TrustPolicy(const TrustOptions& options = {});
+
+    /// Whether a table lists the owner or the kernel, or `--trust` was given.
+    [[nodiscard]] bool allows_publisher(const RepoId& repo) const;
+
+    /// Why a `deny` entry forbids this build, as a sentence. Reads the build's variant and, if it
+    /// is known, its files hash.
+    [[nodiscard]] std::optional<std::string> denial(const RepoId& repo, std::string_view commit,
+                                                    const Build& build) const;
+    /// Throws `Errc::untrusted` where there is a denial.
+    void require_not_denied(const RepoId& repo, std::string_view commit, const Build& build) const;
+
+    /// Throws `Errc::integrity` for an invalid signature, and `Errc::untrusted` for a missing or
+    /// uncheckable one where the policy requires a signer or the lock records one. The caller must
+    /// also check the files against the digest, since only `metadata.json` is signed.
+    [[nodiscard]] SignerCheck check_signature(const SignedBuild& build) const;
+
+    /// Whether a table requires a signer for this kernel.
+    [[nodiscard]] bool requires_signer(const RepoId& repo) const;
+
+    /// Changes whenever `check_signature` might answer otherwise for this kernel, so that an
+    /// earlier answer can be kept beside it. Reads the files that the kernel's rules name.
+    [[nodiscard]] std::string fingerprint(const RepoId& repo) const;
+
+private:
+    struct State;
+    std::shared_ptr<const State> state_;
+};
+
+/// The refusal for a publisher that nothing allows, with the ways on.
+Error untrusted_publisher(const RepoId& repo);
+
+}  // namespace khub
