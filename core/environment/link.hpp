@@ -1,0 +1,129 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/value.hpp"
+#include "base/verdict.hpp"
+#include "environment/python_environment.hpp"
+#include "format/repo_id.hpp"
+
+namespace khub {
+
+enum class LinkMode {
+    /// The link loads the build from where it lies.
+    cache,
+    /// The link holds copies of the build and its dependencies.
+    copy,
+};
+
+std::string_view to_string(LinkMode mode);
+/// Throws `Errc::usage`.
+LinkMode parse_link_mode(std::string_view text);
+
+/// A verified build on disk.
+struct LinkedBuild {
+    RepoId repo;
+    std::optional<int> version;
+    std::string revision;
+    std::string commit;
+    std::string variant;
+    /// Absolute: the variant's folder in the store, in either link mode.
+    fs::path folder;
+    /// Libraries to open before it, as the backend's plugin named them.
+    Strings preload;
+
+    /// One for each of its `kernel-depends`.
+    struct Dependency {
+        /// As the metadata spells it, which is what the kernel's code asks for.
+        std::string asked_as;
+        /// The `folder` of the build that answers.
+        fs::path folder;
+        friend bool operator==(const Dependency&, const Dependency&) = default;
+    };
+    std::vector<Dependency> depends;
+
+    friend bool operator==(const LinkedBuild&, const LinkedBuild&) = default;
+};
+
+/// A file as it was when something was concluded from it; `stamp` is empty if it was absent.
+struct StampedFile {
+    fs::path path;
+    std::optional<FileStamp> stamp;
+
+    static StampedFile now(const fs::path& path) { return {path, stamp_of(path)}; }
+    friend bool operator==(const StampedFile&, const StampedFile&) = default;
+};
+
+/// The owner of a link that `khub install SPEC` asked for. A project is named by its folder.
+inline constexpr std::string_view plain_install = "install";
+
+/// What makes a kernel importable in one environment: the package `module`, which holds this
+/// record and a loader, and the distribution `khub-kernel-NAME`.
+struct Link {
+    /// The name to import; `make_link` takes it from the repository's name when it is empty.
+    std::string module;
+    LinkedBuild build;
+    /// Every build that `build.depends` leads to, at any depth. A link needs no other link.
+    std::vector<LinkedBuild> dependencies;
+    LinkMode mode = LinkMode::cache;
+    Judgement judgement;
+    /// False if it is here only because another kernel depends on it.
+    bool direct = true;
+    /// `plain_install` and projects' folders.
+    Strings owners;
+    /// More names by which `khub.load` finds it: the catalog's aliases, a redirected id.
+    Strings names;
+    /// The installer's own summary of what its choice depended on.
+    std::string fingerprint;
+    /// The files that the link check consulted.
+    std::vector<StampedFile> stamps;
+    /// Whatever else the installer wants back: the hub, the signer. Stored as it is.
+    Value details = Value::object();
+
+    /// Set by reading: the package's folder, and the digest of the loader in it.
+    fs::path location;
+    std::string loader;
+};
+
+struct LinkOutcome {
+    /// Why nothing was linked, as a clause: "`json` is a module of Python's standard library".
+    /// Empty if the kernel can now be imported.
+    std::string refusal;
+    /// The name to import.
+    std::string module;
+    /// False if nothing had to be written.
+    bool changed = false;
+
+    [[nodiscard]] bool linked() const { return refusal.empty(); }
+};
+
+/// Makes or replaces a link; an import sees the old one or the new one. The owners and names of
+/// the same kernel's earlier link are kept, and a dependency never displaces a direct link.
+/// The caller decides whether a system environment may be written.
+LinkOutcome make_link(const PythonEnvironment& environment, Link link);
+
+/// The refusal that `make_link` would give, or empty. Writes nothing.
+std::string link_refusal(const PythonEnvironment& environment, const Link& link);
+
+/// The links in the environment's install folder, sorted by module. A damaged record counts as no
+/// link, so that installing again repairs it; one from a newer khub is `Errc::invalid_input`.
+std::vector<Link> list_links(const PythonEnvironment& environment);
+/// One file read.
+std::optional<Link> read_link(const PythonEnvironment& environment, std::string_view module);
+/// The link under this repository's Python name, if it is this repository's.
+std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo);
+
+/// What changed since a link that was read had been made, or empty if nothing did. It only calls
+/// `stat`: on the stamps, the builds' folders and the link's own files.
+std::string link_staleness(const Link& link);
+
+/// Removes a link that was read, with its aliases, whoever owns it. The store is not touched.
+void remove_link(const PythonEnvironment& environment, const Link& link);
+/// Takes `owner` off the link, and removes it if no owner is left. True if it was removed.
+bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner);
+
+}  // namespace khub

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/version.hpp"
+#include "environment/frameworks.hpp"
+
+namespace khub {
+
+enum class EnvironmentKind { venv, uv, conda, system };
+
+std::string_view to_string(EnvironmentKind kind);
+
+/// A `NAME-VERSION.dist-info` or `.egg-info`.
+struct InstalledDistribution {
+    std::string version;
+    fs::path folder;
+};
+
+/// A Python environment, read from its files; Python is never started.
+///
+/// Each fact is read on first use and then kept. Copies share what was read, and any thread may
+/// ask. After packages were added, `reread` gives a fresh view.
+class PythonEnvironment {
+public:
+    /// `requested` is `--python`: an interpreter's path or name, or an environment's folder.
+    /// Without it: `VIRTUAL_ENV`, `CONDA_PREFIX`, `.venv` in `folder` or above it, then `PATH`.
+    /// Nothing if there is no Python at all; `Errc::usage` if the one named is none.
+    static std::optional<PythonEnvironment> find(const std::optional<std::string>& requested,
+                                                 const fs::path& folder);
+    /// The environment of an interpreter, or the one in a folder. Throws `Errc::usage`.
+    static PythonEnvironment open(const fs::path& path);
+    [[nodiscard]] PythonEnvironment reread() const { return open(interpreter()); }
+
+    [[nodiscard]] EnvironmentKind kind() const;
+    /// Whether kernels are linked into it without `--system`.
+    [[nodiscard]] bool is_isolated() const { return kind() != EnvironmentKind::system; }
+    /// `sys.prefix`.
+    [[nodiscard]] const fs::path& prefix() const;
+    [[nodiscard]] const fs::path& interpreter() const;
+    /// `sys.base_prefix`: where the standard library is, and conda's `lib/libstdc++.so.6`.
+    [[nodiscard]] const fs::path& base_prefix() const;
+    /// The real executable, with symlinks resolved.
+    [[nodiscard]] const fs::path& base_interpreter() const;
+    /// Major and minor.
+    [[nodiscard]] const Version& version() const;
+    [[nodiscard]] bool free_threaded() const;
+    /// Where `Python.h` belongs. Debian has it only with `python3-dev`.
+    [[nodiscard]] fs::path include_folder() const;
+    [[nodiscard]] fs::path standard_library() const;
+
+    /// Where pip installs, and where links are made. It may not exist yet.
+    [[nodiscard]] const fs::path& install_folder() const;
+    /// Where imports look beyond the standard library, in order: `PYTHONPATH`, then each site
+    /// folder followed by the folders that its `.pth` files name.
+    [[nodiscard]] const std::vector<fs::path>& site_folders() const;
+
+    /// The file or folder that `import name` would use, outside the standard library. Dots are
+    /// allowed.
+    [[nodiscard]] std::optional<fs::path> find_module(std::string_view name) const;
+    [[nodiscard]] bool is_standard_module(std::string_view name) const;
+    /// `name` may be in any spelling that pip takes.
+    [[nodiscard]] std::optional<InstalledDistribution> find_distribution(
+        std::string_view name) const;
+
+    [[nodiscard]] const std::optional<InstalledTorch>& torch() const;
+    /// Nothing without Torch or its `libc10.so`. This reads that library's symbols.
+    [[nodiscard]] std::optional<bool> torch_cxx11_abi() const;
+    [[nodiscard]] const std::optional<InstalledFramework>& tvm_ffi() const;
+    [[nodiscard]] const std::optional<InstalledFramework>& mlx() const;
+
+    /// The pip or uv command that adds these packages here. Throws `Errc::invalid_input` for a
+    /// word that is no package requirement, such as an option, a path or a URL.
+    [[nodiscard]] Strings install_command(const Strings& packages) const;
+
+private:
+    struct State;
+
+    explicit PythonEnvironment(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+    std::shared_ptr<State> state_;
+};
+
+}  // namespace khub
