@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/value.hpp"
+#include "base/version.hpp"
+#include "target/kind.hpp"
+
+namespace khub {
+
+inline constexpr std::string_view feature_prefix = "feature.";
+
+/// Where a kernel will run: one device, its host, and the frameworks around it. What was not said
+/// is absent, `machine` and `os` too. `TargetParser` makes checked ones.
+class Target {
+public:
+    Target() = default;
+    /// With the kind's default keys, and no attributes or host.
+    explicit Target(const TargetKind& kind);
+
+    [[nodiscard]] const std::string& kind() const { return kind_; }
+    [[nodiscard]] const std::string& tag() const { return tag_; }
+    [[nodiscard]] const Strings& keys() const { return keys_; }
+    /// DLPack's code: `target_device_type`, else the kind's.
+    [[nodiscard]] int device_type() const;
+    /// An object, with the `feature.*` members.
+    [[nodiscard]] const Value& attributes() const { return attributes_; }
+
+    /// nullptr when absent.
+    [[nodiscard]] const Value* find(std::string_view name) const { return attributes_.find(name); }
+    [[nodiscard]] std::optional<std::string> string(std::string_view name) const;
+    [[nodiscard]] std::optional<Version> version(std::string_view name) const;
+    [[nodiscard]] std::optional<std::int64_t> integer(std::string_view name) const;
+    [[nodiscard]] std::optional<bool> boolean(std::string_view name) const;
+
+    /// The CPU that holds `machine`, `os`, `glibc` and `glibcxx`. A target without a host is its
+    /// own; every parsed or probed target of another kind than the CPU has one.
+    [[nodiscard]] const Target& host() const { return host_ ? *host_ : *this; }
+    [[nodiscard]] bool has_host() const { return host_ != nullptr; }
+
+    /// The setters check nothing. A version is set as a string, and null removes the attribute.
+    Target& set(std::string_view name, Value value);
+    Target& set_on_host(std::string_view name, Value value);
+    Target& set_host(Target host);
+    Target& set_tag(std::string tag);
+    Target& set_keys(Strings keys);
+
+    /// The flat form: `kind`, `tag`, `keys`, the attributes, `host`.
+    [[nodiscard]] Value to_json() const;
+    /// For messages: `nvidia/h100 (sm_90)`, `NVIDIA L4 (sm_89)`, `cuda (sm_86)`, `cpu (x86_64)`.
+    [[nodiscard]] std::string to_string() const;
+
+    bool operator==(const Target& other) const;
+
+private:
+    std::string kind_;
+    std::string tag_;
+    Strings keys_;
+    int device_type_ = 0;
+    Value attributes_ = Value::object();
+    std::shared_ptr<const Target> host_;
+};
+
+}  // namespace khub
