@@ -1,0 +1,133 @@
+#pragma once
+
+#include <functional>
+#include <future>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/value.hpp"
+#include "format/release.hpp"
+#include "hub/http.hpp"
+
+namespace khub {
+
+inline constexpr std::string_view default_hub_endpoint = "https://huggingface.co";
+inline constexpr std::size_t max_listing_pages = 500;
+inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
+
+enum class HubRepoType { kernel, model };
+
+struct HubRef {
+    std::string name;
+    std::string commit;
+};
+
+struct HubRefs {
+    std::vector<HubRef> branches;
+    std::vector<HubRef> tags;
+
+    /// The commit of a branch, else of a tag.
+    [[nodiscard]] std::optional<std::string> commit_of(std::string_view name) const;
+};
+
+/// A folder's listing, or one page of it. Paths are from the repository's root.
+struct HubTree {
+    std::vector<RepoFile> files;
+    Strings folders;
+};
+
+struct HubRepoInfo {
+    /// As the hub spells it.
+    RepoId id;
+    /// The whole answer, whose other members are all optional.
+    Value document;
+};
+
+struct HubAccount {
+    std::string name;
+    Strings organizations;
+    /// The whole answer; `auth.accessToken` tells the token's rights.
+    Value document;
+};
+
+/// The read routes of one hub. A copy is cheap; the `HttpClient` must outlive all of them.
+///
+/// Each call sends its request at once and returns. The answer is read, and checked, by the thread
+/// that calls `get()`; a future may also be dropped. `get()` throws
+/// - `Errc::not_found` for a 404, and for a 401 when there is no token;
+/// - `Errc::unauthorized` for any other 401 or 403, and for a gated repository;
+/// - `Errc::integrity` for an unsafe path or a malformed id;
+/// - `Errc::network` or `Errc::offline` for the rest.
+class Hub {
+public:
+    /// `token` may be empty. The caller decides whether it may travel to this endpoint; it goes to
+    /// no other origin. Throws `Errc::invalid_input` for a bad URL. Opens nothing.
+    Hub(HttpClient& client, std::string_view endpoint, std::string token = {},
+        HubRepoType type = HubRepoType::kernel);
+
+    /// Without a final slash.
+    [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
+    [[nodiscard]] bool has_token() const { return !token_.empty(); }
+    [[nodiscard]] HubRepoType type() const { return type_; }
+    [[nodiscard]] Hub with_type(HubRepoType type) const;
+    [[nodiscard]] HttpClient& client() const { return *client_; }
+
+    [[nodiscard]] std::future<HubRefs> refs(const RepoId& repo) const;
+    /// The commit that a branch, tag or (short) commit id names.
+    [[nodiscard]] std::future<std::string> commit_of(const RepoId& repo,
+                                                     std::string_view revision) const;
+
+    /// Every page of a folder's listing (`""` is the root); empty if there is no such folder.
+    /// `get()` calls `on_page` with each page as it comes, while the next is on its way.
+    [[nodiscard]] std::future<HubTree> tree(const RepoId& repo, std::string_view revision,
+                                            std::string_view folder, bool recursive,
+                                            std::function<void(const HubTree&)> on_page = {}) const;
+
+    /// A small file; nothing for a 404.
+    [[nodiscard]] std::future<std::optional<std::string>> read_file(
+        const RepoId& repo, std::string_view revision, std::string_view path,
+        std::size_t limit = max_metadata_bytes) const;
+
+    /// Whether the hub marks this organization as a trusted kernel publisher.
+    [[nodiscard]] std::future<bool> is_trusted(std::string_view owner) const;
+    /// Nothing for a repository that is missing or hidden.
+    [[nodiscard]] std::future<std::optional<HubRepoInfo>> find_repo(const RepoId& repo) const;
+    /// Repositories whose id contains `words`, of one owner if `owner` is not empty.
+    [[nodiscard]] std::future<std::vector<HubRepoInfo>> search(std::string_view words,
+                                                               std::string_view owner = {},
+                                                               std::size_t limit = 100) const;
+    [[nodiscard]] std::future<HubAccount> whoami() const;
+
+    // What other routes are built from.
+
+    /// `ENDPOINT/api/kernels/OWNER/NAME`.
+    [[nodiscard]] std::string api_url(const RepoId& repo) const;
+    /// `ENDPOINT/kernels/OWNER/NAME`.
+    [[nodiscard]] std::string web_url(const RepoId& repo) const;
+    [[nodiscard]] std::string file_url(const RepoId& repo, std::string_view revision,
+                                       std::string_view path) const;
+    /// A request that carries the token if, and while, `url` is on this hub's origin.
+    [[nodiscard]] HttpRequest request(std::string method, std::string url) const;
+    /// The error for an answer to a read that is not 2xx. `subject` is what was asked for, in
+    /// backquotes.
+    [[nodiscard]] Error error_for(const HttpResponse& response, std::string_view subject) const;
+
+private:
+    HttpClient* client_;
+    std::string endpoint_;
+    std::string origin_;
+    std::string token_;
+    HubRepoType type_;
+};
+
+/// The hub's own words in an error answer, shortened; perhaps empty.
+std::string hub_error_text(const HttpResponse& response);
+/// An answer's JSON. Anything else, such as a proxy's login page, is `Errc::network`.
+Value parse_hub_json(const HttpResponse& response);
+
+/// The files below `folder`, with paths relative to it and without Python's bytecode.
+std::vector<RepoFile> files_below(const std::vector<RepoFile>& files, std::string_view folder);
+
+}  // namespace khub

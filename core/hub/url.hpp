@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace khub {
+
+/// An `http` or `https` URL. libcurl is only ever given `to_string()`, so the two cannot disagree
+/// about the host. Parsing needs no libcurl, which a run with nothing to do never opens.
+class Url {
+public:
+    /// Throws `Errc::invalid_input`, also for a URL with a user name or password in it.
+    static Url parse(std::string_view text);
+    static std::optional<Url> try_parse(std::string_view text);
+
+    /// Where a `Location` or `Link` header of this URL's answer leads.
+    [[nodiscard]] std::optional<Url> resolve(std::string_view reference) const;
+
+    /// Scheme, host and port, in lower case and without a default port: `https://huggingface.co`.
+    [[nodiscard]] std::string origin() const;
+    /// An IPv6 address keeps its brackets.
+    [[nodiscard]] const std::string& host() const { return host_; }
+    /// Starts with `/`, and is still percent-encoded.
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] bool is_https() const { return https_; }
+    [[nodiscard]] bool is_loopback() const;
+
+    [[nodiscard]] std::string to_string() const { return origin() + path_ + query_; }
+    /// For messages: a query may hold a signature.
+    [[nodiscard]] std::string without_query() const { return origin() + path_; }
+
+private:
+    bool https_ = true;
+    std::string host_;
+    int port_ = 0;
+    std::string path_;
+    std::string query_;
+};
+
+}  // namespace khub

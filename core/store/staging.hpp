@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hub/hub.hpp"
+#include "store/store.hpp"
+
+namespace khub {
+
+/// A build whose every file has been checked against its id.
+struct StagedBuild {
+    /// Private, and laid out as the build will be: folders, and symlinks to the content. Its last
+    /// part is the variant's name.
+    fs::path folder;
+    /// Sorted by path.
+    std::vector<RepoFile> files;
+    /// From each path to its content's SHA-256 in hex.
+    std::map<std::string, std::string> sha256;
+    std::uint64_t downloaded_bytes = 0;
+};
+
+/// Brings one build into the store: add its files, `finish`, check the result, `commit`. Until then
+/// nothing of it is visible, and destruction undoes it.
+///
+/// Paths are relative to the build. Adding a path again with the same id does nothing. Content that
+/// does not match its id is `Errc::integrity`. One thread at a time may use a staging, but many
+/// stagings may run at once, in any order, in one process or in several.
+class Staging {
+public:
+    /// Returns how many bytes it gave; 0 at the end.
+    using Reader = std::function<std::size_t(char* buffer, std::size_t capacity)>;
+
+    /// Throws `Errc::io`, with advice, if the cache cannot be written.
+    Staging(const Store& store, BuildKey key);
+    Staging(Staging&& other) noexcept;
+    Staging& operator=(Staging&& other) noexcept;
+    ~Staging();
+
+    /// Returns at once. In the background, each file is taken from the cache if it is there and
+    /// sound, else from a process that is fetching it or died doing so, else from `hub`. Call it
+    /// once for each page of a listing (see `files_below`). Failures surface in `finish`.
+    void add_from_hub(const Hub& hub, const std::vector<RepoFile>& files);
+    /// Add these before the same path is asked of a hub, to save that download.
+    void add_bytes(const RepoFile& file, std::string_view bytes);
+    /// Reads `file.size` bytes, and refuses a stream that has more or fewer.
+    void add_stream(const RepoFile& file, const Reader& read);
+    void add_copy(const RepoFile& file, const fs::path& source);
+
+    /// Waits for all files, moving a progress bar. Nothing may be added afterwards.
+    const StagedBuild& finish();
+
+    /// Makes the build durable, renames it into place (mending a damaged or partial copy), writes
+    /// its receipt and removes the commit's `trees/` file. It does not set a ref.
+    ///
+    /// `release` gives the version and revision, and `build` the needs and the signer; the files,
+    /// size and hashes are those that were staged.
+    Receipt commit(const Release& release, Build build, std::string hub);
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+/// A local build's files as a hub would list them, none as LFS, and without Python's bytecode.
+std::vector<RepoFile> describe_build_folder(const fs::path& folder);
+
+}  // namespace khub
