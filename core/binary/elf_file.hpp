@@ -1,0 +1,153 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/version.hpp"
+#include "binary/byte_view.hpp"
+
+namespace khub {
+
+inline constexpr std::size_t max_needed_libraries = 1024;
+inline constexpr std::size_t max_library_name_bytes = 4096;
+inline constexpr std::size_t max_symbol_versions = 32768;
+inline constexpr std::size_t max_binary_symbols = 2'000'000;
+inline constexpr std::size_t max_binary_sections = 1'000'000;
+
+/// The lowest version of each of `glibc`, `glibcxx`, `cxxabi`, `macos` and `ptx` that code needs.
+using Floors = std::map<std::string, Version>;
+
+/// Raises `floors[name]` to at least `version`.
+void raise_floor(Floors& floors, const std::string& name, const Version& version);
+
+struct ElfSection {
+    std::string_view name;
+    /// Empty for a section that takes no room in the file.
+    ByteView content;
+};
+
+/// A symbol version that a file needs: `GLIBC_2.28` of `libc.so.6`.
+struct ElfVersionNeed {
+    std::string_view library;
+    std::string_view version;
+    /// The loader goes on without it.
+    bool weak = false;
+};
+
+/// A dynamic symbol that a file leaves undefined.
+struct ElfImport {
+    enum class Use {
+        at_load,
+        /// Only called, so a loader that binds lazily looks it up at the first call.
+        on_call,
+        /// No relocation names it, so it is never looked up.
+        never,
+    };
+
+    std::string_view name;
+    /// Both are empty for a symbol without a version.
+    std::string_view version;
+    std::string_view library;
+    bool weak = false;
+    Use use = Use::at_load;
+};
+
+/// A 64-bit little-endian ELF file, read as the dynamic loader reads it: through its program
+/// headers, so that stripping hides nothing. Only the pages that a question needs are touched.
+///
+/// Any member throws `Errc::invalid_input` for a truncated or malformed file. The views that they
+/// return live as long as the bytes do.
+class ElfFile {
+public:
+    /// The caller keeps `bytes` alive; `origin` names them in errors.
+    ElfFile(std::string_view bytes, std::string origin);
+    /// Maps the file. Copies share the mapping.
+    static ElfFile open(const fs::path& path);
+
+    /// Whether `bytes` start with ELF's magic number.
+    static bool is_elf(std::string_view bytes);
+
+    /// As variant names spell it: `x86_64`, `aarch64`.
+    [[nodiscard]] std::string machine() const;
+    /// False for an object file, a device image or a program, even a position-independent one.
+    [[nodiscard]] bool is_shared_library() const;
+
+    [[nodiscard]] std::vector<ElfSection> sections() const;
+    [[nodiscard]] std::optional<ByteView> find_section(std::string_view name) const;
+
+    /// Empty when it has none.
+    [[nodiscard]] const std::string& soname() const { return soname_; }
+    [[nodiscard]] const Strings& needed() const { return needed_; }
+    /// Folders as written, with `$ORIGIN`. A file with a `runpath` has no `rpath`.
+    [[nodiscard]] const Strings& rpath() const { return rpath_; }
+    [[nodiscard]] const Strings& runpath() const { return runpath_; }
+
+    /// The names of the dynamic symbols that it defines.
+    [[nodiscard]] std::vector<std::string_view> exports() const;
+    [[nodiscard]] std::vector<ElfImport> imports() const;
+    /// Whether the loader would bind a reference to this file, found through its hash table.
+    [[nodiscard]] bool defines(std::string_view symbol, std::string_view version = {}) const;
+
+    [[nodiscard]] const std::vector<ElfVersionNeed>& version_needs() const { return needs_; }
+    [[nodiscard]] const std::vector<std::string_view>& version_definitions() const {
+        return definitions_;
+    }
+    /// `glibc`, `glibcxx` and `cxxabi`, each only if it needs that library's versions.
+    [[nodiscard]] Floors floors() const;
+
+private:
+    struct Storage;
+    struct Segment {
+        std::uint64_t address = 0;
+        ByteView content;
+    };
+    using Tags = std::map<std::int64_t, std::uint64_t>;
+
+    explicit ElfFile(std::shared_ptr<const Storage> storage);
+    void read_segments();
+    void read_dynamic(const ByteView& entries);
+    void read_versions();
+    /// From the address that a dynamic tag holds to the end of its segment; empty without the tag.
+    [[nodiscard]] ByteView tagged(std::int64_t tag, std::string_view what) const;
+    [[nodiscard]] std::uint64_t tag_value(std::int64_t tag) const;
+    [[nodiscard]] std::uint32_t hashed_symbol_count() const;
+    [[nodiscard]] std::vector<ElfImport::Use> symbol_uses() const;
+    [[nodiscard]] bool binds(std::uint32_t index, std::string_view symbol,
+                             std::string_view version) const;
+    [[nodiscard]] std::uint16_t version_index(std::uint32_t symbol) const;
+
+    std::shared_ptr<const Storage> storage_;
+    ByteView file_;
+    std::vector<Segment> segments_;
+    Tags tags_;
+    ByteView strings_;
+    ByteView symbols_;
+    ByteView symbol_versions_;
+    ByteView gnu_hash_;
+    ByteView sysv_hash_;
+    std::string soname_;
+    Strings needed_;
+    Strings rpath_;
+    Strings runpath_;
+    std::vector<ElfVersionNeed> needs_;
+    std::vector<std::string_view> definitions_;
+    /// By version index; `library` is empty for a definition.
+    std::map<std::uint16_t, ElfVersionNeed> versions_;
+};
+
+/// A symbol version such as `GLIBCXX_3.4.30`, split at its last underscore.
+struct SymbolVersion {
+    std::string_view family;
+    Version number;
+
+    /// Nothing for one without a number, such as `GLIBC_PRIVATE`.
+    static std::optional<SymbolVersion> parse(std::string_view text);
+};
+
+}  // namespace khub
