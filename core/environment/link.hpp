@@ -77,6 +77,9 @@ struct Link {
     Strings owners;
     /// More names by which `khub.load` finds it: the catalog's aliases, a redirected id.
     Strings names;
+    /// What follows `khub install` in the command that a broken link suggests, if the kernel and
+    /// its version do not say enough: a folder of builds, `--hub`.
+    Strings install_arguments;
     /// The installer's own summary of what its choice depended on.
     std::string fingerprint;
     /// The files that the link check consulted.
