@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/lock.hpp"
+
+namespace khub {
+
+inline constexpr std::string_view kernels_lock_file_name = "kernels.lock";
+
+/// An entry of `kernels.lock`.
+struct KernelsPin {
+    RepoId repo;
+    /// The current form has one of these two; the legacy form has neither.
+    std::optional<int> version;
+    std::optional<std::string> revision;
+    std::string commit;
+    /// From variant to files hash. Only the legacy form has them.
+    std::map<std::string, std::string> hashes;
+
+    friend bool operator==(const KernelsPin&, const KernelsPin&) = default;
+};
+
+/// The lock file of the `kernels` package.
+struct KernelsLock {
+    /// `legacy` is what releases up to 0.16 read and write.
+    enum class Form { current, legacy };
+
+    Form form = Form::current;
+    std::vector<KernelsPin> pins;
+
+    /// Throws `Errc::invalid_input`.
+    static KernelsLock parse(std::string_view text, std::string_view origin);
+    static KernelsLock from(const Lock& lock, Form form);
+    /// The bytes that `kernels lock` writes for these pins.
+    [[nodiscard]] std::string to_text() const;
+
+    /// The pin that can answer this requirement: the highest version if there are several.
+    [[nodiscard]] const KernelsPin* find(const Requirement& requirement) const;
+    /// Equality, but for the order of the pins.
+    [[nodiscard]] bool same_as(const KernelsLock& other) const;
+};
+
+/// Throws `Errc::integrity`, with both hashes, unless every build that `pin` has a hash for is in
+/// `release` with that hash.
+void require_pinned_hashes(const KernelsPin& pin, const Release& release);
+
+}  // namespace khub

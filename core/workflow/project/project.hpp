@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "format/kernels_lock.hpp"
+#include "format/lock.hpp"
+#include "format/project_file.hpp"
+
+namespace khub {
+
+class Services;
+
+/// A project on disk: its folder, what it asks for, and its lock files.
+class Project {
+public:
+    /// The project around the working folder. A `kernels.lock` with no project file counts.
+    static std::optional<Project> find(Services& services);
+    /// The same, but throws `Errc::usage` where there is none.
+    static Project require(Services& services);
+    /// Reads the project in exactly this folder, which is empty if the folder has none.
+    static Project open(const fs::path& folder);
+
+    [[nodiscard]] const fs::path& folder() const { return folder_; }
+    [[nodiscard]] const ProjectFile& file() const { return file_; }
+    /// False if the dependencies are only implied by a `kernels.lock`.
+    [[nodiscard]] bool has_project_file() const { return has_project_file_; }
+
+    [[nodiscard]] fs::path lock_path() const { return folder_ / lock_file_name; }
+    [[nodiscard]] fs::path kernels_lock_path() const { return folder_ / kernels_lock_file_name; }
+    /// Nothing if the file is absent. The lock may be out of date.
+    [[nodiscard]] std::optional<Lock> read_lock(const Lock::VariantFilter& wanted = {}) const;
+    [[nodiscard]] std::optional<KernelsLock> read_kernels_lock() const;
+
+    /// The `hub` of the dependency through which `kernel` is locked; nothing for the default hub.
+    [[nodiscard]] std::optional<std::string> hub_of(const Lock& lock,
+                                                    const LockedKernel& kernel) const;
+
+private:
+    friend class ProjectEdit;
+
+    fs::path folder_;
+    ProjectFile file_;
+    bool has_project_file_ = false;
+};
+
+enum class LockMode {
+    /// Makes or refreshes the lock where it must.
+    refresh,
+    /// `--locked`: a missing or outdated lock is `Errc::lock_outdated`.
+    locked,
+    /// `--frozen`: takes the lock as it is; a missing one is `Errc::lock_outdated`.
+    frozen,
+};
+
+/// The lock that governs the project. Without a `khub.lock`, a `kernels.lock` that pins every
+/// dependency serves, and no file of the project is written.
+Lock current_lock(Services& services, const Project& project, LockMode mode);
+
+}  // namespace khub
