@@ -1,0 +1,42 @@
+# Language level, warnings and the precompiled header that all of khub's C++ shares.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+# One set of code generation flags for every target, or they could not share a precompiled header.
+add_compile_options(-fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
+                    -fstack-protector-strong -Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC 12's optimiser reports these inside std::string and std::optional, wrongly.
+    add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(KHUB_WARNINGS_AS_ERRORS)
+    add_compile_options(-Werror)
+endif()
+if(NOT APPLE)
+    add_link_options(-Wl,--as-needed -Wl,--gc-sections -Wl,-z,relro)
+endif()
+
+set(KHUB_PRECOMPILED_HEADERS
+    <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional>
+    <future> <list> <map> <memory> <mutex> <optional> <set> <span> <string> <thread>
+    <unordered_map> <unordered_set> <variant> <vector> <fmt/format.h>)
+
+file(CONFIGURE OUTPUT "${PROJECT_BINARY_DIR}/empty.cpp" CONTENT "")
+add_library(khub_precompiled OBJECT "${PROJECT_BINARY_DIR}/empty.cpp")
+target_link_libraries(khub_precompiled PRIVATE fmt::fmt)
+target_precompile_headers(khub_precompiled PRIVATE ${KHUB_PRECOMPILED_HEADERS})
+
+# Adds every .cpp file below the current folder to a C++ target.
+function(khub_add_sources target)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cpp")
+    target_sources(${target} PRIVATE "${PROJECT_BINARY_DIR}/empty.cpp" ${sources})
+    khub_use_precompiled_header(${target})
+endfunction()
+
+function(khub_use_precompiled_header target)
+    target_link_libraries(${target} PRIVATE fmt::fmt)
+    target_precompile_headers(${target} REUSE_FROM khub_precompiled)
+endfunction()

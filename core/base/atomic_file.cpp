@@ -1,0 +1,106 @@
+#include "base/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace khub {
+namespace {
+
+std::string temporary_name() {
+    return std::string(temporary_prefix) + random_hex(8);
+}
+
+/// A file in `folder` that has no name yet, or -1 where that cannot be had or named later.
+int open_unnamed([[maybe_unused]] const fs::path& folder, [[maybe_unused]] unsigned mode) {
+#ifdef O_TMPFILE
+    if (path_exists("/proc/self/fd")) {
+        return open(folder.empty() ? "." : folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    }
+#endif
+    return -1;
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(fs::path destination, unsigned mode)
+    : destination_(std::move(destination)), staged_(destination_.parent_path() / temporary_name()) {
+    make_folders(destination_.parent_path());
+    int descriptor = open_unnamed(destination_.parent_path(), mode);
+    if (descriptor < 0) {
+        descriptor = open(staged_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        named_ = descriptor >= 0;
+    }
+    if (descriptor < 0) {
+        throw os_error("write", destination_.native(), errno);
+    }
+    file_ = File(descriptor, destination_);
+}
+
+AtomicFile::~AtomicFile() {
+    if (named_) {
+        unlink(staged_.c_str());
+    }
+}
+
+void AtomicFile::commit() {
+    file_.sync();
+    const auto link_as = [this](const fs::path& name) {
+        const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
+        return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    };
+    // A link cannot replace a file, so only then is a temporary name needed.
+    if (!named_ && !link_as(destination_)) {
+        named_ = errno == EEXIST && link_as(staged_);
+        if (!named_) {
+            throw os_error("write", destination_.native(), errno);
+        }
+    }
+    if (named_) {
+        rename_path(staged_, destination_);
+        named_ = false;
+    }
+    sync_folder(destination_.parent_path());
+}
+
+void replace_file(const fs::path& path, std::string_view bytes, unsigned mode) {
+    const auto stamp = stamp_of(path);
+    if (stamp && stamp->size == bytes.size() && access(path.c_str(), R_OK) == 0 &&
+        read_file_if_exists(path, bytes.size() + max_read_bytes) == bytes) {
+        return;
+    }
+    AtomicFile file(path, mode);
+    file.write(bytes);
+    file.commit();
+}
+
+TempDir::TempDir() : TempDir(get_nonempty_variable("TMPDIR").value_or("/tmp")) {
+    chmod(path_.c_str(), S_IRWXU);
+}
+
+TempDir::TempDir(const fs::path& parent) : path_(parent / temporary_name()) {
+    make_folders(parent);
+    // The umask decides the mode, since this folder may be renamed into a shared place.
+    if (mkdir(path_.c_str(), 0777) != 0) {
+        throw os_error("write in", parent.native(), errno);
+    }
+}
+
+TempDir::~TempDir() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+}
+
+fs::path TempDir::write(const fs::path& relative, std::string_view bytes) const {
+    write_file(path_ / relative, bytes);
+    return path_ / relative;
+}
+
+}  // namespace khub

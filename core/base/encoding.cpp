@@ -1,0 +1,102 @@
+#include "base/encoding.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#if __has_include(<sys/random.h>)
+#include <sys/random.h>
+#endif
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::string_view hex_digits = "0123456789abcdef";
+
+int hex_value(char digit) {
+    const auto at =
+        hex_digits.find(digit >= 'A' && digit <= 'F' ? static_cast<char>(digit | 0x20) : digit);
+    return at == std::string_view::npos ? -1 : static_cast<int>(at);
+}
+
+}  // namespace
+
+std::string to_hex(std::string_view bytes) {
+    std::string text;
+    text.reserve(bytes.size() * 2);
+    for (const char byte : bytes) {
+        text += hex_digits[(byte >> 4) & 15];
+        text += hex_digits[byte & 15];
+    }
+    return text;
+}
+
+std::optional<std::string> from_hex(std::string_view text) {
+    if (text.size() % 2 != 0) {
+        return std::nullopt;
+    }
+    std::string bytes;
+    for (std::size_t at = 0; at < text.size(); at += 2) {
+        const int high = hex_value(text[at]);
+        const int low = hex_value(text[at + 1]);
+        if (high < 0 || low < 0) {
+            return std::nullopt;
+        }
+        bytes += static_cast<char>(high << 4 | low);
+    }
+    return bytes;
+}
+
+bool is_hex(std::string_view text, std::size_t length) {
+    return text.size() == length && std::all_of(text.begin(), text.end(), [](char digit) {
+               return (digit >= '0' && digit <= '9') || (digit >= 'a' && digit <= 'f');
+           });
+}
+
+std::string percent_encode(std::string_view text, std::string_view keep) {
+    constexpr std::string_view unreserved =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._~";
+    std::string encoded;
+    for (const char letter : text) {
+        if (unreserved.find(letter) != std::string_view::npos ||
+            keep.find(letter) != std::string_view::npos) {
+            encoded += letter;
+        } else {
+            encoded += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+        }
+    }
+    return encoded;
+}
+
+std::optional<std::string> percent_decode(std::string_view text) {
+    std::string decoded;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        if (text[at] != '%') {
+            decoded += text[at];
+            continue;
+        }
+        const auto byte = from_hex(text.substr(at + 1, 2));
+        if (!byte || byte->empty()) {
+            return std::nullopt;
+        }
+        decoded += *byte;
+        at += 2;
+    }
+    return decoded;
+}
+
+std::string random_hex(std::size_t bytes) {
+    constexpr std::size_t most_per_call = 256;
+    std::string random(bytes, '\0');
+    for (std::size_t at = 0; at < bytes; at += most_per_call) {
+        if (getentropy(random.data() + at, std::min(most_per_call, bytes - at)) != 0) {
+            throw os_error("read", "the system's random numbers", errno);
+        }
+    }
+    return to_hex(random);
+}
+
+}  // namespace khub

@@ -1,0 +1,39 @@
+#include "base/file_lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <thread>
+
+namespace khub {
+
+std::optional<FileLock> FileLock::acquire(const fs::path& path, std::chrono::milliseconds patience,
+                                          Mode mode) {
+    using namespace std::chrono_literals;
+    std::error_code ignored;
+    fs::create_directories(path.parent_path(), ignored);
+    int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        // Another user's lock file can still be locked.
+        descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    }
+    if (descriptor < 0) {
+        return std::nullopt;
+    }
+    File file(descriptor, path);
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    for (auto pause = 1ms;; pause = std::min(pause * 2, 50ms)) {
+        if (flock(descriptor, (mode == Mode::shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0) {
+            return FileLock(std::move(file));
+        }
+        if ((errno != EWOULDBLOCK && errno != EINTR) ||
+            std::chrono::steady_clock::now() >= deadline) {
+            return std::nullopt;
+        }
+        std::this_thread::sleep_for(pause);
+    }
+}
+
+}  // namespace khub

@@ -1,0 +1,69 @@
+#include "base/hash.hpp"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#include <array>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace khub {
+namespace {
+
+void require(bool succeeded) {
+    if (!succeeded) {
+        throw Error(Errc::failure, "OpenSSL cannot compute a hash");
+    }
+}
+
+}  // namespace
+
+Hasher::Hasher(HashKind kind) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+    const EVP_MD* algorithm = kind == HashKind::sha1     ? EVP_sha1()
+                              : kind == HashKind::sha256 ? EVP_sha256()
+                                                         : EVP_sha512();
+    require(context_ && EVP_DigestInit_ex(context_.get(), algorithm, nullptr) == 1);
+}
+
+Hasher Hasher::git_blob(std::uint64_t size) {
+    Hasher hasher(HashKind::sha1);
+    hasher.update(fmt::format("blob {}{}", size, '\0'));
+    return hasher;
+}
+
+Hasher& Hasher::update(std::string_view bytes) {
+    require(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+    return *this;
+}
+
+Hasher& Hasher::update_from_file(const fs::path& path) {
+    const File file = File::open_for_reading(path);
+    std::string buffer(std::size_t{128} << 10, '\0');
+    while (const std::size_t count = file.read(buffer.data(), buffer.size())) {
+        update({buffer.data(), count});
+    }
+    return *this;
+}
+
+std::string Hasher::finish() {
+    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+    unsigned size = 0;
+    require(EVP_DigestFinal_ex(context_.get(), digest.data(), &size) == 1);
+    return {digest.begin(), digest.begin() + size};
+}
+
+std::string Hasher::finish_hex() {
+    return to_hex(finish());
+}
+
+std::string sha256_hex(std::string_view bytes) {
+    return Hasher(HashKind::sha256).update(bytes).finish_hex();
+}
+
+std::string git_blob_id(std::string_view bytes) {
+    return Hasher::git_blob(bytes.size()).update(bytes).finish_hex();
+}
+
+}  // namespace khub

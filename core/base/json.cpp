@@ -1,0 +1,185 @@
+#include "base/json.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+namespace khub {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Builds a `Value` from the parser's events, which take no recursion, and stops at the limits.
+class Builder {
+public:
+    explicit Builder(std::string_view origin)
+        : source_(std::make_shared<Source>(Source{.origin = std::string(origin)})) {}
+
+    bool null() { return add(Value()); }
+    bool boolean(bool truth) { return add(truth); }
+    bool number_integer(std::int64_t number) { return add(number); }
+    bool number_unsigned(std::uint64_t number) {
+        constexpr std::uint64_t largest = std::numeric_limits<std::int64_t>::max();
+        return add(number <= largest ? Value(number) : Value(static_cast<double>(number)));
+    }
+    bool number_float(double number, const std::string& /*text*/) { return add(number); }
+    bool string(std::string& text) { return add(text); }
+    static bool binary(Json::binary_t& /*bytes*/) { return false; }
+    bool start_object(std::size_t /*size*/) { return open(Value::object()); }
+    bool start_array(std::size_t /*size*/) { return open(Value::array()); }
+    bool key(std::string& name) {
+        open_.back().key = name;
+        return true;
+    }
+    bool end_object() {
+        refuse_repeated_keys(open_.back().value);
+        return end_array();
+    }
+    bool end_array() {
+        Value finished = std::move(open_.back().value);
+        open_.pop_back();
+        return add(std::move(finished));
+    }
+
+    bool parse_error(std::size_t /*offset*/, const std::string& /*token*/,
+                     const Json::exception& problem) {
+        constexpr std::size_t longest = 240;
+        std::string_view text = problem.what();
+        text.remove_prefix(text.find("] ") + 2);
+        throw error(fmt::format("not valid JSON: {}", text.substr(0, longest)));
+    }
+
+    [[nodiscard]] Error error(std::string_view message) const {
+        return Error(Errc::invalid_input, std::string(message)).with_context(source_->origin);
+    }
+
+    Value take() { return std::move(root_); }
+
+private:
+    struct Container {
+        Value value;
+        std::string key;
+    };
+
+    bool open(Value container) {
+        if (open_.size() >= max_json_depth) {
+            throw error(fmt::format("JSON is nested deeper than {} levels", max_json_depth));
+        }
+        open_.push_back({std::move(container), {}});
+        return true;
+    }
+
+    bool add(Value value) {
+        if (++count_ > max_json_values) {
+            throw error(fmt::format("JSON has more than {} values", max_json_values));
+        }
+        value.set_source(source_);
+        if (open_.empty()) {
+            root_ = std::move(value);
+        } else if (Container& parent = open_.back(); parent.value.is_array()) {
+            parent.value.push_back(std::move(value));
+        } else {
+            parent.value.append(std::move(parent.key), std::move(value));
+        }
+        return true;
+    }
+
+    // Readers disagree on which of two equal keys counts, so signed text could say two things.
+    void refuse_repeated_keys(const Value& object) const {
+        std::vector<std::string_view> keys;
+        for (const Value& member : object.members()) {
+            keys.emplace_back(member.key());
+        }
+        std::sort(keys.begin(), keys.end());
+        if (const auto repeated = std::adjacent_find(keys.begin(), keys.end());
+            repeated != keys.end()) {
+            throw error(fmt::format("the key `{}` is repeated", *repeated));
+        }
+    }
+
+    std::shared_ptr<const Source> source_;
+    std::vector<Container> open_;
+    Value root_;
+    std::size_t count_ = 0;
+};
+
+std::string scalar_text(const Json& scalar) {
+    return scalar.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+/// `indent` is the current line's, or nothing for compact output.
+void write(const Value& value, std::optional<std::size_t> indent, std::string& out) {
+    switch (value.type()) {
+        case Value::Type::null:
+            out += "null";
+            return;
+        case Value::Type::boolean:
+            out += value.as_bool() ? "true" : "false";
+            return;
+        case Value::Type::integer:
+            out += std::to_string(value.as_integer());
+            return;
+        case Value::Type::real:
+            out += scalar_text(value.as_real());
+            return;
+        case Value::Type::string:
+            out += scalar_text(value.as_string());
+            return;
+        case Value::Type::array:
+        case Value::Type::object:
+            break;
+    }
+    const auto inner = indent ? std::optional(*indent + 2) : std::nullopt;
+    const auto start_line = [&out](std::optional<std::size_t> width) {
+        if (width) {
+            out.append("\n").append(*width, ' ');
+        }
+    };
+    const std::vector<Value>& children = value.is_array() ? value.items() : value.members();
+    out += value.is_array() ? '[' : '{';
+    for (const Value& child : children) {
+        if (&child != children.data()) {
+            out += ',';
+        }
+        start_line(inner);
+        if (value.is_object()) {
+            out.append(scalar_text(child.key())).append(indent ? ": " : ":");
+        }
+        write(child, inner, out);
+    }
+    if (!children.empty()) {
+        start_line(indent);
+    }
+    out += value.is_array() ? ']' : '}';
+}
+
+}  // namespace
+
+Value parse_json(std::string_view text, std::string_view origin) {
+    Builder builder(origin);
+    if (text.size() > max_json_bytes) {
+        throw builder.error(fmt::format("JSON is larger than {}", format_size(max_json_bytes)));
+    }
+    // The parser would take a NUL for the end, and ignore what follows.
+    if (text.find('\0') != std::string_view::npos) {
+        throw builder.error("not valid JSON: it holds a NUL byte; save it as UTF-8");
+    }
+    Json::sax_parse(text.begin(), text.end(), &builder);
+    return builder.take();
+}
+
+std::string to_json(const Value& value) {
+    std::string out;
+    write(value, std::nullopt, out);
+    return out;
+}
+
+std::string to_pretty_json(const Value& value) {
+    std::string out;
+    write(value, 0, out);
+    return out;
+}
+
+}  // namespace khub
