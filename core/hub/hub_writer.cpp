@@ -1,0 +1,228 @@
+#include "hub/hub_writer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::size_t files_per_preupload = 256;
+/// The Hub may work on a commit for a minute before it answers.
+constexpr int commit_timeout_factor = 8;
+
+std::string read_commit_id(const Value& value) {
+    if (!is_commit_id(value.as_string())) {
+        throw value.error(fmt::format("`{}` is not a commit id", value.as_string()));
+    }
+    return value.as_string();
+}
+
+Value describe_for_preupload(std::span<const UploadFile> files) {
+    Value entries = Value::array();
+    for (const UploadFile& file : files) {
+        entries.push_back(Value::object(
+            {{"path", file.path()}, {"size", file.size()}, {"sample", to_base64(file.sample())}}));
+    }
+    return Value::object({{"files", entries}});
+}
+
+bool must_be_large(const UploadFile& file, const Value& answer) {
+    const auto& entries = answer.at("files").items();
+    const auto entry = std::ranges::find_if(
+        entries, [&](const Value& item) { return item.at("path").as_string() == file.path(); });
+    if (entry == entries.end()) {
+        throw answer.error(fmt::format("it leaves out `{}`", file.path()));
+    }
+    if (entry->optional_bool("shouldIgnore").value_or(false)) {
+        throw Error(Errc::publish_check,
+                    fmt::format("the hub would drop `{}` from the commit", file.path()))
+            .with_hint("change the repository's `.gitignore`, which matches it");
+    }
+    return file.size() > 0 && entry->at("uploadMode").as_string() == "lfs";
+}
+
+std::string commit_body(const CommitRequest& commit) {
+    std::string body;
+    const auto add_line = [&](std::string_view key, const Value& value) {
+        body += to_json(Value::object({{"key", key}, {"value", value}}));
+        body += '\n';
+    };
+    add_line("header", Value::object({{"summary", commit.summary},
+                                      {"description", ""},
+                                      {"parentCommit", commit.parent}}));
+    // Deletions come first, since a file may take the place of a folder.
+    for (const std::string& path : commit.deletions) {
+        add_line("deletedFile", Value::object({{"path", path}}));
+    }
+    for (const auto& [file, large] : commit.files) {
+        if (large) {
+            add_line("lfsFile", Value::object({{"path", file.path()},
+                                               {"algo", "sha256"},
+                                               {"oid", file.sha256()},
+                                               {"size", file.size()}}));
+        } else {
+            add_line("file", Value::object({{"path", file.path()},
+                                            {"encoding", "base64"},
+                                            {"content", to_base64(file.read())}}));
+        }
+    }
+    return body;
+}
+
+Errc code_of_status(int status) {
+    if (status == 401 || status == 402 || status == 403) {
+        return Errc::unauthorized;
+    }
+    if (status == 404) {
+        return Errc::not_found;
+    }
+    return status == 408 || status == 429 || status >= 500 ? Errc::network : Errc::failure;
+}
+
+}  // namespace
+
+std::string HubWriter::route(std::string_view name, std::string_view revision) const {
+    return fmt::format("{}/{}/{}", hub_.api_url(repo_), name, percent_encode(revision));
+}
+
+HttpResponse HubWriter::send(HttpRequest request) const {
+    return hub_.client().send(std::move(request)).get();
+}
+
+HttpRequest HubWriter::post(std::string url, const Value& body, std::string content_type) const {
+    HttpRequest request = hub_.request("POST", std::move(url));
+    request.headers.emplace_back("Accept", content_type);
+    request.headers.emplace_back("Content-Type", std::move(content_type));
+    request.body = to_json(body);
+    return request;
+}
+
+void HubWriter::require_ok(const HttpResponse& response, std::string_view action) const {
+    if (response.ok()) {
+        return;
+    }
+    const std::string words = hub_error_text(response);
+    const Error error(
+        code_of_status(response.status),
+        fmt::format("{} refuses to {} (HTTP {})", hub_.endpoint(), action, response.status));
+    throw words.empty() ? error : error.with_note("it says: " + words);
+}
+
+void HubWriter::create_repo(bool is_private) const {
+    const Value body = Value::object({{"name", repo_.name()},
+                                      {"organization", repo_.owner()},
+                                      {"type", "kernel"},
+                                      {"private", is_private}});
+    const HttpResponse response = send(post(hub_.endpoint() + "/api/repos/create", body));
+    if (response.status != 409) {
+        require_ok(response, fmt::format("create the kernel repository `{}`", repo_.to_string()));
+    }
+}
+
+bool HubWriter::create_branch(std::string_view branch, std::string_view commit) const {
+    const HttpResponse response =
+        send(post(route("branch", branch), Value::object({{"startingPoint", commit}})));
+    if (response.status == 409) {
+        return false;
+    }
+    require_ok(response, fmt::format("create the branch `{}` of `{}`", branch, repo_.to_string()));
+    return true;
+}
+
+void HubWriter::delete_branch(std::string_view branch) const {
+    const HttpResponse response = send(hub_.request("DELETE", route("branch", branch)));
+    if (response.status != 404) {
+        require_ok(response, fmt::format("delete the branch `{}`", branch));
+    }
+}
+
+Strings HubWriter::card_errors(std::string_view card) const {
+    const HttpResponse response =
+        send(post(hub_.endpoint() + "/api/validate-yaml",
+                  Value::object({{"content", card}, {"repoType", "model"}})));
+    // This only foresees what the commit will say, so any other answer is left to that.
+    if (response.status != 400) {
+        return {};
+    }
+    return read_hub_answer(response, [](const Value& answer) {
+        Strings errors;
+        for (const Value& error : answer.items_or_empty("errors")) {
+            errors.push_back(error.at("message").as_string());
+        }
+        return errors;
+    });
+}
+
+std::vector<PlacedFile> HubWriter::preupload(std::string_view branch, std::vector<UploadFile> files,
+                                             bool create_pr) const {
+    const std::string url = route("preupload", branch) + (create_pr ? "?create_pr=1" : "");
+    std::vector<PlacedFile> placed;
+    for (std::span<UploadFile> rest = files; !rest.empty();) {
+        const auto batch = rest.first(std::min(rest.size(), files_per_preupload));
+        rest = rest.subspan(batch.size());
+        const HttpResponse response = send(post(url, describe_for_preupload(batch)));
+        require_ok(response, fmt::format("take files for `{}`", repo_.to_string()));
+        read_hub_answer(response, [&](const Value& answer) {
+            for (UploadFile& file : batch) {
+                const bool large = must_be_large(file, answer);
+                placed.push_back({.file = std::move(file), .large = large});
+            }
+        });
+    }
+    return placed;
+}
+
+std::optional<HubCommit> HubWriter::commit(const CommitRequest& commit) const {
+    HttpRequest request = hub_.request(
+        "POST", route("commit", commit.branch) + (commit.create_pr ? "?create_pr=1" : ""));
+    request.headers.emplace_back("Content-Type", "application/x-ndjson");
+    request.body = commit_body(commit);
+    request.timeout = hub_.client().options().timeout * commit_timeout_factor;
+    // The parent keeps a repeated commit from landing twice. Nothing does that for a pull request.
+    request.retry = !commit.create_pr;
+
+    const HttpResponse response = send(std::move(request));
+    if (response.status == 409 || response.status == 412 ||
+        response.header("x-error-code") == "RevisionNotFound") {
+        return std::nullopt;
+    }
+    require_ok(response, fmt::format("commit to `{}`", repo_.to_string()));
+    return read_hub_answer(response, [](const Value& answer) {
+        return HubCommit{.id = read_commit_id(answer.at("commitOid")),
+                         .pull_request = answer.optional_string("pullRequestUrl")};
+    });
+}
+
+Strings HubWriter::history(std::string_view revision) const {
+    const HttpResponse response = send(hub_.request("GET", route("commits", revision)));
+    require_ok(response, fmt::format("list the commits of `{}`", repo_.to_string()));
+    return read_hub_answer(response, [](const Value& answer) {
+        Strings commits;
+        for (const Value& commit : answer.items()) {
+            commits.push_back(read_commit_id(commit.at("id")));
+        }
+        return commits;
+    });
+}
+
+std::map<std::string, std::string> HubWriter::pull_requests() const {
+    const HttpResponse response =
+        send(hub_.request("GET", hub_.api_url(repo_) + "/refs?include_prs=1"));
+    require_ok(response, fmt::format("list the pull requests of `{}`", repo_.to_string()));
+    return read_hub_answer(response, [&](const Value& answer) {
+        std::map<std::string, std::string> addresses;
+        for (const Value& ref : answer.items_or_empty("pullRequests")) {
+            const std::string number = split(ref.at("ref").as_string(), '/').back();
+            addresses[read_commit_id(ref.at("targetCommit"))] =
+                fmt::format("{}/discussions/{}", hub_.web_url(repo_), percent_encode(number));
+        }
+        return addresses;
+    });
+}
+
+}  // namespace khub

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hub/hub.hpp"
+#include "hub/upload_file.hpp"
+
+namespace khub {
+
+/// A file, and how the hub wants it: in large-file storage, or inside the commit.
+struct PlacedFile {
+    UploadFile file;
+    bool large = false;
+};
+
+struct CommitRequest {
+    std::string branch;
+    /// The hub refuses the commit if the branch has moved from here.
+    std::string parent;
+    std::string summary;
+    /// The large ones must be uploaded first.
+    std::vector<PlacedFile> files;
+    Strings deletions;
+    bool create_pr = false;
+};
+
+struct HubCommit {
+    std::string id;
+    /// The address of the pull request, if one was opened.
+    std::optional<std::string> pull_request;
+};
+
+/// The routes with which one repository is written. All wait for their answer. A refused token is
+/// `Errc::unauthorized`.
+class HubWriter {
+public:
+    HubWriter(Hub hub, RepoId repo) : hub_(std::move(hub)), repo_(std::move(repo)) {}
+
+    [[nodiscard]] const Hub& hub() const { return hub_; }
+    [[nodiscard]] const RepoId& repo() const { return repo_; }
+
+    /// It is no error if the repository exists.
+    void create_repo(bool is_private) const;
+    /// False if the branch exists.
+    [[nodiscard]] bool create_branch(std::string_view branch, std::string_view commit) const;
+    /// It is no error if the branch is gone.
+    void delete_branch(std::string_view branch) const;
+
+    /// What the hub has against this text as a `README.md`.
+    [[nodiscard]] Strings card_errors(std::string_view card) const;
+
+    /// Asks how each file is to be sent, which also needs the right to write.
+    [[nodiscard]] std::vector<PlacedFile> preupload(std::string_view branch,
+                                                    std::vector<UploadFile> files,
+                                                    bool create_pr) const;
+
+    /// Nothing if the branch has moved or is gone. After `Errc::network` the commit may have been
+    /// made all the same.
+    [[nodiscard]] std::optional<HubCommit> commit(const CommitRequest& commit) const;
+
+    /// The newest commits that lead to `revision`, beginning with its own: one page of them.
+    [[nodiscard]] Strings history(std::string_view revision) const;
+    /// From the commit of each pull request to its address.
+    [[nodiscard]] std::map<std::string, std::string> pull_requests() const;
+
+    /// A POST that carries the token if `url` is on the hub's origin.
+    [[nodiscard]] HttpRequest post(std::string url, const Value& body,
+                                   std::string content_type = "application/json") const;
+    /// Throws unless the answer is 2xx. `action` completes "the hub refuses to".
+    void require_ok(const HttpResponse& response, std::string_view action) const;
+
+private:
+    [[nodiscard]] std::string route(std::string_view name, std::string_view revision) const;
+    [[nodiscard]] HttpResponse send(HttpRequest request) const;
+
+    Hub hub_;
+    RepoId repo_;
+};
+
+/// Makes an error in reading a hub's answer the hub's fault, and not that of the user's input.
+template <typename Read>
+auto read_hub_answer(const HttpResponse& response, Read read) {
+    const Value answer = parse_hub_json(response);
+    try {
+        return read(answer);
+    } catch (const Error& error) {
+        throw error.code() == Errc::invalid_input
+            ? error.with_code(Errc::network).with_context("the hub's answer is malformed")
+            : error;
+    }
+}
+
+}  // namespace khub

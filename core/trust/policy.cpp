@@ -1,0 +1,283 @@
+#include "trust/policy.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/json.hpp"
+#include "trust/rules.hpp"
+#include "trust/sigstore/verify.hpp"
+
+namespace khub {
+namespace {
+
+/// What one table makes of a signature.
+struct Finding {
+    /// Empty unless the signature holds and the table knows its signer.
+    std::string signer;
+    std::string doubt;
+};
+
+/// Puts one signature to several tables, verifying it once for each trusted root.
+class SignatureJudge {
+public:
+    SignatureJudge(sigstore::Bundle bundle, std::string_view artifact)
+        : bundle_(std::move(bundle)), artifact_(artifact) {}
+
+    /// Throws for an invalid signature.
+    Finding judge(const std::vector<SignerRule>& rules, const std::optional<fs::path>& root_file) {
+        try {
+            const sigstore::TrustedRoot root = sigstore::TrustedRoot::load(root_file);
+            if (bundle_.certificate.empty()) {
+                return {verify_with_keys(bundle_, artifact_, keys_of(rules), root).signer(), {}};
+            }
+            auto known = identities_.find(root_file);
+            if (known == identities_.end()) {
+                known =
+                    identities_.emplace(root_file, verify_keyless(bundle_, artifact_, root)).first;
+            }
+            const sigstore::Identity& identity = known->second;
+            if (std::ranges::any_of(rules,
+                                    [&](const auto& rule) { return rule.accepts(identity); })) {
+                return {identity.signer(), {}};
+            }
+            return {{}, describe_stranger(identity)};
+        } catch (const Error& error) {
+            if (error.code() != Errc::untrusted) {
+                throw;
+            }
+            return {{}, error.message()};
+        }
+    }
+
+private:
+    static std::vector<PublicKey> keys_of(const std::vector<SignerRule>& rules) {
+        std::vector<PublicKey> keys;
+        for (const SignerRule& rule : rules) {
+            if (!rule.key.empty()) {
+                keys.push_back(PublicKey::load(rule.key));
+            }
+        }
+        return keys;
+    }
+
+    static std::string describe_stranger(const sigstore::Identity& identity) {
+        return fmt::format(
+            "it was made by {}{}, whom the policy does not name", identity.signer(),
+            identity.workflow.empty() ? "" : fmt::format(" (workflow {})", identity.workflow));
+    }
+
+    sigstore::Bundle bundle_;
+    std::string_view artifact_;
+    std::map<std::optional<fs::path>, sigstore::Identity> identities_;
+};
+
+bool has_required(const std::vector<SignerRule>& rules) {
+    return std::ranges::any_of(rules, &SignerRule::required);
+}
+
+/// The finding of all tables together. A table that requires its own signers has a veto.
+Finding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& build) {
+    if (!build.metadata) {
+        throw Error(Errc::integrity, "the `metadata.json` that it signs is missing");
+    }
+    std::optional<SignatureJudge> judge;
+    try {
+        judge.emplace(sigstore::Bundle::parse(*build.signature), *build.metadata);
+    } catch (const Error& error) {
+        if (error.code() != Errc::untrusted) {
+            throw;
+        }
+        return {{}, error.message()};
+    }
+    Finding joint;
+    std::optional<Finding> veto;
+    for (const TrustTable& table : tables) {
+        const auto rules = table.signers_for(build.repo);
+        const bool names_signers = std::ranges::any_of(rules, &SignerRule::names_signer);
+        // The built-in table is always asked, which finds an invalid signature under any policy.
+        if (!names_signers && &table != &tables.front()) {
+            continue;
+        }
+        const Finding finding = judge->judge(rules, table.trusted_root);
+        if (finding.signer.empty() && has_required(rules)) {
+            veto = finding;
+        }
+        if (joint.signer.empty()) {
+            joint = finding;
+        }
+    }
+    return veto.value_or(joint);
+}
+
+std::string name_of(const SignedBuild& build) {
+    return fmt::format("`{}` ({})", build.repo.to_string(), build.variant);
+}
+
+/// A signature says who made a build, not which kernel was asked for.
+void check_signed_labels(const SignedBuild& build, const Metadata& metadata, bool required,
+                         Strings& warnings) {
+    const auto branch_version = version_of_branch(build.revision);
+    if (branch_version && metadata.version != branch_version) {
+        throw Error(Errc::untrusted,
+                    fmt::format("{} is on the branch `{}`, but was signed {}", name_of(build),
+                                build.revision,
+                                metadata.version ? fmt::format("as version {}", *metadata.version)
+                                                 : "without a version"));
+    }
+    const auto comparable = [](std::string_view name) { return to_lower(python_name(name)); };
+    if (comparable(metadata.name.value_or("")) == comparable(build.repo.name())) {
+        return;
+    }
+    std::string message = fmt::format(
+        "`{}` was signed {}", build.repo.to_string(),
+        metadata.name ? fmt::format("under the name `{}`", *metadata.name) : "without a name");
+    if (required) {
+        throw Error(Errc::untrusted, std::move(message))
+            .with_note("where a signer is required, the signed name must be the repository's");
+    }
+    warnings.push_back(std::move(message));
+}
+
+Error missing_signer(const SignedBuild& build, const Finding& finding, bool required) {
+    const std::string state =
+        build.signature ? "has a signature that cannot be checked" : "is not signed";
+    const std::string demand =
+        required ? "the trust policy requires a signer"
+                 : fmt::format("the lock records the signer {}", build.locked_signer);
+    const Error error(Errc::untrusted, fmt::format("{} {}, but {}", name_of(build), state, demand));
+    if (!build.signature) {
+        return error.with_hint("ask its publisher to sign it: `khub publish --key FILE`");
+    }
+    return error.with_note(finding.doubt)
+        .with_hint("if you trust its signer, name them in `signers` under `[trust]`");
+}
+
+}  // namespace
+
+struct TrustPolicy::State {
+    /// The built-in one comes first.
+    std::vector<TrustTable> tables;
+    bool trust_all = false;
+};
+
+TrustPolicy::TrustPolicy(const TrustOptions& options) {
+    auto state = std::make_shared<State>();
+    state->trust_all = options.trust_all;
+    state->tables.push_back(TrustTable::built_in());
+    for (const TrustSource& source : options.sources) {
+        state->tables.push_back(TrustTable::read(source));
+    }
+    if (options.trusted_root) {
+        for (TrustTable& table : state->tables) {
+            table.trusted_root = options.trusted_root;
+        }
+    }
+    state_ = std::move(state);
+}
+
+bool TrustPolicy::allows_publisher(const RepoId& repo) const {
+    const auto covers = [&](const std::string& pattern) { return pattern_covers(pattern, repo); };
+    return state_->trust_all || std::ranges::any_of(state_->tables, [&](const TrustTable& table) {
+               return std::ranges::any_of(table.publishers, covers);
+           });
+}
+
+std::optional<std::string> TrustPolicy::denial(const RepoId& repo, std::string_view commit,
+                                               const Build& build) const {
+    for (const TrustTable& table : state_->tables) {
+        for (const DenyRule& rule : table.denials) {
+            if (rule.matches(repo, commit, build)) {
+                return fmt::format("denied by `[trust]`{}{}",
+                                   rule.origin.empty() ? "" : " in " + rule.origin,
+                                   rule.reason.empty() ? "" : ": " + rule.reason);
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+void TrustPolicy::require_not_denied(const RepoId& repo, std::string_view commit,
+                                     const Build& build) const {
+    if (const auto reason = denial(repo, commit, build)) {
+        throw Error(Errc::untrusted, fmt::format("`{}` ({}) at commit {} is {}", repo.to_string(),
+                                                 build.variant, commit, *reason))
+            .with_hint("move to another release, or remove the entry from `deny`");
+    }
+}
+
+bool TrustPolicy::requires_signer(const RepoId& repo) const {
+    return std::ranges::any_of(state_->tables, [&](const TrustTable& table) {
+        return has_required(table.signers_for(repo));
+    });
+}
+
+SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
+    const bool required = requires_signer(build.repo);
+    SignerCheck check;
+    Finding finding;
+    try {
+        finding = build.signature ? find_signer(state_->tables, build) : Finding{};
+    } catch (const Error& error) {
+        if (error.code() != Errc::integrity) {
+            throw;
+        }
+        throw error.with_context(fmt::format("the signature of {} is invalid", name_of(build)));
+    }
+    if (!finding.signer.empty()) {
+        const Metadata metadata = Metadata::parse(*build.metadata, metadata_file);
+        check_signed_labels(build, metadata, required, check.warnings);
+        if (!metadata.digest) {
+            finding = {{}, "the signed metadata has no digest, so it covers none of the files"};
+        }
+    }
+
+    if (finding.signer.empty() && (required || !build.locked_signer.empty())) {
+        throw missing_signer(build, finding, required);
+    }
+    if (!build.locked_signer.empty() && finding.signer != build.locked_signer) {
+        throw Error(Errc::untrusted,
+                    fmt::format("{} has another signer than the lock records", name_of(build)))
+            .with_note("locked: " + build.locked_signer)
+            .with_note("found:  " + finding.signer);
+    }
+    if (!finding.doubt.empty()) {
+        check.warnings.push_back(fmt::format("the signature of `{}` counts for nothing: {}",
+                                             build.repo.to_string(), finding.doubt));
+    }
+    check.signer = finding.signer;
+    return check;
+}
+
+std::string TrustPolicy::fingerprint(const RepoId& repo) const {
+    // Stamps stand for the files, which keeps hashing out of a run with nothing to do.
+    const auto stamped = [](const fs::path& file) {
+        const FileStamp stamp = stamp_of(file).value_or(FileStamp{});
+        return Value::array({file.string(), stamp.size, stamp.modified_ns});
+    };
+    Value parts = Value::array();
+    for (const TrustTable& table : state_->tables) {
+        Value part = Value::array({table.trusted_root ? stamped(*table.trusted_root) : Value()});
+        for (const SignerRule& rule : table.signers_for(repo)) {
+            part.push_back(
+                Value::array({rule.required, rule.key.empty() ? Value() : stamped(rule.key),
+                              rule.issuer, rule.repository, rule.identity, rule.workflows}));
+        }
+        parts.push_back(std::move(part));
+    }
+    return sha256_hex(to_json(parts));
+}
+
+Error untrusted_publisher(const RepoId& repo) {
+    return Error(Errc::untrusted,
+                 fmt::format("`{}` is not a trusted publisher, so `{}` is not installed",
+                             repo.owner(), repo.to_string()))
+        .with_note("a kernel is native code that runs inside your process")
+        .with_hint(fmt::format(
+            "if you trust it, pass `--trust`, or add `publishers = [\"{}\"]` under `[trust]` in "
+            "khub.toml or ~/.config/khub/config.toml",
+            repo.owner()));
+}
+
+}  // namespace khub

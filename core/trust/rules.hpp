@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trust/policy.hpp"
+#include "trust/sigstore/certificate.hpp"
+
+namespace khub {
+
+/// Whether a pattern such as `acme/*` covers the kernel. Letter case does not count, as on the Hub.
+bool pattern_covers(std::string_view pattern, const RepoId& repo);
+
+/// An entry of `signers`: a key, a keyless identity, or only the demand for some known signer.
+struct SignerRule {
+    std::string kernels;
+    bool required = false;
+    /// The public key's file, or empty.
+    fs::path key;
+    /// Empty unless the signer is keyless. The three after it are ignored where empty.
+    std::string issuer;
+    std::string repository;
+    std::string identity;
+    /// Patterns, of which the signing workflow must match one.
+    Strings workflows;
+
+    [[nodiscard]] bool names_signer() const { return !key.empty() || !issuer.empty(); }
+    [[nodiscard]] bool accepts(const sigstore::Identity& signer) const;
+};
+
+/// An entry of `deny`. What is empty matches everything.
+struct DenyRule {
+    std::string kernels;
+    std::string commit;
+    std::string variants;
+    std::string files_hash;
+    std::string reason;
+    /// The file that holds it.
+    std::string origin;
+
+    [[nodiscard]] bool matches(const RepoId& repo, std::string_view at_commit,
+                               const Build& build) const;
+};
+
+/// A `[trust]` table.
+struct TrustTable {
+    /// Patterns over `owner/name`.
+    Strings publishers;
+    std::vector<SignerRule> signers;
+    std::vector<DenyRule> denials;
+    /// The root for this table's signers only, so that a project cannot vouch for the user's.
+    std::optional<fs::path> trusted_root;
+
+    /// Throws `Errc::invalid_input`. Reads no file.
+    static TrustTable read(const TrustSource& source);
+    /// What holds without any table: kernels-community's workflows sign for that namespace.
+    static TrustTable built_in();
+
+    [[nodiscard]] std::vector<SignerRule> signers_for(const RepoId& repo) const;
+};
+
+}  // namespace khub

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trust/keys.hpp"
+
+namespace khub::sigstore {
+
+inline constexpr std::size_t max_bundle_bytes = std::size_t{1} << 20;
+/// Of log entries, and of timestamps.
+inline constexpr std::size_t max_bundle_witnesses = 32;
+
+// All members hold decoded bytes.
+
+struct InclusionProof {
+    std::uint64_t index = 0;
+    std::uint64_t tree_size = 0;
+    std::string root_hash;
+    Strings hashes;
+    std::string checkpoint;
+};
+
+/// A record in a transparency log.
+struct LogEntry {
+    std::string log_id;
+    std::uint64_t index = 0;
+    std::string kind;
+    std::string version;
+    std::string body;
+    /// Seconds since 1970; they count only with a `promise`.
+    std::uint64_t integrated_time = 0;
+    /// Rekor v1's signed entry timestamp, or empty.
+    std::string promise;
+    std::optional<InclusionProof> proof;
+};
+
+/// A DSSE envelope's content.
+struct Envelope {
+    std::string payload_type;
+    std::string payload;
+
+    /// What its signature covers.
+    [[nodiscard]] std::string signed_bytes() const;
+};
+
+/// A Sigstore bundle of version 0.1, 0.2 or 0.3.
+struct Bundle {
+    /// The signer's, in DER. Empty when a key signed.
+    std::string certificate;
+    /// Which key signed, by the signer's own account.
+    std::string key_hint;
+    std::string signature;
+    /// Present when the signature covers a statement about the file, and not the file itself.
+    std::optional<Envelope> envelope;
+    /// The file's hash by the signer's own account, which may be left out.
+    std::optional<SignatureHash> hash;
+    std::string stated_digest;
+    std::vector<LogEntry> log_entries;
+    /// RFC 3161 responses.
+    Strings timestamps;
+
+    /// Throws `Errc::integrity` for a malformed bundle, and `Errc::untrusted` for a kind that this
+    /// khub does not know.
+    static Bundle parse(std::string_view text);
+};
+
+/// The text of a bundle that signs `artifact` with a key, and is in no log.
+std::string sign_with_key(std::string_view artifact, const PrivateKey& key);
+
+}  // namespace khub::sigstore

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trust/keys.hpp"
+#include "trust/sigstore/trusted_root.hpp"
+
+struct x509_st;
+struct asn1_string_st;
+
+namespace khub::sigstore {
+
+/// Whom a certificate was issued to. What it does not state is empty.
+struct Identity {
+    /// The OpenID provider that vouched for the rest.
+    std::string issuer;
+    /// E-mail addresses and URIs.
+    Strings names;
+    /// For a CI job: the repository that was built, and the workflow that signed.
+    std::string repository;
+    std::string workflow;
+
+    /// `SUBJECT via ISSUER`: how locks and messages name this signer. A CI job's subject is its
+    /// repository, which outlasts the names of workflows and tags.
+    [[nodiscard]] std::string signer() const;
+};
+
+class Certificate {
+public:
+    /// Throws `Errc::integrity`.
+    static Certificate from_der(std::string_view der);
+
+    [[nodiscard]] x509_st* get() const { return certificate_.get(); }
+    [[nodiscard]] PublicKey public_key() const;
+    [[nodiscard]] Identity identity() const;
+    [[nodiscard]] bool is_for_code_signing() const;
+
+private:
+    explicit Certificate(std::shared_ptr<x509_st> certificate)
+        : certificate_(std::move(certificate)) {}
+    std::shared_ptr<x509_st> certificate_;
+};
+
+/// An authority's decoded certificates. Throws `Errc::invalid_input`.
+std::vector<Certificate> certificates_of(const TrustedAuthority& authority);
+
+/// Throws `Errc::integrity` for a malformed time.
+Time time_of(const asn1_string_st* time);
+
+}  // namespace khub::sigstore

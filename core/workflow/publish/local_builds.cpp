@@ -1,0 +1,92 @@
+#include "workflow/publish/local_builds.hpp"
+
+#include <fmt/format.h>
+
+#include "trust/sigstore/bundle.hpp"
+
+namespace khub {
+namespace {
+
+LocalBuild read_build(const fs::path& folder, std::string variant, VariantName name) {
+    LocalBuild build;
+    build.variant = std::move(variant);
+    build.name = std::move(name);
+    build.folder = folder;
+    build.files = list_files(folder);
+    std::erase_if(build.files, is_bytecode);
+    for (const std::string& path : build.files) {
+        require_safe_relative_path(path, folder.string());
+    }
+    build.metadata_text = read_file_if_exists(folder / metadata_file, max_metadata_bytes);
+    if (build.metadata_text) {
+        build.metadata = Metadata::parse(*build.metadata_text, (folder / metadata_file).string());
+    }
+    build.signature = read_file_if_exists(folder / signature_file, sigstore::max_bundle_bytes);
+    return build;
+}
+
+bool looks_like_a_build(const fs::path& folder) {
+    return is_file(folder / metadata_file) || is_file(folder / "__init__.py");
+}
+
+LocalBuilds builds_in(const fs::path& parent) {
+    LocalBuilds found;
+    if (!is_folder(parent)) {
+        return found;
+    }
+    for (const std::string& entry : list_folder(parent)) {
+        const auto name = VariantName::parse(entry);
+        if (name && is_folder(parent / entry)) {
+            found.parent = parent;
+            found.builds.push_back(read_build(parent / entry, entry, *name));
+        } else if (looks_like_a_build(parent / entry)) {
+            found.skipped.push_back(entry);
+        }
+    }
+    return found;
+}
+
+}  // namespace
+
+LocalBuilds find_local_builds(const fs::path& folder) {
+    LocalBuilds result;
+    for (const fs::path& parent : {folder / "result", folder / "build", folder}) {
+        LocalBuilds found = builds_in(parent);
+        if (!found.builds.empty()) {
+            return found;
+        }
+        if (result.skipped.empty()) {
+            result.skipped = std::move(found.skipped);
+        }
+    }
+    // The empty part drops a final slash, and normalising gives `.` its name.
+    const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
+    const std::string variant = whole.filename().string();
+    if (const auto name = VariantName::parse(variant); name && is_folder(whole)) {
+        return {.parent = whole.parent_path(),
+                .builds = {read_build(whole, variant, *name)},
+                .skipped = {}};
+    }
+    return result;
+}
+
+LocalBuilds require_local_builds(const fs::path& folder) {
+    if (!is_folder(folder)) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` is not a folder", folder.string()));
+    }
+    LocalBuilds found = find_local_builds(folder);
+    if (!found.builds.empty()) {
+        return found;
+    }
+    Strings notes{
+        "a build is a folder such as `torch213-cxx11-cu130-x86_64-linux` or `torch-cpu`, in "
+        "`result/`, `build/` or the folder itself"};
+    for (const std::string& entry : found.skipped) {
+        notes.push_back(fmt::format("`{}` is not the name of a variant", entry));
+    }
+    throw Error(Errc::invalid_input, fmt::format("there are no builds in `{}`", folder.string()))
+        .with_notes(notes)
+        .with_hint(fmt::format("make them with `khub build {}`", shell_quote(folder.string())));
+}
+
+}  // namespace khub
