@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/files.hpp"
 #include "base/version.hpp"
@@ -28,6 +29,13 @@ struct InstalledTorch : InstalledFramework {
     /// Major and minor of that backend's toolkit.
     std::optional<Version> toolkit;
 };
+
+/// Throws `Errc::invalid_input` unless `full_version` starts with a number.
+InstalledFramework describe_framework(const fs::path& folder, const std::string& full_version,
+                                      const fs::path& version_file);
+/// Nothing unless `version_file`, a generated module in `folder`, sets `__version__`.
+std::optional<InstalledFramework> read_framework(const fs::path& folder,
+                                                 std::string_view version_file);
 
 /// Reads `version.py` in Torch's folder. Throws `Errc::invalid_input` if it states no version.
 InstalledTorch read_torch(const fs::path& folder);

@@ -87,9 +87,12 @@ struct Link {
     /// Whatever else the installer wants back: the hub, the signer. Stored as it is.
     Value details = Value::object();
 
-    /// Set by reading: the package's folder, and the digest of the loader in it.
+    /// Set by reading: the package's folder, and what identifies the loader in it.
     fs::path location;
     std::string loader;
+    /// Set by reading: the module that stands in for a distribution, if any, and who asked for it.
+    std::string alias;
+    Strings alias_owners;
 };
 
 struct LinkOutcome {

@@ -1,5 +1,7 @@
 """Python environments: real virtual environments that hold real or described frameworks.
 
+For example:
+
     venv = environments.empty()
     venv = environments.with_torch("2.6.0+cu124", cuda="12.4", cxx11_abi=False)
     venv = environments.real("torch", "kernels")
@@ -74,7 +76,9 @@ class Venv:
         contents = {f"{module}/__init__.py": f"__version__ = {version!r}\n"}
         contents |= {f"{module}/{path}": text for path, text in (files or {}).items()}
         contents[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-        contents[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*contents, f"{info}/RECORD"])
+        contents[f"{info}/RECORD"] = "".join(
+            f"{path},,\n" for path in [*contents, f"{info}/RECORD"]
+        )
         for path, text in contents.items():
             (self.site / path).parent.mkdir(parents=True, exist_ok=True)
             (self.site / path).write_text(text)

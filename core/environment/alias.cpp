@@ -1,0 +1,156 @@
+#include "environment/alias.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "catalog/catalog.hpp"
+#include "environment/link_record.hpp"
+#include "environment/python_names.hpp"
+#include "environment/site_package.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::string_view alias_record_file = "khub-alias.json";
+
+/// False also when the real package was unpacked over the alias, which leaves the record behind.
+bool is_alias(const fs::path& location) {
+    return is_file(location / alias_record_file) &&
+           contains(read_file_if_exists(location / "__init__.py").value_or(""), alias_record_file);
+}
+
+SiteDistribution distribution_of(const StandIn& stand_in, const RepoId& repo) {
+    return {stand_in.import_name, replace_all(stand_in.distribution, "-", "_"), stand_in.version,
+            fmt::format("Stands for the kernel {}; made by khub", repo.to_string())};
+}
+
+std::string record_text(const Link& link, const SiteDistribution& distribution) {
+    const Value record = Value::object({{"format", link_format},
+                                        {"repo", link.build.repo.to_string()},
+                                        {"link", link.module},
+                                        {"distribution", distribution.name},
+                                        {"version", distribution.version},
+                                        {"loader", loader_identity()}});
+    return to_pretty_json(record) + "\n";
+}
+
+/// A member of an alias's record; empty if that is damaged.
+std::string recorded(const fs::path& location, std::string_view key) {
+    const fs::path file = location / alias_record_file;
+    try {
+        return parse_json(read_file(file), file.string()).at(key).as_string();
+    } catch (const Error&) {
+        return {};
+    }
+}
+
+std::string alias_refusal(const PythonEnvironment& environment, const Link& link,
+                          const SiteDistribution& distribution) {
+    const std::string& module = distribution.module;
+    if (!is_linkable_name(module) || is_reserved_module(module) ||
+        environment.is_standard_module(module)) {
+        return "khub never takes that name";
+    }
+    const fs::path location = environment.install_folder() / module;
+    const bool is_ours = is_alias(location);
+    if (const auto occupant = find_occupant(environment, module, is_ours)) {
+        return fmt::format("it is already installed, in `{}`", occupant->string());
+    }
+    const auto installed = environment.find_distribution(distribution.name);
+    if (installed && path_exists(installed->folder) && !is_khub_metadata(installed->folder)) {
+        return fmt::format("`{}` {} is installed", distribution.name, installed->version);
+    }
+    const auto rival = is_ours ? read_link(environment, recorded(location, "link")) : std::nullopt;
+    if (rival && rival->module != link.module) {
+        return fmt::format("it stands for `{}` here", rival->build.repo.to_string());
+    }
+    return {};
+}
+
+void report(const Link& link, const StandIn& stand_in, Reporter& reporter) {
+    const std::string repo = link.build.repo.to_string();
+    reporter.note(fmt::format("`import {}` now gives `{}`, as {} {}", stand_in.import_name, repo,
+                              stand_in.distribution, stand_in.version));
+    if (!stand_in.missing_modules.empty()) {
+        reporter.warning(fmt::format("`{}` lacks `{}`; code that imports them needs the real {}",
+                                     repo, join(stand_in.missing_modules, "`, `"),
+                                     stand_in.distribution));
+    }
+}
+
+}  // namespace
+
+const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo) {
+    const StandIn* stand_in = catalog.stand_in_for(repo);
+    if (stand_in == nullptr) {
+        throw Error(Errc::usage, fmt::format("the catalog names no package that `{}` stands in for",
+                                             repo.to_string()))
+            .with_hint(
+                fmt::format("leave out the alias, and use `import {}`", python_name(repo.name())));
+    }
+    return *stand_in;
+}
+
+bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const StandIn& stand_in,
+                std::string_view owner, Reporter& reporter) {
+    const fs::path& site = environment.install_folder();
+    const auto lock = lock_site(site);
+    const SiteDistribution distribution = distribution_of(stand_in, repo);
+    auto link = find_link(environment, repo);
+    const std::string refusal = link ? alias_refusal(environment, *link, distribution)
+                                     : fmt::format("`{}` is not linked", repo.to_string());
+    if (!refusal.empty()) {
+        reporter.warning(fmt::format("made no alias `{}`: {}", distribution.module, refusal));
+        return false;
+    }
+    if (link->alias != distribution.module) {
+        remove_alias(*link);
+    }
+    // The link learns of it first, so that no alias can outlive its link.
+    link->alias = distribution.module;
+    add_unique(link->alias_owners, std::string(owner));
+    update_link_owners(*link);
+
+    const fs::path location = site / distribution.module;
+    const std::string record = record_text(*link, distribution);
+    if (!is_package_whole(location, distribution) ||
+        read_file_if_exists(location / alias_record_file) != record) {
+        StagedPackage package(site, distribution, "alias");
+        package.write(alias_record_file, record);
+        package.commit();
+        report(*link, stand_in, reporter);
+    }
+    return true;
+}
+
+void withdraw_alias(const PythonEnvironment& environment, const Link& link,
+                    std::string_view owner) {
+    if (!contains(link.alias_owners, owner)) {
+        return;
+    }
+    const auto lock = lock_site(environment.install_folder());
+    if (auto current = read_link(environment, link.module)) {
+        release_alias(*current, owner);
+        update_link_owners(*current);
+    }
+}
+
+void remove_alias(const Link& link) {
+    const fs::path site = link.location.parent_path();
+    if (!is_linkable_name(link.alias) || !is_alias(site / link.alias)) {
+        return;
+    }
+    const std::string distribution = recorded(site / link.alias, "distribution");
+    remove_package(site / link.alias);
+    remove_metadata(site, distribution.empty() ? link.alias : distribution);
+}
+
+void release_alias(Link& link, std::string_view owner) {
+    if (std::erase(link.alias_owners, owner) > 0 && link.alias_owners.empty()) {
+        remove_alias(link);
+        link.alias.clear();
+    }
+}
+
+}  // namespace khub

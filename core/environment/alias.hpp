@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/reporter.hpp"
+#include "catalog/entries.hpp"
+#include "environment/link.hpp"
+
+namespace khub {
+
+class Catalog;
+
+/// What `--alias` would make for this kernel. Throws `Errc::usage` if the catalog has nothing.
+const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo);
+
+/// Makes `import flash_attn` give the linked kernel `repo`, with the metadata of the distribution
+/// that it stands in for. Call it after `make_link`; if all is in place it writes and says nothing.
+///
+/// It reports the modules that the kernel lacks. It warns and returns false where the kernel is
+/// not linked or the real distribution is installed.
+bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const StandIn& stand_in,
+                std::string_view owner, Reporter& reporter);
+
+/// For a project that no longer says `alias = true`: the alias goes unless another owner wants it.
+/// `link` was read; if `owner` has no alias there, no file is touched.
+void withdraw_alias(const PythonEnvironment& environment, const Link& link, std::string_view owner);
+
+// For the link's own use, with the site folder locked.
+
+/// Removes the link's alias, unless a real installation has taken its place since.
+void remove_alias(const Link& link);
+/// Takes `owner` off the alias, and removes the alias if no owner is left.
+void release_alias(Link& link, std::string_view owner);
+
+}  // namespace khub

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+
+namespace khub {
+
+// Both give an absolute path whose last symlink is not resolved, and throw `Errc::usage`.
+
+/// The interpreter that a user means by a folder, a file, a name in `PATH` or a version (`3.12`).
+fs::path interpreter_at(const fs::path& path);
+
+/// The active environment's interpreter, else that of the `.venv` nearest to `folder`, else the
+/// first in `PATH`.
+std::optional<fs::path> default_interpreter(const fs::path& folder);
+
+}  // namespace khub

@@ -1,0 +1,209 @@
+#include "environment/import_path.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace khub {
+namespace {
+
+/// Python goes on past a file or folder that it may not read, and so must this.
+template <typename Read>
+auto or_empty(Read read) -> decltype(read()) {
+    try {
+        return read();
+    } catch (const Error& error) {
+        if (error.os_code() == 0) {
+            throw;
+        }
+        return {};
+    }
+}
+
+Strings names_in(const fs::path& folder) {
+    return or_empty([&] { return list_folder(folder); });
+}
+
+Strings lines_of(const fs::path& file) {
+    return or_empty([&] { return split_lines(read_file(file)); });
+}
+
+/// `name.py`, `name.pyc`, `name.so`, `name.abi3.so` and the like.
+bool is_module_file(std::string_view file, std::string_view name) {
+    if (!file.starts_with(name) || !file.substr(name.size()).starts_with('.')) {
+        return false;
+    }
+    const std::string_view suffix = file.substr(name.size());
+    return suffix == ".py" || suffix == ".pyc" || suffix.ends_with(".so");
+}
+
+/// A package or a module's file; not a folder without `__init__`.
+std::optional<fs::path> find_regular(const fs::path& folder, const Strings& names,
+                                     std::string_view name) {
+    const fs::path package = folder / name;
+    if (contains(names, name) &&
+        (is_file(package / "__init__.py") || std::ranges::any_of(names_in(package), [](auto& file) {
+             return is_module_file(file, "__init__");
+         }))) {
+        return package;
+    }
+    const auto file =
+        std::ranges::find_if(names, [&](auto& each) { return is_module_file(each, name); });
+    return file == names.end() ? std::nullopt : std::optional(folder / *file);
+}
+
+/// An empty folder, or one with only bytecode, is what an uninstaller left behind.
+bool is_namespace_portion(const fs::path& folder) {
+    return is_folder(folder) &&
+           std::ranges::any_of(names_in(folder), [](auto& name) { return name != "__pycache__"; });
+}
+
+std::optional<fs::path> find_below(fs::path folder, const Strings& parts) {
+    for (std::size_t index = 1; index < parts.size(); ++index) {
+        const auto found = is_folder(folder) ? find_module_in(folder, parts[index]) : std::nullopt;
+        if (!found) {
+            return std::nullopt;
+        }
+        folder = *found;
+    }
+    return folder;
+}
+
+std::string version_in_metadata(const fs::path& info) {
+    for (const fs::path& file : {info / "METADATA", info / "PKG-INFO", info}) {
+        for (const std::string_view line : is_file(file) ? lines_of(file) : Strings{}) {
+            if (line.starts_with("Version:")) {
+                return std::string(trim(line.substr(line.find(':') + 1)));
+            }
+        }
+    }
+    return {};
+}
+
+}  // namespace
+
+std::string normalized_distribution_name(std::string_view name) {
+    std::string result;
+    for (const char letter : to_lower(name)) {
+        if (letter != '-' && letter != '_' && letter != '.') {
+            result += letter;
+        } else if (!result.ends_with('-')) {
+            result += '-';
+        }
+    }
+    return result;
+}
+
+std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name) {
+    if (auto found = find_regular(folder, names_in(folder), name)) {
+        return found;
+    }
+    return is_namespace_portion(folder / name) ? std::optional(folder / name) : std::nullopt;
+}
+
+ImportPath::ImportPath(const std::vector<fs::path>& site_packages) {
+    for (const std::string& entry : split(get_variable("PYTHONPATH").value_or(""), ':')) {
+        if (!entry.empty()) {
+            add(fs::absolute(entry));
+        }
+    }
+    for (const fs::path& folder : site_packages) {
+        add_site(folder);
+    }
+}
+
+bool ImportPath::add(const fs::path& folder) {
+    if (!is_folder(folder)) {
+        return false;
+    }
+    const fs::path normal = (folder / "").lexically_normal().parent_path();
+    if (std::ranges::find(folders_, normal) == folders_.end()) {
+        folders_.push_back(normal);
+        listings_.push_back(names_in(normal));
+    }
+    return true;
+}
+
+void ImportPath::add_site(const fs::path& folder) {
+    const std::size_t index = folders_.size();
+    if (!add(folder)) {
+        return;
+    }
+    const Strings names = index < folders_.size() ? listings_[index] : names_in(folder);
+    for (const std::string& name : names) {
+        if (name.starts_with('.') || !name.ends_with(".pth")) {
+            continue;
+        }
+        for (const std::string& line : lines_of(folder / name)) {
+            const bool is_code = line.starts_with("import ") || line.starts_with("import\t");
+            if (!is_code && !line.starts_with('#') && !trim(line).empty()) {
+                add(folder / trim(line));
+            }
+        }
+    }
+}
+
+std::optional<fs::path> ImportPath::find_module(std::string_view name) const {
+    const Strings parts = split(name, '.');
+    if (contains(parts, "") || contains(name, "/")) {
+        return std::nullopt;
+    }
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+        if (const auto found = find_regular(folders_[index], listings_[index], parts[0])) {
+            return find_below(*found, parts);
+        }
+    }
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+        const fs::path portion = folders_[index] / parts[0];
+        if (contains(listings_[index], parts[0]) && is_namespace_portion(portion)) {
+            if (auto found = find_below(portion, parts)) {
+                return found;
+            }
+        }
+    }
+    const auto editable = find_editable(parts[0]);
+    return editable ? find_below(*editable, parts) : std::nullopt;
+}
+
+/// setuptools writes an editable installation as a finder with one line `MAPPING = {name: path}`.
+std::optional<fs::path> ImportPath::find_editable(std::string_view name) const {
+    const std::string key = fmt::format("'{}': '", name);
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+        for (const std::string& file : listings_[index]) {
+            if (!file.starts_with("__editable___") || !file.ends_with("_finder.py")) {
+                continue;
+            }
+            for (const std::string& line : lines_of(folders_[index] / file)) {
+                const auto at = line.starts_with("MAPPING") ? line.find(key) : std::string::npos;
+                if (at != std::string::npos) {
+                    const auto begin = at + key.size();
+                    return fs::path(line.substr(begin, line.find('\'', begin) - begin));
+                }
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<InstalledDistribution> ImportPath::find_distribution(std::string_view name) const {
+    const std::string wanted = normalized_distribution_name(name);
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+        for (const std::string& entry : listings_[index]) {
+            if (!entry.ends_with(".dist-info") && !entry.ends_with(".egg-info")) {
+                continue;
+            }
+            const Strings parts = split(std::string_view(entry).substr(0, entry.rfind('.')), '-');
+            if (normalized_distribution_name(parts[0]) == wanted) {
+                const fs::path info = folders_[index] / entry;
+                return InstalledDistribution{
+                    parts.size() > 1 ? parts[1] : version_in_metadata(info), info};
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace khub

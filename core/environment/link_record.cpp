@@ -1,0 +1,269 @@
+#include "environment/link_record.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/atomic_file.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "format/spec.hpp"
+#include "format/variant.hpp"
+
+namespace khub {
+namespace {
+
+Value text_of(const std::optional<Version>& version) {
+    return version ? Value(version->to_string()) : Value();
+}
+
+bool is_for_torch(const VariantName& variant) {
+    return variant.framework == Framework::torch ||
+           variant.framework == Framework::torch_stable_abi;
+}
+
+/// The framework as it is now, and the rule by which the loader judges a later one.
+Value describe_framework_need(const PythonEnvironment& environment, const LinkedBuild& build) {
+    const InstalledFramework* framework = framework_of(environment, build);
+    if (framework == nullptr) {
+        return {};
+    }
+    const VariantName variant = *VariantName::parse(build.variant);
+    const bool is_torch = is_for_torch(variant);
+    Value installed =
+        Value::object({{"version", framework->full_version},
+                       {"backend", is_torch ? Value(environment.torch()->backend) : Value()},
+                       {"toolkit", is_torch ? text_of(environment.torch()->toolkit) : Value()}});
+    const char* rule = variant.framework == Framework::torch_stable_abi ? "at-least" : "same";
+    return Value::object({{"package", is_torch ? "torch" : "tvm_ffi"},
+                          {"rule", variant.framework_version ? rule : "any"},
+                          {"version", text_of(variant.framework_version)},
+                          {"backend", variant.backend},
+                          {"toolkit", text_of(variant.toolkit)},
+                          {"installed", std::move(installed)}});
+}
+
+Value write_build(const PythonEnvironment* environment, const LinkedBuild& build, Value copy) {
+    if (parse_json(to_json(build.folder.string()), "a path").as_string() != build.folder.string()) {
+        throw Error(Errc::invalid_input,
+                    fmt::format("the path `{}` is not UTF-8", build.folder.string()))
+            .with_hint("choose another cache with `--cache`");
+    }
+    Value depends = Value::array();
+    for (const auto& dependency : build.depends) {
+        depends.push_back(
+            Value::object({{"as", dependency.asked_as}, {"folder", dependency.folder.string()}}));
+    }
+    const auto variant = VariantName::parse(build.variant);
+    Value framework = environment ? describe_framework_need(*environment, build) : Value();
+    return Value::object({{"repo", build.repo.to_string()},
+                          {"python_name", python_name(build.repo.name())},
+                          {"version", build.version},
+                          {"revision", build.revision},
+                          {"commit", build.commit},
+                          {"variant", build.variant},
+                          {"backend", variant ? variant->backend : ""},
+                          {"folder", build.folder.string()},
+                          {"copy", std::move(copy)},
+                          {"preload", build.preload},
+                          {"depends", std::move(depends)},
+                          {"framework", std::move(framework)}});
+}
+
+LinkedBuild read_build(const Value& entry) {
+    LinkedBuild build;
+    build.repo = RepoId::parse(entry.at("repo").as_string());
+    if (const auto version = entry.optional_integer("version")) {
+        build.version = static_cast<int>(*version);
+    }
+    build.revision = entry.at("revision").as_string();
+    build.commit = entry.at("commit").as_string();
+    build.variant = entry.at("variant").as_string();
+    build.folder = entry.at("folder").as_string();
+    build.preload = entry.strings_or_empty("preload");
+    for (const Value& dependency : entry.items_or_empty("depends")) {
+        build.depends.push_back(
+            {dependency.at("as").as_string(), dependency.at("folder").as_string()});
+    }
+    return build;
+}
+
+Strings repair_command(const Link& link) {
+    Strings command = {"khub"};
+    const auto project =
+        std::ranges::find_if(link.owners, [](auto& owner) { return owner != plain_install; });
+    if (project != link.owners.end()) {
+        command.insert(command.end(), {"sync", "-C", *project});
+    } else if (!link.install_arguments.empty()) {
+        command.emplace_back("install");
+        command.insert(command.end(), link.install_arguments.begin(), link.install_arguments.end());
+    } else {
+        Requirement wanted{link.build.repo, {}, std::nullopt};
+        if (link.build.version) {
+            wanted.versions = VersionRange::exactly(*link.build.version);
+        } else if (!link.build.revision.empty()) {
+            wanted.revision = link.build.revision;
+        }
+        command.insert(command.end(), {"install", wanted.to_string()});
+    }
+    if (link.mode == LinkMode::copy) {
+        command.insert(command.end(), {"--link-mode", "copy"});
+    }
+    return command;
+}
+
+void write_owners(Value& record, const Link& link) {
+    record.set("owners", link.owners)
+        .set("repair", repair_command(link))
+        .set("alias", link.alias)
+        .set("alias_owners", link.alias_owners);
+}
+
+Value write_stamps(const std::vector<StampedFile>& stamps) {
+    Value list = Value::array();
+    for (const auto& [path, stamp] : stamps) {
+        list.push_back(stamp ? Value::array({path.string(), stamp->size, stamp->modified_ns})
+                             : Value::array({Value(path.string())}));
+    }
+    return list;
+}
+
+StampedFile read_stamp(const Value& entry) {
+    const auto& parts = entry.items();
+    if (parts.size() == 3) {
+        return {parts[0].as_string(), FileStamp{parts[1].as_size(), parts[2].as_integer()}};
+    }
+    if (parts.size() != 1) {
+        throw entry.error("a stamp is a path, with or without a size and a time");
+    }
+    return {parts[0].as_string(), std::nullopt};
+}
+
+Link read_fields(const Value& record) {
+    Link link;
+    for (const Value& entry : record.at("builds").items()) {
+        link.dependencies.push_back(read_build(entry));
+    }
+    if (link.dependencies.empty()) {
+        throw record.error("a link has at least one build");
+    }
+    link.build = link.dependencies.front();
+    link.dependencies.erase(link.dependencies.begin());
+    link.mode = parse_link_mode(record.at("mode").as_string());
+    for (const Value& reason : record.items_or_empty("reasons")) {
+        link.judgement.add(parse_verdict(reason.at("verdict").as_string()),
+                           reason.at("topic").as_string(), reason.at("text").as_string());
+    }
+    link.direct = record.at("direct").as_bool();
+    link.owners = record.strings_or_empty("owners");
+    link.names = record.strings_or_empty("names");
+    link.install_arguments = record.strings_or_empty("install_arguments");
+    link.fingerprint = record.at("fingerprint").as_string();
+    for (const Value& stamp : record.items_or_empty("stamps")) {
+        link.stamps.push_back(read_stamp(stamp));
+    }
+    if (const Value* details = record.find("details")) {
+        link.details = *details;
+    }
+    link.loader = record.at("loader").as_string();
+    link.alias = record.optional_string("alias").value_or("");
+    link.alias_owners = record.strings_or_empty("alias_owners");
+    return link;
+}
+
+}  // namespace
+
+std::vector<const LinkedBuild*> builds_of(const Link& link) {
+    std::vector<const LinkedBuild*> builds = {&link.build};
+    for (const LinkedBuild& dependency : link.dependencies) {
+        // A cycle leads back to the link's own build.
+        if (dependency.folder != link.build.folder) {
+            builds.push_back(&dependency);
+        }
+    }
+    return builds;
+}
+
+fs::path copy_folder(std::size_t index, const LinkedBuild& build) {
+    require_safe_relative_path(build.variant, build.repo.to_string());
+    return fs::path("builds") / std::to_string(index) / build.variant;
+}
+
+const InstalledFramework* framework_of(const PythonEnvironment& environment,
+                                       const LinkedBuild& build) {
+    const auto variant = VariantName::parse(build.variant);
+    if (variant && is_for_torch(*variant) && environment.torch()) {
+        return &*environment.torch();
+    }
+    if (variant && variant->framework == Framework::tvm_ffi && environment.tvm_ffi()) {
+        return &*environment.tvm_ffi();
+    }
+    return nullptr;
+}
+
+Value describe_for_loader(const PythonEnvironment* environment, const Link& link) {
+    Value builds = Value::array();
+    for (const LinkedBuild* build : builds_of(link)) {
+        const std::size_t index = builds.items().size();
+        Value copy = link.mode == LinkMode::copy ? copy_folder(index, *build).string() : Value();
+        builds.push_back(write_build(environment, *build, std::move(copy)));
+    }
+    return Value::object({{"format", link_format},
+                          {"builds", std::move(builds)},
+                          {"direct", link.direct},
+                          {"names", link.names},
+                          {"repair", repair_command(link)}});
+}
+
+Value write_link_record(const PythonEnvironment& environment, const Link& link) {
+    Value reasons = Value::array();
+    for (const Reason& reason : link.judgement.reasons) {
+        reasons.push_back(Value::object({{"verdict", to_string(reason.verdict)},
+                                         {"topic", reason.topic},
+                                         {"text", reason.text}}));
+    }
+    Value record = describe_for_loader(&environment, link);
+    record.set("mode", to_string(link.mode))
+        .set("verdict", to_string(link.judgement.verdict()))
+        .set("reasons", std::move(reasons))
+        .set("install_arguments", link.install_arguments)
+        .set("fingerprint", link.fingerprint)
+        .set("stamps", write_stamps(link.stamps))
+        .set("details", link.details)
+        .set("loader", link.loader);
+    write_owners(record, link);
+    return record;
+}
+
+void update_link_owners(const Link& link) {
+    const fs::path file = link.location / link_record_file;
+    Value record = parse_json(read_file(file), file.string());
+    write_owners(record, link);
+    replace_file(file, to_pretty_json(record) + "\n");
+}
+
+std::optional<Link> read_link_record(const fs::path& location) {
+    const fs::path file = location / link_record_file;
+    const auto text = is_file(file) ? read_file_if_exists(file) : std::nullopt;
+    if (!text) {
+        return std::nullopt;
+    }
+    std::int64_t format = 0;
+    try {
+        const Value record = parse_json(*text, file.string());
+        format = record.at("format").as_integer();
+        if (format <= link_format) {
+            Link link = read_fields(record);
+            link.module = location.filename();
+            link.location = location;
+            return link;
+        }
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+    throw Error(Errc::invalid_input, fmt::format("`{}` was written by a newer khub", file.string()))
+        .with_note(fmt::format("it has format {}; this khub reads up to {}", format, link_format))
+        .with_hint("upgrade khub, or remove the link with `pip uninstall`");
+}
+
+}  // namespace khub

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "environment/link.hpp"
+
+namespace khub {
+
+inline constexpr int link_format = 1;
+inline constexpr std::string_view link_record_file = "khub-link.json";
+
+/// The link's own build, then its dependencies.
+std::vector<const LinkedBuild*> builds_of(const Link& link);
+
+/// Where a link in copy mode keeps the `index`th of those, relative to its package.
+fs::path copy_folder(std::size_t index, const LinkedBuild& build);
+
+/// The installed Torch or tvm-ffi that this build is for, or nullptr.
+const InstalledFramework* framework_of(const PythonEnvironment& environment,
+                                       const LinkedBuild& build);
+
+/// What the loader needs: the builds, the frameworks that they are installed for, and the command
+/// that repairs them. `environment` may be nullptr, and then no framework is checked.
+Value describe_for_loader(const PythonEnvironment* environment, const Link& link);
+
+/// The whole record.
+Value write_link_record(const PythonEnvironment& environment, const Link& link);
+/// Changes who owns a link and its alias, in the record alone. What it says of the frameworks
+/// stays.
+void update_link_owners(const Link& link);
+
+/// Nothing if the package at `location` has no record, or a damaged one.
+std::optional<Link> read_link_record(const fs::path& location);
+
+}  // namespace khub

@@ -1,0 +1,95 @@
+"""Notices that Torch or tvm-ffi is no longer the one that a build was installed for."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_TITLES = {"torch": "Torch", "tvm_ffi": "tvm-ffi"}
+_VERSION_FILES = {"torch": "version.py", "tvm_ffi": "_version.py"}
+
+
+class Change(NamedTuple):
+    text: str
+    # If False, the build may still work, and the change only explains a failure.
+    rules_out_build: bool
+
+
+class _Installed(NamedTuple):
+    version: str
+    backend: str | None
+    toolkit: tuple[int, ...]
+
+    def __str__(self) -> str:
+        if not self.toolkit:
+            return self.version
+        return f"{self.version} ({self.backend} {'.'.join(map(str, self.toolkit))})"
+
+
+def find_change(framework: Mapping[str, Any] | None) -> Change | None:
+    if framework is None:
+        return None
+    package, recorded = framework["package"], framework["installed"]
+    then = _Installed(recorded["version"], recorded["backend"], _numbers(recorded["toolkit"]))
+    history = f"was installed for {_TITLES[package]} {then}"
+
+    spec = importlib.util.find_spec(package)
+    if spec is None or spec.origin is None:
+        return Change(f"{history}, which is no longer there", framework["rule"] != "any")
+    now = _read(package, Path(spec.origin).with_name(_VERSION_FILES[package]))
+    if now is None or now == then:
+        return None
+    fits = _version_fits(framework, then, now) and _backend_fits(framework, then, now)
+    return Change(f"{history}, but {_TITLES[package]} is now {now}", not fits)
+
+
+def _read(package: str, version_file: Path) -> _Installed | None:
+    """Runs the version file alone: importing the whole package takes seconds."""
+    if not version_file.is_file():
+        return None
+    fields: dict[str, Any] = {}
+    exec(compile(version_file.read_bytes(), version_file, "exec"), fields)
+    version = fields["__version__"]
+    if package != "torch":
+        return _Installed(version, None, ())
+    if fields.get("cuda"):
+        return _Installed(version, "cuda", _numbers(fields["cuda"]))
+    if fields.get("hip"):
+        return _Installed(version, "rocm", _numbers(fields.get("rocm") or fields["hip"]))
+    if fields.get("xpu"):
+        dotted = re.sub(r"^(\d{4})(\d\d)\d\d$", r"\1.\2", fields["xpu"])
+        return _Installed(version, "xpu", _numbers(dotted))
+    return _Installed(version, "cpu", ())
+
+
+def _numbers(version: str | None) -> tuple[int, ...]:
+    """Major and minor."""
+    return tuple(int(part) for part in re.findall(r"\d+", version or "")[:2])
+
+
+def _is_prerelease(version: str) -> bool:
+    return re.fullmatch(r"[\d.]+(post\d*)?(\+.*)?", version) is None
+
+
+def _version_fits(framework: Mapping[str, Any], then: _Installed, now: _Installed) -> bool:
+    rule, built_for = framework["rule"], _numbers(framework["version"])
+    if rule == "any" or now.version == then.version:
+        return True
+    if rule == "at-least":
+        return _numbers(now.version) >= built_for
+    # Torch's C++ ABI changes from one nightly to the next.
+    moving = framework["package"] == "torch" and any(
+        _is_prerelease(each.version) for each in (then, now)
+    )
+    return _numbers(now.version) == built_for and not moving
+
+
+def _backend_fits(framework: Mapping[str, Any], then: _Installed, now: _Installed) -> bool:
+    backend, toolkit = framework["backend"], _numbers(framework["toolkit"])
+    if backend == "cpu" or backend != then.backend or now[1:] == then[1:]:
+        return True
+    same_major = now.toolkit[:1] == toolkit[:1]
+    return now.backend == backend and (not toolkit or (same_major and now.toolkit >= toolkit))

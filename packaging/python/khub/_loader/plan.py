@@ -1,0 +1,96 @@
+"""The kernels that `khub run` locked for this process, and its rules for all others."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from .record import Kernel, parse_record, spec
+
+PLAN_VARIABLE = "KHUB_RUN_PLAN"
+_SHORTEST_COMMIT = 7
+
+
+class NotLockedError(ImportError):
+    """A kernel that is not in `khub.lock` was asked for under `khub run --strict`."""
+
+
+class Request(NamedTuple):
+    repo: str
+    version: object = None
+    revision: str | None = None
+    backend: str | None = None
+
+    def __str__(self) -> str:
+        return spec(self.repo, self.version, self.revision)
+
+
+class Plan:
+    def __init__(self, text: str) -> None:
+        record = parse_record(text, PLAN_VARIABLE)
+        self.strict: bool = record["strict"]
+        self._requests_file: str | None = record["record"]
+        kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
+        self.kernels = sorted(kernels, key=lambda kernel: not kernel.direct)
+
+    @staticmethod
+    def current() -> Plan | None:
+        text = os.environ.get(PLAN_VARIABLE)
+        return Plan(text) if text else None
+
+    def find(self, request: Request) -> Kernel | None:
+        return next((kernel for kernel in self.kernels if _answers(kernel, request)), None)
+
+    def admit_link(self, kernel: Kernel) -> None:
+        """Applies the rules to a kernel that is linked into the environment."""
+        build = kernel.build
+        if any(build.stored_at in locked.builds for locked in self.kernels):
+            return
+        request = Request(build.repo, build.version, build.revision)
+        self.admit_unlocked(request)
+        self.note(request)
+
+    def admit_unlocked(self, request: Request) -> None:
+        """Refuses the request if the plan is strict, and warns if it is for a locked kernel."""
+        locked = [kernel.build for kernel in self.kernels if kernel.has_id(request.repo)]
+        problem = f"`{request}` is not in khub.lock"
+        if locked:
+            wanted = f" for the backend `{request.backend}`" if request.backend else ""
+            offered = ", ".join(f"`{build}` ({build.variant})" for build in locked)
+            problem = f"`{request}` was asked for{wanted}, but khub.lock gives {offered}"
+        if self.strict:
+            raise NotLockedError(
+                f"{problem}, and `khub run --strict` loads nothing else.\n"
+                f"To lock it, run: khub add {request}"
+            )
+        if locked:
+            import logging
+
+            logging.getLogger("khub").warning("khub: %s; loading it without the lock", problem)
+
+    def note(self, request: Request) -> None:
+        """Leaves the request for `khub run --record`."""
+        if self._requests_file is None:
+            return
+        line = json.dumps({"spec": str(request)}) + "\n"
+        # One appending write, since many processes may share the file. It is gone once khub has
+        # ended, and absent on another machine.
+        if os.path.exists(self._requests_file):
+            with open(self._requests_file, "ab", buffering=0) as file:
+                file.write(line.encode())
+
+
+def _answers(kernel: Kernel, request: Request) -> bool:
+    build = kernel.build
+    if not kernel.has_id(request.repo):
+        return False
+    if request.backend and build.backend not in ("", request.backend):
+        return False
+    if request.version is not None and str(request.version) != str(build.version):
+        return False
+    revision = request.revision
+    if revision is None or revision in (build.revision, f"v{build.version}"):
+        return True
+    return len(revision) >= _SHORTEST_COMMIT and build.commit.startswith(revision)

@@ -1,0 +1,157 @@
+#include "environment/link.hpp"
+
+#include <atomic>
+
+#include "base/parallel.hpp"
+#include "environment/fixtures.hpp"
+#include "support/errors.hpp"
+
+namespace khub {
+
+TEST_CASE_FIXTURE(LinkFixture, "a link is read back as it was made") {
+    Link wanted = link("acme/fused-gelu", 2);
+    wanted.dependencies = {build("acme/base", 1, {{"__init__.py", ""}})};
+    wanted.build.depends = {{"Acme/Base", wanted.dependencies[0].folder}};
+    wanted.judgement.add(Verdict::unproven, "arch", "no GPU was found");
+    wanted.fingerprint = "f1";
+    wanted.stamps = {StampedFile::now(dir.write("libm.so", "x")), StampedFile::now(root / "none")};
+    wanted.details = Value::object({{"hub", "corp"}});
+    CHECK(make_link(environment(), wanted).module == "fused_gelu");
+
+    const auto links = list_links(environment());
+    REQUIRE(links.size() == 1);
+    CHECK(links[0].build == wanted.build);
+    CHECK(links[0].dependencies == wanted.dependencies);
+    CHECK(links[0].judgement.reasons == wanted.judgement.reasons);
+    CHECK(links[0].fingerprint == "f1");
+    CHECK(links[0].stamps == wanted.stamps);
+    CHECK(links[0].details == wanted.details);
+    CHECK(find_link(environment(), RepoId::parse("ACME/fused-gelu")));
+    CHECK_FALSE(find_link(environment(), RepoId::parse("other/fused-gelu")));
+    CHECK_FALSE(make_link(environment(), wanted).changed);
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "a link is stale when anything that it rests on has changed") {
+    install_torch("2.13.0");
+    Link wanted = link("acme/gelu");
+    wanted.stamps = {StampedFile::now(root / "libnew.so")};
+    add(wanted);
+    const Link made = read_link(environment(), "gelu").value();
+    REQUIRE(link_staleness(made) == "");
+
+    SUBCASE("a library appeared") {
+        dir.write("libnew.so", "");
+    }
+    SUBCASE("Torch was upgraded") {
+        install_torch("2.13.10");
+    }
+    SUBCASE("the cache was emptied") {
+        remove_tree(root / "cache");
+    }
+    SUBCASE("the loader lost a file") {
+        remove_tree(site / "gelu/_khub/builds.py");
+    }
+    SUBCASE("the metadata is gone") {
+        remove_tree(site / list_folder(site)[1]);
+    }
+    CHECK(link_staleness(made) != "");
+
+    add(link("acme/gelu"));
+    CHECK(link_staleness(read_link(environment(), "gelu").value()) == "");
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "names that mean something else are never linked") {
+    write_file(site / "taken/__init__.py", "mine = 1\n");
+    write_file(site / "single.py", "");
+    write_file(site / "spread/part.py", "");
+    write_file(site / "extra.pth", (root / "extra").string());
+    write_file(root / "extra/far.py", "");
+    add(link("acme/gelu"));
+    const Strings before = list_files(site);
+    for (const auto& [name, reason] : Files{{"json", "standard library"},
+                                            {"sys", "standard library"},
+                                            {"sitecustomize", "reserved"},
+                                            {"usercustomize", "reserved"},
+                                            {"torch", "reserved"},
+                                            {"lambda", "cannot be"},
+                                            {"3d-conv", "cannot be"},
+                                            {"a.b", "cannot be"},
+                                            {"taken", "already importable"},
+                                            {"single", "already importable"},
+                                            {"spread", "already importable"},
+                                            {"far", "already importable"},
+                                            {"GELU", "pip could not tell"},
+                                            {"gelu", "`acme/gelu@1`"}}) {
+        const std::string refusal = make_link(environment(), link("other/" + name)).refusal;
+        CHECK_MESSAGE(contains(refusal, reason), name << ": " << refusal);
+    }
+    CHECK(list_files(site) == before);
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "of two majors the direct one is linked, in either order") {
+    Link dependency = link("acme/gelu", 1);
+    dependency.direct = false;
+    add(dependency);
+    add(link("acme/gelu", 2));
+    CHECK(contains(make_link(environment(), dependency).refusal, "acme/gelu@2"));
+    CHECK(read_link(environment(), "gelu").value().build.version == 2);
+    CHECK(list_folder(site) == Strings{"gelu", "khub_kernel_gelu-2+khub.gaaaaaaa.dist-info"});
+
+    dependency.build = link("acme/gelu", 2).build;
+    add(dependency);
+    CHECK(read_link(environment(), "gelu").value().direct);
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "a link stays until its last owner lets go") {
+    Link wanted = link("acme/gelu");
+    add(wanted);
+    wanted.owners = {"/work/project"};
+    add(wanted);
+    const Link made = read_link(environment(), "gelu").value();
+    CHECK_FALSE(release_link(environment(), made, "/work/stranger"));
+    CHECK_FALSE(release_link(environment(), made, "/work/project"));
+    CHECK(python("import gelu; print(gelu.answer)") == "42");
+    CHECK(release_link(environment(), made, plain_install));
+    CHECK(list_folder(site).empty());
+    CHECK(is_file(wanted.build.folder / "__init__.py"));
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "a damaged record is repaired, and a newer one is refused") {
+    add(link("acme/gelu"));
+    write_file(site / "gelu/khub-link.json", "{\"format\": 1, \"bui");
+    CHECK(list_links(environment()).empty());
+    CHECK(contains(try_python("import gelu").err, "is damaged; run `khub sync`"));
+    add(link("acme/gelu"));
+    CHECK(list_links(environment()).size() == 1);
+
+    write_file(site / "gelu/khub-link.json", "{\"format\": 2}");
+    check_mentions(error_of([&] { add(link("acme/gelu")); }), "newer khub");
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "a link that cannot be finished leaves the old one in place") {
+    add(link("acme/gelu", 1));
+    const Strings before = list_files(site);
+    Link broken = link("acme/gelu", 2);
+    broken.mode = LinkMode::copy;
+    remove_tree(broken.build.folder);
+    CHECK_THROWS_AS(make_link(environment(), broken), Error);
+    CHECK(list_files(site) == before);
+    CHECK(read_link(environment(), "gelu").value().build.version == 1);
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "a reader always finds a link while others replace it") {
+    const std::vector<Link> links = {link("acme/gelu", 1), link("acme/gelu", 2)};
+    const auto shared = environment();
+    add(links[0]);
+    std::atomic<int> failures = 0;
+    parallel_for(12, 4, [&](std::size_t index) {
+        failures += make_link(shared, links[index % 2]).linked() ? 0 : 1;
+        for (int turn = 0; turn < 20; ++turn) {
+            failures += read_link(shared, "gelu") ? 0 : 1;
+        }
+    });
+    CHECK(failures == 0);
+    CHECK(list_folder(site).size() == 2);
+}
+
+}  // namespace khub
