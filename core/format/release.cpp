@@ -1,0 +1,34 @@
+#include "format/release.hpp"
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/hash.hpp"
+
+namespace khub {
+
+std::string files_hash(std::vector<RepoFile> files) {
+    std::sort(files.begin(), files.end(),
+              [](const RepoFile& a, const RepoFile& b) { return a.path < b.path; });
+    Hasher hasher(HashKind::sha256);
+    for (const RepoFile& file : files) {
+        hasher.update(file.path).update(from_hex(file.content_id()).value());
+    }
+    return "sha256-" + hasher.finish_hex();
+}
+
+std::string Release::to_string() const {
+    if (version) {
+        return Requirement{.repo = repo, .versions = VersionRange::exactly(*version)}.to_string();
+    }
+    return Requirement{.repo = repo, .revision = revision}.to_string();
+}
+
+const Build* Release::find_build(std::string_view variant) const {
+    const auto found = std::find_if(builds.begin(), builds.end(), [variant](const Build& build) {
+        return build.variant == variant;
+    });
+    return found != builds.end() ? &*found : nullptr;
+}
+
+}  // namespace khub

@@ -1,0 +1,50 @@
+#include "format/repo_id.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace khub {
+namespace {
+
+bool is_word_letter(char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+           (letter >= '0' && letter <= '9') || letter == '_';
+}
+
+}  // namespace
+
+bool RepoId::is_valid_part(std::string_view text) {
+    constexpr std::size_t longest = 96;
+    return !text.empty() && text.size() <= longest && is_word_letter(text.front()) &&
+           is_word_letter(text.back()) && !contains(text, "--") && !contains(text, "..") &&
+           !text.ends_with(".git") && std::all_of(text.begin(), text.end(), [](char letter) {
+               return is_word_letter(letter) || letter == '-' || letter == '.';
+           });
+}
+
+RepoId RepoId::parse(std::string_view text) {
+    const auto slash = text.find('/');
+    if (slash == std::string_view::npos || !is_valid_part(text.substr(0, slash)) ||
+        !is_valid_part(text.substr(slash + 1))) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` is not a kernel's id", text))
+            .with_note("an id is `owner/name`, made of letters, digits, `_`, `-` and `.`");
+    }
+    RepoId id;
+    id.owner_ = text.substr(0, slash);
+    id.name_ = text.substr(slash + 1);
+    return id;
+}
+
+bool RepoId::same_as(const RepoId& other) const {
+    return to_lower(name_) == to_lower(other.name_) && to_lower(owner_) == to_lower(other.owner_);
+}
+
+std::string python_name(std::string_view kernel_name) {
+    return replace_all(replace_all(kernel_name, "-", "_"), ".", "_");
+}
+
+}  // namespace khub

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/verdict.hpp"
+#include "target/kind.hpp"
+#include "target/target.hpp"
+
+namespace khub {
+
+/// What a build is chosen for: one backend, and the devices of it that count.
+struct Machine {
+    TargetKind kind;
+    /// Never empty. Each carries the frameworks, and a host with `machine` and `os`. Where no
+    /// device is visible there is one without an `arch`.
+    std::vector<Target> devices;
+    /// What Torch was built for; empty where the target names Torch, or there is none.
+    std::string torch_backend;
+    /// Why no device is known, if none is.
+    std::string no_device_reason;
+
+    /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8, x86_64 linux`.
+    [[nodiscard]] std::string to_string() const;
+};
+
+/// Of the devices of one backend: the distinct ones, without integrated beside discrete ones.
+std::vector<Target> devices_that_count(const std::vector<Target>& devices);
+
+}  // namespace khub

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/value.hpp"
+#include "trust/policy.hpp"
+#include "workflow/project_source.hpp"
+
+namespace khub {
+
+/// The options that work after any command.
+struct GlobalOptions {
+    std::optional<std::string> hub;
+    std::optional<std::string> cache;
+    std::optional<std::string> python;
+    std::optional<std::string> backend;
+    std::optional<std::string> trusted_root;
+    Strings targets;
+    Strings catalogs;
+    bool offline = false;
+    bool trust = false;
+};
+
+/// A value, and the flag, variable or file that it came from.
+struct Setting {
+    std::string value;
+    std::string source;
+};
+
+struct HubSetting {
+    /// Without a final slash.
+    std::string endpoint;
+    std::string source;
+    /// False if only a project file names it. Such a hub gets a cache root of its own, and its
+    /// trust marks do not count.
+    bool known_to_user = true;
+};
+
+/// Flags, variables, the project file and the user's config, in their order of precedence.
+class Settings {
+public:
+    /// Reads the config and the project file. Throws `Errc::invalid_input`.
+    Settings(GlobalOptions options, fs::path working_folder);
+
+    /// As given, with `KHUB_*` variables in place of absent flags.
+    [[nodiscard]] const GlobalOptions& options() const { return options_; }
+    [[nodiscard]] const fs::path& working_folder() const { return working_folder_; }
+    [[nodiscard]] const std::optional<ProjectSource>& project() const { return project_; }
+    /// `~/.config/khub`.
+    [[nodiscard]] const fs::path& config_folder() const { return config_folder_; }
+    [[nodiscard]] fs::path config_file() const { return config_folder_ / "config.toml"; }
+    /// `~/.cache/khub`: what this user's khub remembers, all of which can be made again.
+    [[nodiscard]] static fs::path memo_folder();
+
+    /// The default hub, or the one that a project's dependency names by name or URL.
+    [[nodiscard]] HubSetting hub(const std::optional<std::string>& name = {}) const;
+    /// The token for a hub. Its value is empty if there is none or it may not travel there.
+    [[nodiscard]] Setting token_for(const HubSetting& hub) const;
+    /// Whether this endpoint is HTTPS or loopback, or the config allows plain HTTP for it.
+    [[nodiscard]] bool token_may_travel_to(const std::string& endpoint) const;
+
+    [[nodiscard]] Setting cache() const;
+    [[nodiscard]] fs::path cache_root_for(const HubSetting& hub) const;
+    /// The cache, then the roots within it of hubs that only projects name.
+    [[nodiscard]] std::vector<fs::path> cache_roots() const;
+
+    /// The source that turned offline mode on, if any did.
+    [[nodiscard]] std::optional<std::string> offline() const;
+    [[nodiscard]] std::vector<fs::path> catalog_files() const;
+    [[nodiscard]] TrustOptions trust_options() const;
+    /// The project's `[targets]`, or an empty object.
+    [[nodiscard]] Value named_targets() const;
+
+private:
+    [[nodiscard]] const Value* in_project(std::string_view key) const;
+    [[nodiscard]] std::optional<Setting> users_hub_choice(bool overrides_only) const;
+    [[nodiscard]] HubSetting resolve_hub(const Setting& choice, bool by_user) const;
+
+    GlobalOptions options_;
+    bool hub_from_flag_;
+    bool cache_from_flag_;
+    fs::path working_folder_;
+    fs::path config_folder_;
+    Value config_ = Value::object();
+    std::optional<ProjectSource> project_;
+};
+
+}  // namespace khub
