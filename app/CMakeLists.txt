@@ -14,12 +14,12 @@ foreach(command IN LISTS commands)
     string(APPEND declarations "void define_${name}(Command& root);\n")
     string(APPEND calls "    define_${name}(root);\n")
 endforeach()
-file(CONFIGURE OUTPUT define_commands.cpp CONTENT [[
+file(CONFIGURE OUTPUT define_commands.cpp CONTENT [=[
 namespace khub {
 struct Command;
 @declarations@
 void define_commands([[maybe_unused]] Command& root) {
 @calls@}
 }
-]] @ONLY)
+]=] @ONLY)
 target_sources(khub PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/define_commands.cpp")
