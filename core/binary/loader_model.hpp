@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "binary/elf_file.hpp"
+
+namespace khub {
+
+/// What steers glibc's loader, beside the files that it loads.
+struct LoaderSettings {
+    /// As variant names spell it; files for another machine are passed over.
+    std::string machine;
+    std::string library_path;
+    std::string preload;
+    /// The folder that holds `ld.so.cache` and `ld.so.preload`.
+    fs::path system_settings = "/etc";
+
+    /// With `LD_LIBRARY_PATH` and `LD_PRELOAD`.
+    static LoaderSettings from_environment(std::string machine);
+};
+
+/// A program or library in a `LoaderModel`.
+struct LoadedObject {
+    /// As it was found: the loader resolves no symlink to find `$ORIGIN`.
+    fs::path path;
+    ElfFile file;
+    /// The object that first needed it.
+    std::shared_ptr<const LoadedObject> needed_by;
+    /// It lies where the loader would not have looked.
+    bool from_fallback = false;
+};
+
+using LoadedObjects = std::vector<std::shared_ptr<const LoadedObject>>;
+
+/// What `dlopen` of one library would bring together.
+struct LoadGroup {
+    /// The library, then all that it needs, breadth first.
+    LoadedObjects members;
+    /// The members that were not loaded before, whose symbols are bound now.
+    LoadedObjects fresh;
+};
+
+/// Follows what glibc's dynamic loader would do in a process, by reading files. Nothing is loaded.
+///
+/// A copy is a fork of that process; both add to the same `consulted`.
+class LoaderModel {
+public:
+    enum class Visibility { local, global };
+    /// Names more files to try for a soname that the loader would not find.
+    using Fallback = std::function<std::vector<fs::path>(const std::string& soname)>;
+
+    explicit LoaderModel(LoaderSettings settings);
+
+    /// Loads the program, the preloaded libraries, and what they need.
+    void start(const fs::path& program);
+    /// A needed library that is absent is left out. Throws `Errc::invalid_input` or `Errc::io` only
+    /// if `library` itself cannot be read.
+    LoadGroup open(const fs::path& library, Visibility visibility, const Fallback& fallback = {});
+
+    /// The object that answers to a needed name; null if none was found.
+    [[nodiscard]] const LoadedObject* find_loaded(std::string_view name) const;
+    /// Why a file of this name was passed over, if one was.
+    [[nodiscard]] std::optional<std::string> rejection(const std::string& name) const;
+    [[nodiscard]] const LoadedObjects& objects() const { return objects_; }
+    /// Those whose symbols every library sees.
+    [[nodiscard]] const LoadedObjects& global_objects() const { return global_; }
+
+    /// The files that were read and the folders that were searched, present or not.
+    [[nodiscard]] const std::set<fs::path>& consulted() const { return shared_->consulted; }
+    void consult(const fs::path& path) { shared_->consulted.insert(path); }
+
+private:
+    using Object = std::shared_ptr<const LoadedObject>;
+    struct Shared {
+        LoaderSettings settings;
+        std::set<fs::path> consulted;
+        std::optional<std::string> cache;
+    };
+
+    Object add(const fs::path& path, const Object& needed_by, bool from_fallback);
+    Object try_add(const fs::path& path, const Object& needed_by, bool from_fallback = false);
+    Object search(const std::string& name, const Object& needed_by);
+    Object search_folders(const Strings& folders, const Object& owner, const std::string& name,
+                          const Object& needed_by);
+    Object resolve(const std::string& name, const Object& needed_by, const Fallback& fallback);
+    LoadGroup complete(LoadedObjects roots, std::size_t known, Visibility visibility,
+                       const Fallback& fallback);
+    [[nodiscard]] fs::path expand(const std::string& path, const Object& owner) const;
+    Strings cached_paths(const std::string& name);
+
+    std::shared_ptr<Shared> shared_;
+    Object program_;
+    LoadedObjects objects_;
+    LoadedObjects global_;
+    std::map<std::string, Object, std::less<>> by_name_;
+    /// By device and inode.
+    std::map<std::pair<std::uint64_t, std::uint64_t>, Object> by_file_;
+    std::map<std::string, std::string> rejections_;
+};
+
+}  // namespace khub

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "binary/byte_view.hpp"
+
+namespace khub {
+
+/// A 64-bit Mach-O file. Of a universal file, all but `machines` describes the arm64 part, or else
+/// the first.
+///
+/// Any member throws `Errc::invalid_input` for a truncated or malformed file. The views that they
+/// return live as long as the bytes do.
+class MachOFile {
+public:
+    /// The caller keeps `bytes` alive; `origin` names them in errors.
+    MachOFile(std::string_view bytes, std::string origin);
+
+    /// Whether `bytes` start with the magic number of a 64-bit or a universal file.
+    static bool is_macho(std::string_view bytes);
+
+    /// As variant names spell them: `aarch64`, `x86_64`.
+    [[nodiscard]] const Strings& machines() const { return machines_; }
+    /// A dynamic library or a bundle.
+    [[nodiscard]] bool is_shared_library() const { return is_shared_library_; }
+    /// Install names, such as `@rpath/libc10.dylib`.
+    [[nodiscard]] const Strings& needed() const { return needed_; }
+    /// Absent if it names no version, or is built for another system.
+    [[nodiscard]] const std::optional<Version>& minimum_macos() const { return minimum_macos_; }
+    /// The sections that hold constants and string literals.
+    [[nodiscard]] const std::vector<std::string_view>& constants() const { return constants_; }
+
+    /// External symbols, without the leading underscore that Mach-O adds.
+    [[nodiscard]] std::vector<std::string_view> exports() const { return symbols(true); }
+    [[nodiscard]] std::vector<std::string_view> imports() const { return symbols(false); }
+
+private:
+    ByteView choose_part(const ByteView& file);
+    void read_command(const ByteView& image, const ByteView& command);
+    void read_segment(const ByteView& image, const ByteView& command);
+    [[nodiscard]] std::vector<std::string_view> symbols(bool defined) const;
+
+    std::shared_ptr<const std::string> origin_;
+    Strings machines_;
+    bool is_shared_library_ = false;
+    Strings needed_;
+    std::optional<Version> minimum_macos_;
+    std::vector<std::string_view> constants_;
+    ByteView symbols_;
+    ByteView strings_;
+};
+
+}  // namespace khub

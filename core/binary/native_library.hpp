@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.hpp"
+#include "binary/elf_file.hpp"
+
+namespace khub {
+
+/// What an ELF and a Mach-O file both have.
+struct NativeLibrary {
+    /// `linux` or `darwin`.
+    std::string os;
+    /// Only a universal Mach-O file has more than one.
+    Strings machines;
+    bool is_shared_library = false;
+    Strings needed;
+    Floors floors;
+    std::vector<std::string_view> exports;
+    /// Those that it cannot do without: no weak ones of an ELF file.
+    std::vector<std::string_view> imports;
+    /// The parts of the file that hold string literals.
+    std::vector<std::string_view> constants;
+    /// For what only ELF has.
+    std::optional<ElfFile> elf;
+    /// What the views point into, when it was opened by path.
+    std::shared_ptr<const MappedFile> mapping;
+
+    /// Nothing for another format. Throws `Errc::invalid_input` for a malformed file.
+    static std::optional<NativeLibrary> open(const fs::path& path);
+    static std::optional<NativeLibrary> read(std::string_view bytes, const std::string& origin);
+};
+
+/// Whether a file is named like a shared library: `x.so`, `libx.so.1.2`, `x.dylib`.
+bool has_library_name(std::string_view path);
+
+/// The file's name up to its first dot, which for a Python extension is the module's name.
+std::string library_stem(std::string_view path);
+
+}  // namespace khub

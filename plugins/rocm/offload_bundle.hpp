@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/text.hpp"
+#include "binary/byte_view.hpp"
+
+namespace khub::plugin {
+
+/// Only this much of a compressed bundle is expanded: its table of entries must fit.
+inline constexpr std::size_t max_bundle_table_bytes = std::size_t{64} << 10;
+inline constexpr std::size_t max_offload_targets = 1024;
+inline constexpr std::size_t max_compressed_bundles = 16384;
+
+/// The target ids that have code in a `.hip_fatbin` section, sorted: `gfx90a`, `gfx942:xnack-`,
+/// `gfx11-generic`, `amdgcnspirv`. Throws `Errc::invalid_input` for a malformed section.
+Strings read_offload_targets(ByteView section);
+
+}  // namespace khub::plugin
