@@ -17,6 +17,10 @@ inline constexpr std::string_view manifest_file = "build.toml";
 inline constexpr std::size_t max_manifest_bytes = std::size_t{1} << 20;
 inline constexpr int newest_manifest_edition = 6;
 
+inline constexpr std::string_view kernel_name_rule =
+    "a name has two or more of `a-z`, `0-9` and `-`, starts with a letter and does not end in `-`";
+bool is_valid_kernel_name(std::string_view name);
+
 /// Inclusive; an absent end is open.
 struct VersionBounds {
     std::optional<Version> min;
