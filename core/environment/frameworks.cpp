@@ -10,6 +10,12 @@
 namespace khub {
 namespace {
 
+#ifdef __APPLE__
+constexpr const char* plain_backend = "metal";
+#else
+constexpr const char* plain_backend = "cpu";
+#endif
+
 constexpr std::size_t max_version_file_bytes = std::size_t{1} << 20;
 
 /// The string that a top-level line of generated Python assigns to `name`; nothing for `None`.
@@ -83,8 +89,8 @@ InstalledTorch read_torch(const fs::path& folder) {
             .with_hint("reinstall Torch, or describe it with `--target`, as in `cpu,torch=2.13`");
     }
 
-    InstalledTorch torch{describe_framework(folder, *version, file), is_prerelease(*version), "cpu",
-                         std::nullopt};
+    InstalledTorch torch{describe_framework(folder, *version, file), is_prerelease(*version),
+                         plain_backend, std::nullopt};
     if (const auto cuda = assigned_string(lines, "cuda")) {
         torch.backend = "cuda";
         torch.toolkit = major_minor_of(*cuda, file);

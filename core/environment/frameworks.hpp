@@ -24,7 +24,8 @@ struct InstalledFramework {
 struct InstalledTorch : InstalledFramework {
     /// A nightly, alpha, beta or candidate, whose C++ ABI need not be that of its release.
     bool prerelease = false;
-    /// What it was built for, as variant names spell it in full: `cpu`, `cuda`, `rocm`, `xpu`.
+    /// What it was built for, as variant names spell it in full: `cpu`, `cuda`, `rocm`, `xpu`,
+    /// `metal` on macOS, and `neuron` in an environment that has `torch_neuronx`.
     std::string backend;
     /// Major and minor of that backend's toolkit.
     std::optional<Version> toolkit;

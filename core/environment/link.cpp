@@ -258,6 +258,10 @@ std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId
     return link && link->build.repo.same_as(repo) ? link : std::nullopt;
 }
 
+fs::path link_record_path(const PythonEnvironment& environment, const RepoId& repo) {
+    return environment.install_folder() / python_name(repo.name()) / link_record_file;
+}
+
 std::string link_staleness(const Link& link) {
     for (const auto& [path, stamp] : link.stamps) {
         if (stamp_of(path) != stamp) {

@@ -123,6 +123,9 @@ std::optional<Link> read_link(const PythonEnvironment& environment, std::string_
 /// The link under this repository's Python name, if it is this repository's.
 std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo);
 
+/// Where this repository's link has its record, once it is made.
+fs::path link_record_path(const PythonEnvironment& environment, const RepoId& repo);
+
 /// What changed since a link that was read had been made, or empty if nothing did. It only calls
 /// `stat`: on the stamps, the builds' folders and the link's own files.
 std::string link_staleness(const Link& link);

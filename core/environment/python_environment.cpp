@@ -158,7 +158,13 @@ const std::optional<InstalledTorch>& PythonEnvironment::torch() const {
         if (!folder || !is_file(*folder / "__init__.py")) {
             return std::nullopt;
         }
-        return read_torch(*folder);
+        InstalledTorch found = read_torch(*folder);
+        // This extension takes over whatever Torch was built for.
+        if (find_module("torch_neuronx")) {
+            found.backend = "neuron";
+            found.toolkit.reset();
+        }
+        return found;
     });
 }
 

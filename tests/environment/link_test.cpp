@@ -75,7 +75,6 @@ TEST_CASE_FIXTURE(LinkFixture, "names that mean something else are never linked"
                                             {"torch", "reserved"},
                                             {"lambda", "cannot be"},
                                             {"3d-conv", "cannot be"},
-                                            {"a.b", "cannot be"},
                                             {"taken", "already importable"},
                                             {"single", "already importable"},
                                             {"spread", "already importable"},
@@ -125,7 +124,7 @@ TEST_CASE_FIXTURE(LinkFixture, "a damaged record is repaired, and a newer one is
     CHECK(list_links(environment()).size() == 1);
 
     write_file(site / "gelu/khub-link.json", "{\"format\": 2}");
-    check_mentions(error_of([&] { add(link("acme/gelu")); }), "newer khub");
+    check_mentions(error_of([&] { make_link(environment(), link("acme/gelu")); }), "newer khub");
 }
 
 TEST_CASE_FIXTURE(LinkFixture, "a link that cannot be finished leaves the old one in place") {

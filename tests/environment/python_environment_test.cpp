@@ -201,6 +201,12 @@ TEST_CASE_FIXTURE(Installations, "frameworks are found, and what Torch left behi
     CHECK(python.tvm_ffi().value().full_version == "0.1.15.post2");
     CHECK(python.tvm_ffi().value().version.to_string() == "0.1");
     CHECK(python.mlx().value().version.to_string() == "0.31");
+
+    write_file(folder / "torch/__init__.py", "");
+    write_file(folder / "torch/version.py", "__version__ = '2.9.1'\ncuda = '12.8'\n");
+    CHECK(python.reread().torch().value().backend == "cuda");
+    write_file(folder / "torch_neuronx/__init__.py", "");
+    CHECK(python.reread().torch().value().backend == "neuron");
 }
 
 TEST_CASE_FIXTURE(Installations, "packages are added with the tool that the environment has") {

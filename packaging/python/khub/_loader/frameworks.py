@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import re
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -55,6 +56,8 @@ def _read(package: str, version_file: Path) -> _Installed | None:
     version = fields["__version__"]
     if package != "torch":
         return _Installed(version, None, ())
+    if importlib.util.find_spec("torch_neuronx"):
+        return _Installed(version, "neuron", ())
     if fields.get("cuda"):
         return _Installed(version, "cuda", _numbers(fields["cuda"]))
     if fields.get("hip"):
@@ -62,7 +65,7 @@ def _read(package: str, version_file: Path) -> _Installed | None:
     if fields.get("xpu"):
         dotted = re.sub(r"^(\d{4})(\d\d)\d\d$", r"\1.\2", fields["xpu"])
         return _Installed(version, "xpu", _numbers(dotted))
-    return _Installed(version, "cpu", ())
+    return _Installed(version, "metal" if sys.platform == "darwin" else "cpu", ())
 
 
 def _numbers(version: str | None) -> tuple[int, ...]:

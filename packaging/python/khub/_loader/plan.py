@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +31,7 @@ class Plan:
         record = parse_record(text, PLAN_VARIABLE)
         self.strict: bool = record["strict"]
         self._requests_file: str | None = record["record"]
-        kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
+        kernels = (Kernel(entry, Path()) for entry in record["kernels"])
         self.kernels = sorted(kernels, key=lambda kernel: not kernel.direct)
 
     @staticmethod
@@ -74,7 +73,7 @@ class Plan:
         """Leaves the request for `khub run --record`."""
         if self._requests_file is None:
             return
-        line = json.dumps({"spec": str(request)}) + "\n"
+        line = " ".join(str(request).splitlines()) + "\n"
         # One appending write, since many processes may share the file. It is gone once khub has
         # ended, and absent on another machine.
         if os.path.exists(self._requests_file):
