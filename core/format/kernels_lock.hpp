@@ -45,8 +45,7 @@ struct KernelsLock {
     [[nodiscard]] bool same_as(const KernelsLock& other) const;
 };
 
-/// Throws `Errc::integrity`, with both hashes, unless every build that `pin` has a hash for is in
-/// `release` with that hash.
+/// Throws `Errc::integrity`, with both hashes, if a build of `release` differs from `pin`'s hash.
 void require_pinned_hashes(const KernelsPin& pin, const Release& release);
 
 }  // namespace khub

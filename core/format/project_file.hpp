@@ -61,7 +61,7 @@ struct ProjectFile {
     [[nodiscard]] Strings target_names() const;
 };
 
-/// Reads the keys `version`, `revision`, `tags`, `targets` and `when` of a table.
+/// Reads the keys `version`, `revision`, `targets` and `when` of a table.
 Request read_request(std::string name, const Value& table);
 /// The table that `read_request` reads.
 Value write_request(const Request& request);
