@@ -22,7 +22,12 @@ struct TargetOption {
     /// Null for none.
     Value default_value;
     std::string help;
+
+    [[nodiscard]] Value to_json() const;
 };
+
+/// Throws `Errc::invalid_input` unless `value` has the option's type.
+void require_option_type(const TargetOption& option, const Value& value);
 
 /// How a build's toolkit version must relate to the framework's.
 enum class ToolkitRule { none, same_major_minor_not_above, equal };

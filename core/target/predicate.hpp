@@ -26,7 +26,7 @@ public:
     static Predicate parse(const Value& value);
 
     [[nodiscard]] Value to_json() const;
-    /// For people: `kind is cuda and capability >= 9.0`.
+    /// For people: `Kind(cuda) and Capability(>= 9.0)`.
     [[nodiscard]] std::string to_string() const;
     [[nodiscard]] bool has_task_clauses() const;
 

@@ -1,0 +1,157 @@
+#include "backend/backend.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "backend/answer.hpp"
+#include "base/json.hpp"
+#include "base/shared_library.hpp"
+#include "format/variant.hpp"
+#include "khub/backend.h"
+
+namespace khub {
+namespace {
+
+/// What `judge` and `install` are asked. The name is taken apart here, so no plugin has to.
+Value build_request(std::string_view variant, const BuildNeeds& needs, const Target& target) {
+    Value build = Value::object({{"variant", variant}});
+    const auto name = VariantName::parse(variant);
+    build.set("compiled", !name || name->is_compiled());
+    if (name && name->is_compiled()) {
+        build.set("machine", name->machine).set("os", name->os);
+    }
+    if (name && name->toolkit) {
+        build.set("toolkit", name->toolkit->to_string());
+    }
+    if (needs.archs) {
+        build.set("archs", *needs.archs);
+    }
+    Value floors = Value::object();
+    for (const auto& [library, version] : needs.floors) {
+        floors.append(library, version.to_string());
+    }
+    build.set("floors", std::move(floors));
+    return Value::object({{"build", build}, {"target", target.to_json()}});
+}
+
+Judgement read_reasons(const Value& answer) {
+    Judgement judgement;
+    for (const Value& reason : answer.at("reasons").items()) {
+        judgement.add(parse_verdict(reason.at("verdict").as_string()),
+                      reason.optional_string("topic").value_or("device"),
+                      reason.at("text").as_string());
+    }
+    return judgement;
+}
+
+CodeMatch read_code(const Value& answer) {
+    constexpr std::array<std::pair<std::string_view, CodeMatch>, 3> known{
+        {{"native", CodeMatch::native}, {"generic", CodeMatch::generic}, {"jit", CodeMatch::jit}}};
+    const std::string code = answer.optional_string("code").value_or("");
+    for (const auto& [name, match] : known) {
+        if (name == code) {
+            return match;
+        }
+    }
+    return CodeMatch::unknown;
+}
+
+/// Runs `read`, whose failure is the plugin's fault and not the user's.
+template <typename Read>
+auto from_plugin(Read read) {
+    try {
+        return read();
+    } catch (const Error& error) {
+        throw error.with_code(Errc::failure);
+    }
+}
+
+}  // namespace
+
+Backend::Backend(std::string name, fs::path path) : name_(std::move(name)), path_(std::move(path)) {
+    try {
+        const SharedLibrary library(path_.string());
+        const std::uint32_t version =
+            library.require<decltype(khub_backend_abi_version)>("khub_backend_abi_version")();
+        if (version != KHUB_BACKEND_ABI_VERSION) {
+            throw Error(Errc::failure, fmt::format("it has ABI version {}, and this khub has {}",
+                                                   version, KHUB_BACKEND_ABI_VERSION));
+        }
+        call_ = library.require<decltype(khub_backend_call)>("khub_backend_call");
+        free_ = library.require<decltype(khub_backend_free)>("khub_backend_free");
+        auto description = call("describe", Value::object());
+        if (!description) {
+            throw Error(Errc::failure, "it does not answer `describe`");
+        }
+        description_ = std::move(*description);
+        kind_ = TargetKind::parse(description_);
+        if (kind_.name != name_) {
+            throw Error(Errc::failure,
+                        fmt::format("it describes the kind `{}`, which is not in its file's name",
+                                    kind_.name));
+        }
+    } catch (const Error& error) {
+        throw error.with_code(Errc::failure)
+            .with_context(fmt::format("cannot use the plugin `{}`", path_.string()))
+            .with_hint("rebuild the plugin against this khub's <khub/backend.h>, or remove it");
+    }
+}
+
+std::optional<Value> Backend::call(const char* call_name, const Value& request) const {
+    const std::unique_ptr<char, void (*)(char*)> text(call_(call_name, to_json(request).c_str()),
+                                                      free_);
+    if (!text) {
+        throw Error(Errc::failure,
+                    fmt::format("the {} plugin gave no answer to `{}`", name_, call_name));
+    }
+    return read_answer(text.get(), name_, call_name);
+}
+
+std::optional<Value> Backend::inspect(const Value& request) const {
+    return call("inspect", request);
+}
+
+std::optional<Value> Backend::toolchain(const Value& request) const {
+    return call("toolchain", request);
+}
+
+Fit Backend::judge(std::string_view variant, const BuildNeeds& needs, const Target& target) const {
+    const auto answer = call("judge", build_request(variant, needs, target));
+    if (!answer) {
+        Fit fit;
+        fit.judgement.add(Verdict::unproven, "device",
+                          fmt::format("the {} plugin does not judge builds", name_));
+        return fit;
+    }
+    return from_plugin([&] {
+        return Fit{read_reasons(*answer), read_code(*answer),
+                   answer->strings_or_empty("assumptions")};
+    });
+}
+
+InstallPlan Backend::install(std::string_view variant, const BuildNeeds& needs,
+                             const fs::path& folder, const Target& target) const {
+    const auto answer =
+        call("install",
+             build_request(variant, needs, target).set("folder", fs::absolute(folder).string()));
+    if (!answer) {
+        return {};
+    }
+    return from_plugin([&] {
+        InstallPlan plan{read_reasons(*answer), answer->optional_string("library"),
+                         answer->strings_or_empty("needs_first"),
+                         answer->strings_or_empty("driver_libraries"), std::nullopt};
+        if (plan.library) {
+            require_safe_relative_path(*plan.library, fmt::format("the {} plugin", name_));
+        }
+        if (const Value* archs = answer->find("archs")) {
+            plan.archs = archs->as_strings();
+        }
+        return plan;
+    });
+}
+
+}  // namespace khub

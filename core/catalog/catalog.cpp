@@ -1,0 +1,196 @@
+#include "catalog/catalog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "base/embedded.hpp"
+#include "base/json.hpp"
+#include "catalog/catalog_file.hpp"
+
+namespace khub {
+
+std::span<const EmbeddedFile> embedded_presets();
+
+namespace {
+
+template <typename Entry>
+const Entry* find_entry(const ByName<Entry>& entries, std::string_view name) {
+    const auto found = entries.find(name);
+    return found != entries.end() ? &found->second : nullptr;
+}
+
+}  // namespace
+
+/// Adds files and presets to a catalog, each preset once.
+class CatalogMerger {
+public:
+    explicit CatalogMerger(const PresetTable& presets) : presets_(presets) {}
+
+    void add(CatalogFile file, const std::string& origin) {
+        for (const std::string& name : file.presets) {
+            add_preset(name, origin);
+        }
+        using Section = Catalog::Section;
+        add_entries(Section::targets, "tag", catalog_.tags_, file.tags, origin);
+        add_entries(Section::aliases, "alias", catalog_.aliases_, file.aliases, origin);
+        add_entries(Section::python_packages, "Python package", catalog_.python_packages_,
+                    file.python_packages, origin);
+        add_entries(Section::operations, "operation", catalog_.operations_, file.operations,
+                    origin);
+    }
+
+    Catalog finish() { return std::move(catalog_); }
+
+private:
+    void add_preset(const std::string& name, const std::string& user) {
+        const auto found = presets_.find(name);
+        if (found == presets_.end()) {
+            Strings known;
+            for (const auto& [known_name, text] : presets_) {
+                known.push_back(known_name);
+            }
+            throw Error(Errc::invalid_input, fmt::format("{}: unknown preset `{}`", user, name))
+                .with_note(fmt::format("the presets are {}", join(known, ", ")))
+                .with_hint(did_you_mean(name, known));
+        }
+        if (!contains(added_presets_, name)) {
+            added_presets_.push_back(name);
+            const std::string origin = "preset " + name;
+            add(CatalogFile::parse(parse_json(found->second, origin)), origin);
+        }
+    }
+
+    template <typename Entry>
+    void add_entries(Catalog::Section section, std::string_view noun, ByName<Entry>& merged,
+                     ByName<Entry>& added, const std::string& origin) {
+        for (auto& [name, entry] : added) {
+            const auto known = merged.find(name);
+            if (known == merged.end()) {
+                merged.emplace(name, std::move(entry));
+                catalog_.sources_.emplace(std::pair(section, name), origin);
+            } else if (!(known->second == entry)) {
+                throw conflict(
+                    noun, name,
+                    {catalog_.source_of(section, name), to_json(entry_json(known->second))},
+                    {origin, to_json(entry_json(entry))});
+            }
+        }
+    }
+
+    /// A source, and what it says.
+    using Side = std::pair<std::string, std::string>;
+
+    static Error conflict(std::string_view noun, const std::string& name, const Side& one,
+                          const Side& other) {
+        // Sorted, so that the order of the files does not show.
+        const auto& [first, second] = std::minmax(one, other);
+        return Error(Errc::invalid_input, fmt::format("{} and {} disagree on the {} `{}`",
+                                                      first.first, second.first, noun, name))
+            .with_note(fmt::format("{}: {}", first.first, first.second))
+            .with_note(fmt::format("{}: {}", second.first, second.second))
+            .with_hint("no catalog overrides another: rename one of the two, or remove it");
+    }
+
+    const PresetTable& presets_;
+    Strings added_presets_;
+    Catalog catalog_;
+};
+
+const PresetTable& compiled_presets() {
+    static const PresetTable presets = [] {
+        PresetTable table;
+        for (const EmbeddedFile& file : embedded_presets()) {
+            table.emplace(fs::path(file.name).stem().string(), file.content);
+        }
+        return table;
+    }();
+    return presets;
+}
+
+Catalog Catalog::load(const std::vector<fs::path>& files) {
+    std::vector<CatalogDocument> documents{
+        {"khub", Value::object({{"presets", Strings{"default"}}})}};
+    for (const fs::path& path : files) {
+        try {
+            documents.push_back(
+                {path.string(), parse_json(read_file(path, max_catalog_bytes), path.string())});
+        } catch (const Error& error) {
+            throw error.with_code(Errc::invalid_input);
+        }
+    }
+    return merge(documents);
+}
+
+Catalog Catalog::merge(const std::vector<CatalogDocument>& documents, const PresetTable& presets) {
+    std::vector<CatalogFile> files;
+    for (const CatalogDocument& document : documents) {
+        files.push_back(CatalogFile::parse(document.content));
+    }
+    CatalogMerger merger(presets);
+    for (std::size_t index = 0; index < files.size(); ++index) {
+        merger.add(std::move(files[index]), documents[index].origin);
+    }
+    return merger.finish();
+}
+
+const Alias* Catalog::find_alias(std::string_view name) const {
+    return find_entry(aliases_, to_lower(name));
+}
+
+const PythonPackage* Catalog::find_python_package(std::string_view name) const {
+    return find_entry(python_packages_, name);
+}
+
+const Operation* Catalog::find_operation(std::string_view name) const {
+    return find_entry(operations_, name);
+}
+
+RepoId Catalog::resolve_name(std::string_view name) const {
+    if (contains(name, "/")) {
+        return RepoId::parse(name);
+    }
+    const Alias* alias = find_alias(name);
+    return alias != nullptr ? alias->repo
+                            : RepoId::parse(fmt::format("{}/{}", default_owner, name));
+}
+
+std::vector<RepoId> Catalog::related_to(const RepoId& repo) const {
+    const auto lists = [](const std::vector<RepoId>& repos, const RepoId& wanted) {
+        return std::any_of(repos.begin(), repos.end(),
+                           [&](const RepoId& listed) { return listed.same_as(wanted); });
+    };
+    std::vector<RepoId> related;
+    const auto add = [&](const RepoId& other) {
+        if (!other.same_as(repo) && !lists(related, other)) {
+            related.push_back(other);
+        }
+    };
+    for (const auto& [name, alias] : aliases_) {
+        if (alias.repo.same_as(repo)) {
+            std::for_each(alias.related.begin(), alias.related.end(), add);
+        }
+    }
+    for (const auto& [name, alias] : aliases_) {
+        if (lists(alias.related, repo)) {
+            add(alias.repo);
+        }
+    }
+    return related;
+}
+
+const StandIn* Catalog::stand_in_for(const RepoId& repo) const {
+    for (const auto& [name, alias] : aliases_) {
+        if (alias.stand_in && alias.repo.same_as(repo)) {
+            return &*alias.stand_in;
+        }
+    }
+    return nullptr;
+}
+
+const std::string& Catalog::source_of(Section section, const std::string& name) const {
+    return sources_.at({section, name});
+}
+
+}  // namespace khub

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "base/value.hpp"
+#include "catalog/catalog.hpp"
+
+namespace khub {
+
+inline constexpr std::size_t max_catalog_entries = 20'000;
+inline constexpr std::size_t max_catalog_list = 256;
+
+/// What one file or preset says itself.
+struct CatalogFile {
+    Strings presets;
+    TagTable tags;
+    ByName<Alias> aliases;
+    ByName<PythonPackage> python_packages;
+    ByName<Operation> operations;
+
+    /// Strict: an unknown key or a repeated name is `Errc::invalid_input`.
+    static CatalogFile parse(const Value& document);
+};
+
+/// These write an entry as a file has it, without its name.
+Value entry_json(const Value& tag);
+Value entry_json(const Alias& alias);
+Value entry_json(const PythonPackage& package);
+Value entry_json(const Operation& operation);
+
+}  // namespace khub

@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cuda/capability.hpp"
+#include "sdk/judging.hpp"
+#include "sdk/plugin.hpp"
+#include "sdk/staged.hpp"
+
+namespace khub::plugin {
+namespace {
+
+/// A CUDA version, the first Linux driver that supports it, and the PTX that it writes.
+struct Level {
+    std::string_view cuda;
+    std::string_view release;
+    std::string_view ptx;
+};
+
+constexpr std::array<Level, 14> levels{{
+    {"11.0", "450.80.02", "7.0"},
+    {"11.8", "520.61.05", "7.8"},
+    {"12.0", "525.60.13", "8.0"},
+    {"12.1", "530.30.02", "8.1"},
+    {"12.2", "535.54.03", "8.2"},
+    {"12.3", "545.23.06", "8.3"},
+    {"12.4", "550.54.14", "8.4"},
+    {"12.5", "555.42.02", "8.5"},
+    {"12.6", "560.28.03", "8.5"},
+    {"12.8", "570.26", "8.7"},
+    {"12.9", "575.51.03", "8.8"},
+    {"13.0", "580.65.06", "9.0"},
+    {"13.1", "590.44.01", "9.1"},
+    {"13.2", "595.45.04", "9.2"},
+}};
+
+std::string needed_driver(const Version& level) {
+    for (const Level& known : levels) {
+        if (Version::parse(known.cuda) == level) {
+            return fmt::format("a driver for CUDA {} (release {} or newer)", known.cuda,
+                               known.release);
+        }
+    }
+    return fmt::format("a driver for CUDA {}", level.to_string());
+}
+
+std::string driver_shortfall(std::string_view subject, const Version& needed, const Value& target) {
+    const auto release = target.optional_string("driver_release");
+    return fmt::format("{} needs {}, and the driver{} supports CUDA {}", subject,
+                       needed_driver(needed), release ? fmt::format(" ({})", *release) : "",
+                       target.at("driver").as_string());
+}
+
+/// Minor versions are compatible for machine code only: a driver compiles no PTX newer than itself.
+std::optional<Version> level_for_ptx(const OfferedBuild& build) {
+    std::optional<Version> needed = build.toolkit;
+    if (const auto isa = build.floors.find("ptx"); isa != build.floors.end()) {
+        const auto* first = std::find_if(levels.begin(), levels.end(), [&](const Level& level) {
+            return Version::parse(level.ptx) == isa->second;
+        });
+        if (first != levels.end()) {
+            needed = std::max(needed, std::optional(Version::parse(first->cuda)));
+        }
+    }
+    return needed;
+}
+
+struct Coverage {
+    bool native = false;
+    bool disputed = false;
+    bool ptx = false;
+    Strings unread;
+};
+
+Coverage coverage_of(const Strings& archs, Capability device) {
+    Coverage coverage;
+    for (const std::string& text : archs) {
+        if (const auto arch = DeclaredArch::parse(text)) {
+            const auto reach = arch->machine_code_on(device);
+            coverage.native |= reach == DeclaredArch::Reach::runs;
+            coverage.disputed |= reach == DeclaredArch::Reach::disputed;
+            coverage.ptx |= arch->ptx_reaches(device);
+        } else {
+            coverage.unread.push_back(text);
+        }
+    }
+    return coverage;
+}
+
+/// Returns the driver level that the chosen code needs beyond its toolkit's major.
+std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& build,
+                                   const Value& target, Capability device) {
+    const Coverage coverage = coverage_of(build.archs, device);
+    const std::string name = fmt::format("{} ({}.{})", device.arch(), device.major, device.minor);
+    const auto driver = version_in(target, "driver");
+    const auto ptx_level = build.compiled ? level_for_ptx(build) : std::nullopt;
+    const bool may_compile = target.optional_bool("ptx_jit").value_or(true);
+    const bool can_compile = !driver || !ptx_level || *driver >= *ptx_level;
+    const std::string only_ptx = fmt::format("only PTX fits {}, and compiling it", name);
+
+    Judgement& judgement = assessment.judgement;
+    if (coverage.native) {
+        assessment.code = "native";
+    } else if (coverage.ptx && may_compile && can_compile) {
+        assessment.code = "jit";
+        return ptx_level;
+    } else if (coverage.disputed) {
+        judgement.add(Verdict::unproven, "arch",
+                      fmt::format("the build has {}, and reports disagree on whether {} runs the "
+                                  "code of other 8.x GPUs",
+                                  join(build.archs, ", "), name));
+    } else if (!coverage.unread.empty()) {
+        judgement.add(Verdict::unproven, "arch",
+                      fmt::format("khub does not know whether `{}` runs on {}",
+                                  join(coverage.unread, "`, `"), name));
+    } else if (!coverage.ptx) {
+        assessment.refuse_archs(build, name);
+    } else if (!may_compile) {
+        judgement.add(Verdict::no, "driver", only_ptx + " is forbidden by CUDA_DISABLE_PTX_JIT");
+    } else {
+        judgement.add(Verdict::no, "driver", driver_shortfall(only_ptx, *ptx_level, target));
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Value judge(const Value& request) {
+    const OfferedBuild build(request);
+    const Value& target = request.at("target");
+    Assessment assessment;
+
+    std::optional<Version> level;
+    // A build without compiled code runs on the framework's toolkit.
+    if (const auto toolkit = build.toolkit ? build.toolkit : version_in(target, "cuda")) {
+        level = Version{toolkit->major(), 0};
+        if (const auto driver = version_in(target, "driver"); driver && *driver < *level) {
+            assessment.judgement.add(
+                Verdict::no, "driver",
+                driver_shortfall(fmt::format("CUDA {}", toolkit->major()), *level, target));
+        }
+    }
+    const auto arch = target.optional_string("arch");
+    const auto device = arch ? Capability::of_device(*arch) : std::nullopt;
+    if (assessment.can_compare_archs(build, device ? arch : std::nullopt, "NVIDIA GPU")) {
+        level = std::max(level, judge_archs(assessment, build, target, *device));
+    }
+    if (level && target.find("driver") == nullptr) {
+        assessment.assumptions.push_back("the target has " + needed_driver(*level));
+    }
+    return assessment.to_answer();
+}
+
+Value install(const Value& request) {
+    StagedFiles files(request);
+    files.list_runtime({"libcudart.", "libcublas", "libcudnn", "libcufft.", "libcurand.",
+                        "libcusolver.", "libcusparse", "libnccl.", "libnvJitLink.", "libnvrtc."});
+    if (const auto& toolkit = files.build().toolkit) {
+        // The others count their versions in their own way.
+        for (const char* stem :
+             {"libcudart", "libcublas", "libcublasLt", "libnvJitLink", "libnvrtc"}) {
+            files.require_soname_major(stem, toolkit->major(), "CUDA " + toolkit->to_string());
+        }
+    }
+    const Value& target = request.at("target");
+    const auto driver = version_in(target, "driver");
+    if (driver && driver < files.driver_floor()) {
+        files.refuse("driver", driver_shortfall("the build's compressed device code",
+                                                *files.driver_floor(), target));
+    }
+    return files.to_answer({"libcuda.so.1", "libnvidia-ml.so.1"});
+}
+
+}  // namespace khub::plugin
