@@ -1,0 +1,94 @@
+#include "store/layout.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace khub {
+
+RepoLayout::RepoLayout(const Store& store, const RepoId& repo)
+    : root(store.repo_folder(repo)), locks(store.root() / ".locks" / root.filename()) {}
+
+fs::path RepoLayout::tree_file(std::string_view commit) const {
+    return root / "trees" / fmt::format("{}.json", commit);
+}
+
+fs::path RepoLayout::receipt(const BuildKey& key) const {
+    return receipts() / (record_name(key) + ".json");
+}
+
+fs::path RepoLayout::download_lock(std::string_view variant) const {
+    return locks / fmt::format("khub-{}.lock", variant);
+}
+
+void RepoLayout::create_in(const fs::path& folder, const std::function<void()>& action) const {
+    constexpr int attempts = 8;
+    for (int attempt = 1;; ++attempt) {
+        try {
+            // Hugging Face's scanner calls a repository without this folder corrupt.
+            make_folders(snapshots());
+            make_folders(folder);
+            action();
+            return;
+        } catch (const Error& error) {
+            const bool was_pruned = error.os_code() == ENOENT || error.os_code() == EEXIST;
+            if (!was_pruned || attempt == attempts) {
+                throw;
+            }
+        }
+    }
+}
+
+void RepoLayout::prune() const {
+    for (const fs::path& folder : {staging(), receipts(), claims(), uses(), side_files()}) {
+        rmdir(folder.c_str());
+    }
+    if (rmdir(own().c_str()) != 0) {
+        return;
+    }
+    rmdir(blobs().c_str());
+    rmdir(refs().c_str());
+    if (list_folder(root) == Strings{"snapshots"}) {
+        rmdir(snapshots().c_str());
+    }
+    rmdir(root.c_str());
+}
+
+std::string record_name(const BuildKey& key) {
+    if (!is_commit_id(key.commit)) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` is not a commit id", key.commit));
+    }
+    if (!is_safe_relative_path(key.variant) || contains(key.variant, "/") ||
+        key.variant.size() > max_variant_name_bytes) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` cannot be a build's name", key.variant));
+    }
+    return fmt::format("{}-{}", key.commit, key.variant);
+}
+
+void require_known_format(const Value& record, int known, std::string_view origin) {
+    const std::int64_t format = record.at("format").as_integer();
+    if (format > known) {
+        throw Error(Errc::failure, fmt::format("`{}` was written by a newer khub", origin))
+            .with_note(fmt::format("its format is {}, and this khub reads up to {}", format, known))
+            .with_hint("upgrade khub, or use another cache with `--cache`");
+    }
+}
+
+bool is_read_only_error(const Error& error) {
+    return error.os_code() == EROFS || error.os_code() == EACCES || error.os_code() == EPERM;
+}
+
+bool write_if_allowed(const std::function<void()>& action) {
+    try {
+        action();
+        return true;
+    } catch (const Error& error) {
+        if (!is_read_only_error(error)) {
+            throw;
+        }
+        return false;
+    }
+}
+
+}  // namespace khub

@@ -1,0 +1,145 @@
+#include "store/placement.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <set>
+
+#include "base/encoding.hpp"
+#include "base/parallel.hpp"
+#include "store/claim.hpp"
+#include "store/content.hpp"
+#include "store/liveness.hpp"
+
+namespace khub {
+namespace {
+
+/// Syncs that wait together share one commit of the journal and one flush of the disk's cache.
+/// `syncfs` would be a single call, but it also waits for all that other programs have written.
+constexpr std::size_t syncing_threads = 8;
+
+void sync_together(const std::vector<fs::path>& paths) {
+    parallel_for(paths.size(), syncing_threads,
+                 [&](std::size_t index) { File::open_for_reading(paths[index]).sync(); });
+}
+
+bool is_same_file(const fs::path& first, const fs::path& second) {
+    std::error_code ignored;
+    return fs::equivalent(first, second, ignored);
+}
+
+/// The folders of a build below `root`, and `root` itself.
+std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files) {
+    std::set<std::string> names;
+    for (const RepoFile& file : files) {
+        for (std::size_t end = 0; (end = file.path.find('/', end + 1)) != std::string::npos;) {
+            names.insert(file.path.substr(0, end));
+        }
+    }
+    std::vector<fs::path> folders{root};
+    for (const std::string& name : names) {
+        folders.push_back(root / name);
+    }
+    return folders;
+}
+
+void place_blob(const WorkFolder& work, const RepoFile& file) {
+    const fs::path ours = work.blob(file);
+    const fs::path target = work.layout().blobs() / file.content_id();
+    // A sound blob stays, since other receipts hold its time.
+    if (!path_exists(target) || (!is_same_file(ours, target) && !sha256_if_sound(target, file))) {
+        rename_path(ours, target);
+    }
+}
+
+/// False if a folder with something in it is already there.
+bool rename_folder(const RepoLayout& layout, const fs::path& from, const fs::path& to) {
+    bool renamed = false;
+    layout.create_in(to.parent_path(), [&] {
+        renamed = std::rename(from.c_str(), to.c_str()) == 0;
+        if (!renamed && errno != ENOTEMPTY && errno != EEXIST) {
+            throw os_error("write", to.native(), errno);
+        }
+    });
+    return renamed;
+}
+
+void mend_folder(const RepoLayout& layout, const StagedBuild& staged, const fs::path& folder) {
+    bool changed = false;
+    for (const RepoFile& file : staged.files) {
+        const fs::path target = folder / file.path;
+        if (!is_same_file(target, layout.blobs() / file.content_id())) {
+            make_folders(target.parent_path());
+            rename_path(staged.folder / file.path, target);
+            changed = true;
+        }
+    }
+    if (changed) {
+        sync_together(folders_of(folder, staged.files));
+    }
+}
+
+}  // namespace
+
+std::vector<StoredFile> place_build(const Store& store, const BuildKey& key, const WorkFolder& work,
+                                    const StagedBuild& staged) {
+    const RepoLayout& layout = work.layout();
+    const fs::path folder = store.build_folder(key);
+    const auto lock =
+        FileLock::acquire(layout.change_lock(), std::chrono::seconds(30), FileLock::Mode::shared);
+
+    std::map<std::string, const RepoFile*> blobs;
+    for (const RepoFile& file : staged.files) {
+        blobs.emplace(file.content_id(), &file);
+    }
+    Claim claim{key, !path_exists(folder), {}, process_mark()};
+    std::vector<fs::path> unsynced = folders_of(staged.folder, staged.files);
+    for (const auto& [id, file] : blobs) {
+        unsynced.push_back(work.blob(*file));
+        if (!path_exists(layout.blobs() / id)) {
+            claim.blobs.push_back(id);
+        }
+    }
+    const bool adds_anything = claim.folder || !claim.blobs.empty();
+    if (adds_anything) {
+        write_file(unsynced.emplace_back(work.path() / "claim"), claim.to_text());
+    }
+    make_folders(layout.blobs());
+    sync_together(unsynced);
+
+    if (adds_anything) {
+        const std::string name = fmt::format("{}.{}.json", record_name(key), random_hex(4));
+        layout.create_in(layout.claims(), [&] {
+            rename_path(work.path() / "claim", layout.claims() / name);
+            sync_folder(layout.claims());
+        });
+    }
+    for (const auto& [id, file] : blobs) {
+        place_blob(work, *file);
+    }
+    sync_folder(layout.blobs());
+
+    if (!rename_folder(layout, staged.folder, folder)) {
+        mend_folder(layout, staged, folder);
+    }
+    remove_tree(layout.tree_file(key.commit));
+    for (const fs::path& parent : {folder.parent_path(), folder.parent_path().parent_path(),
+                                   layout.snapshots(), layout.own(), layout.root, store.root()}) {
+        sync_folder(parent);
+    }
+
+    std::vector<StoredFile> stored;
+    for (const RepoFile& file : staged.files) {
+        const auto stamp = stamp_of(folder / file.path);
+        if (!stamp || stamp->size != file.size) {
+            throw Error(Errc::io, fmt::format("another program changed `{}` during the install",
+                                              (folder / file.path).native()))
+                .with_hint("run the command again");
+        }
+        stored.push_back({staged.sha256.at(file.path), *stamp});
+    }
+    return stored;
+}
+
+}  // namespace khub
