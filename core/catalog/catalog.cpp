@@ -8,6 +8,7 @@
 #include "base/embedded.hpp"
 #include "base/json.hpp"
 #include "catalog/catalog_file.hpp"
+#include "target/json_file.hpp"
 
 namespace khub {
 
@@ -113,12 +114,7 @@ Catalog Catalog::load(const std::vector<fs::path>& files) {
     std::vector<CatalogDocument> documents{
         {"khub", Value::object({{"presets", Strings{"default"}}})}};
     for (const fs::path& path : files) {
-        try {
-            documents.push_back(
-                {path.string(), parse_json(read_file(path, max_catalog_bytes), path.string())});
-        } catch (const Error& error) {
-            throw error.with_code(Errc::invalid_input);
-        }
+        documents.push_back({path.string(), read_user_json(path, max_catalog_bytes)});
     }
     return merge(documents);
 }

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/json.hpp"
+#include "target/json_file.hpp"
 #include "target/target_builder.hpp"
 
 namespace khub {
@@ -123,7 +124,7 @@ private:
         if (text.starts_with('@')) {
             const fs::path path =
                 (open_names_.empty() ? fs::path() : named_folder_) / text.substr(1);
-            return machine(parse_json(read_target_file(path), path.string()), depth + 1);
+            return machine(read_user_json(path, max_target_bytes), depth + 1);
         }
         const Strings parts = split(text, ',');
         Configs configs = from_base(trim(parts.front()), origin, depth);
@@ -138,14 +139,6 @@ private:
             }
         }
         return configs;
-    }
-
-    static std::string read_target_file(const fs::path& path) {
-        try {
-            return read_file(path, max_target_bytes);
-        } catch (const Error& error) {
-            throw error.with_code(Errc::invalid_input);
-        }
     }
 
     Configs from_base(std::string_view base, const Value& origin, std::size_t depth) {
