@@ -15,24 +15,6 @@ bool is_option(const Parameter& parameter) {
     return parameter.name.starts_with('-');
 }
 
-std::string usage_of(const CommandPath& path) {
-    const Command& command = *path.back();
-    std::string usage =
-        full_name(path) + (command.children.empty() ? " [OPTIONS]" : " COMMAND [OPTIONS]");
-    for (const Parameter& parameter : command.parameters) {
-        if (is_option(parameter)) {
-            usage += parameter.required ? fmt::format(" {} {}", split(parameter.name, ',').back(),
-                                                      parameter.placeholder)
-                                        : "";
-            continue;
-        }
-        const std::string name =
-            parameter.name + (std::holds_alternative<Strings*>(parameter.destination) ? "..." : "");
-        usage += parameter.required ? " " + name : fmt::format(" [{}]", name);
-    }
-    return command.rest != nullptr ? usage + " [--] COMMAND..." : usage;
-}
-
 std::string section(std::string_view heading, const std::vector<Strings>& rows) {
     std::string text;
     for (const std::string& line : lay_out_table(rows, help_width - 2)) {
@@ -80,6 +62,24 @@ std::string full_name(const CommandPath& path) {
         names.push_back(command->name);
     }
     return join(names, " ");
+}
+
+std::string usage_of(const CommandPath& path) {
+    const Command& command = *path.back();
+    std::string usage =
+        full_name(path) + (command.children.empty() ? " [OPTIONS]" : " COMMAND [OPTIONS]");
+    for (const Parameter& parameter : command.parameters) {
+        if (is_option(parameter)) {
+            usage += parameter.required ? fmt::format(" {} {}", split(parameter.name, ',').back(),
+                                                      parameter.placeholder)
+                                        : "";
+            continue;
+        }
+        const std::string name =
+            parameter.name + (std::holds_alternative<Strings*>(parameter.destination) ? "..." : "");
+        usage += parameter.required ? " " + name : fmt::format(" [{}]", name);
+    }
+    return command.rest != nullptr ? usage + " [--] COMMAND..." : usage;
 }
 
 std::string help_text(const CommandPath& path) {
