@@ -19,8 +19,12 @@ Value unless_empty(const Strings& items) {
     return items.empty() ? Value() : Value(items);
 }
 
+/// kernel-builder now wants exactly two numbers, so `12` is written as `12.0`.
 Value version_value(const std::optional<Version>& version) {
-    return version ? Value(version->to_string()) : Value();
+    if (!version) {
+        return {};
+    }
+    return (*version == version->major_minor() ? version->major_minor() : *version).to_string();
 }
 
 void put_bounds(Value& table, const VersionBounds& bounds) {
@@ -124,7 +128,7 @@ private:
         }
         Value table = Value::object();
         for (const auto& [backend, version] : source.stable_abi) {
-            table.set(backend, version.to_string());
+            table.set(backend, version_value(version));
         }
         needs(5, "a `torch.stable-abi` per backend");
         return table;

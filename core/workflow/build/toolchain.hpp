@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/backends.hpp"
+#include "base/version.hpp"
+
+namespace khub {
+
+/// How files with some extensions are compiled.
+struct Language {
+    Strings extensions;
+    /// A compiler that takes `-D`, `-I`, `-isystem`, `-MD`, `-MF`, `-c` and `-o`, and its own
+    /// flags.
+    Strings command;
+    /// Whose flags apply: `cxx-flags`, the kernel table's device flags and archs, or none.
+    enum class Flags { cxx, device, none } flags = Flags::none;
+    /// Characters that this compiler mangles in the name of its input.
+    std::string unsafe_in_paths;
+    /// A program that rewrites the sources first; empty for none.
+    Strings translate;
+};
+
+/// What the toolchain makes of one kernel table's archs and device flags.
+struct DeviceCode {
+    Strings archs;
+    Strings flags;
+    /// False if `archs` serves none of the devices that were asked for.
+    bool fits = true;
+};
+
+/// The plugins' answers to `toolchain`, which docs/plugins.md describes.
+struct Toolchain {
+    std::optional<Version> toolkit;
+    /// Changes when a compiler does.
+    std::string identity;
+    /// The backend's own come first.
+    std::vector<Language> languages;
+    Strings defines;
+    Strings includes;
+    Strings linker;
+    Strings link_flags;
+    /// One for each of the request's `kernels`.
+    std::vector<DeviceCode> kernels;
+
+    /// Asks the CPU's plugin for the host compiler, and then the backend's.
+    static Toolchain ask(const Backends& backends, const std::string& backend,
+                         const Value& request);
+
+    /// nullptr for a file that is not compiled, such as a header.
+    [[nodiscard]] const Language* language_of(const fs::path& file) const;
+};
+
+}  // namespace khub
