@@ -185,6 +185,8 @@ class HttpServer:
 async def _read(reader, writer, origin, connection):
     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1")[:-4].split("\r\n")
     method, target, _ = first.split(" ")
+    if target.startswith("http://"):  # As a proxy gets it.
+        target = "/" + target.split("/", 3)[3]
     headers = {k.lower(): v.strip() for k, _, v in (line.partition(":") for line in lines)}
     if headers.get("expect") == "100-continue":
         writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
