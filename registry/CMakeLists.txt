@@ -1,0 +1,15 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(REGISTRY_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd libpq md4c sqlite3)
+
+# All but main.cpp, so that tests and fuzzers can link it.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cpp")
+list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/main.cpp")
+add_library(khub_registry STATIC ${sources})
+khub_use_precompiled_header(khub_registry)
+target_include_directories(khub_registry PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(khub_registry PUBLIC khub_trust
+                      PRIVATE OpenSSL::Crypto PkgConfig::REGISTRY_LIBRARIES)
+
+add_executable(khub-registry main.cpp)
+khub_use_precompiled_header(khub-registry)
+target_link_libraries(khub-registry PRIVATE khub_registry CLI11::CLI11)

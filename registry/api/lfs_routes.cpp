@@ -1,0 +1,204 @@
+// Git LFS: the batch call, and uploads in one piece or in parts.
+
+#include <fmt/format.h>
+
+#include "api/routes.hpp"
+#include "api/upload_ticket.hpp"
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "model/contents.hpp"
+
+namespace khub::registry {
+namespace {
+
+constexpr std::size_t max_batch_objects = 1000;
+
+Value object_error(int code, const std::string& message) {
+    return Value::object({{"code", code}, {"message", message}});
+}
+
+Value link_to(const std::string& url) {
+    return Value::object({{"href", url}});
+}
+
+bool has_object(Call& call, const std::string& repo_id, const std::string& sha256,
+                std::uint64_t size) {
+    const auto content = find_content(call.registry.database, repo_id, sha256);
+    return content && content->sha256 == sha256 && content->size == size;
+}
+
+/// Whether the object need not be sent, because a repository that the caller may read has it.
+bool adopt_object(Call& call, const Repo& repo, const std::string& sha256, std::uint64_t size) {
+    Row parameters{sha256, size};
+    const auto statement = fmt::format(
+        "SELECT repo_id FROM contents JOIN repos ON id = repo_id "
+        "WHERE sha256 = $1 AND content_id = $1 AND size = $2 AND stored = 1 AND {} LIMIT 1",
+        call.visibility().condition(parameters));
+    const auto holders = call.registry.database.query(statement, parameters);
+    // A blob that has been lost is asked for again.
+    if (holders.empty() || call.registry.storage.blobs().size_of(blob_key(sha256)) != size) {
+        return false;
+    }
+    call.registry.database.write(
+        [&](Sql& sql) { share_content(sql, holders[0][0].text, repo.id, sha256); });
+    return has_object(call, repo.id, sha256, size);
+}
+
+Value upload_action(const Call& call, const UploadTicket& ticket) {
+    const auto url = call.base_url() + "/api/lfs/uploads";
+    const auto query = ticket.to_query(call.registry);
+    auto action = link_to(url + '?' + query);
+    if (ticket.part_count() != 0) {
+        auto header = Value::object({{"chunk_size", std::to_string(ticket.part_bytes)}});
+        for (std::uint64_t part = 1; part <= ticket.part_count(); ++part) {
+            header.append(fmt::format("{:05}", part), fmt::format("{}/{}?{}", url, part, query));
+        }
+        action.set("header", std::move(header));
+    }
+    return action;
+}
+
+Response batch(Call& call) {
+    const auto body = call.json();
+    const auto& operation = body.at("operation").as_string();
+    if (operation != "upload" && operation != "download") {
+        throw Refusal(400, "`operation` must be `upload` or `download`");
+    }
+    const auto repo = operation == "upload" ? call.writable_repo() : call.readable_repo();
+    const auto& objects = body.at("objects").items();
+    if (objects.size() > max_batch_objects) {
+        throw Refusal(413, fmt::format("a batch may have up to {} objects", max_batch_objects));
+    }
+    const bool in_parts = contains(body.strings_or_empty("transfers"), "multipart");
+    const auto objects_url = call.base_url() + repo->name.web_path() + ".git/info/lfs/objects/";
+    const auto limit = call.registry.options.max_file_bytes;
+
+    Value answers = Value::array();
+    for (const auto& object : objects) {
+        const auto& oid = object.at("oid").as_string();
+        const auto size = object.at("size").as_size();
+        auto answer = Value::object({{"oid", oid}, {"size", size}});
+        if (!is_hex(oid, 64)) {
+            answer.set("error", object_error(422, "`oid` must be a SHA-256 in lower-case hex"));
+        } else if (operation == "download" && has_object(call, repo->id, oid, size)) {
+            answer.set("actions", Value::object({{"download", link_to(objects_url + oid)}}));
+        } else if (operation == "download") {
+            answer.set("error", object_error(404, "the repository has no such object"));
+        } else if (size > limit) {
+            answer.set("error", object_error(413, "a file may have up to " + format_size(limit)));
+        } else if (!adopt_object(call, *repo, oid, size)) {
+            const auto ticket = UploadTicket::issue(call, *repo, oid, size, in_parts);
+            answer.set("actions", Value::object({{"upload", upload_action(call, ticket)},
+                                                 {"verify", link_to(objects_url + "verify")}}));
+        }
+        answers.push_back(std::move(answer));
+    }
+    return Response::of_text(to_json(Value::object({{"transfer", "basic"}, {"objects", answers}})),
+                             "application/vnd.git-lfs+json");
+}
+
+Response verify(Call& call) {
+    const auto repo = call.writable_repo();
+    const auto body = call.json();
+    if (!has_object(call, repo->id, body.at("oid").as_string(), body.at("size").as_size())) {
+        throw Refusal(404, "the object has not been uploaded");
+    }
+    return Response::of_json(Value::object());
+}
+
+void accept_object(Call& call, const UploadTicket& ticket, const StagedFile& file) {
+    if (file.sha256() != ticket.sha256) {
+        throw Refusal(422,
+                      fmt::format("the bytes hash to {}, not to {}", file.sha256(), ticket.sha256));
+    }
+    store_contents(call.registry.storage, ticket.repo_id,
+                   {{{ticket.sha256, ticket.sha256, "", file.size()}, file.path()}});
+    call.edit(Repo{ticket.repo_id}, [&](Editor& editor) {
+        editor.record("upload", fmt::format("{} {}", ticket.sha256, ticket.size));
+    });
+}
+
+/// Takes a whole object, or one part.
+class ObjectReceiver final : public Receiver {
+public:
+    explicit ObjectReceiver(Call& call)
+        : call_(call), ticket_(UploadTicket::redeem(call)), file_(call.registry.storage.staging()) {
+        if (const auto text = call.parameter("part"); !text.empty()) {
+            part_ = static_cast<std::uint64_t>(parse_integer(text).value_or(0));
+            if (part_ == 0 || part_ > ticket_.part_count()) {
+                throw Refusal(404, "the upload has no such part");
+            }
+        }
+    }
+
+    [[nodiscard]] std::uint64_t limit() const override {
+        return part_ == 0 ? ticket_.size : ticket_.part_size(part_);
+    }
+
+    void receive(std::string_view bytes) override { file_.write(bytes); }
+
+    Response finish() override {
+        file_.finish();
+        if (file_.size() != limit()) {
+            throw Refusal(400, fmt::format("{} bytes came, not {}", file_.size(), limit()));
+        }
+        if (part_ == 0) {
+            accept_object(call_, ticket_, file_);
+        } else {
+            // Not in this process's own folder: another may be asked to complete the upload.
+            call_.registry.storage.blobs().put(ticket_.part_key(part_), file_.path());
+        }
+        auto response = Response::of_json(Value::object());
+        response.headers.emplace_back("ETag", '"' + file_.sha256() + '"');
+        return response;
+    }
+
+private:
+    Call& call_;
+    UploadTicket ticket_;
+    StagedFile file_;
+    std::uint64_t part_ = 0;
+};
+
+std::unique_ptr<Receiver> open_upload(Call& call) {
+    return std::make_unique<ObjectReceiver>(call);
+}
+
+// The list of parts in the body adds nothing: the hash of the whole decides.
+Response complete(Call& call) {
+    const auto ticket = UploadTicket::redeem(call);
+    auto& blobs = call.registry.storage.blobs();
+    if (ticket.part_count() == 0) {
+        throw Refusal(400, "this upload has no parts");
+    }
+    StagedFile whole(call.registry.storage.staging());
+    for (std::uint64_t part = 1; part <= ticket.part_count(); ++part) {
+        if (blobs.size_of(ticket.part_key(part)) == ticket.part_size(part)) {
+            blobs.open(ticket.part_key(part), {0, ticket.part_size(part)})
+                ->drain([&](std::string_view piece) { whole.write(piece); });
+        } else if (has_object(call, ticket.repo_id, ticket.sha256, ticket.size)) {
+            // The client has repeated a request whose answer it never got.
+            return Response::of_json(Value::object());
+        } else {
+            throw Refusal(400, fmt::format("part {} has not been uploaded", part));
+        }
+    }
+    whole.finish();
+    accept_object(call, ticket, whole);
+    for (std::uint64_t part = 1; part <= ticket.part_count(); ++part) {
+        blobs.remove(ticket.part_key(part));
+    }
+    return Response::of_json(Value::object());
+}
+
+}  // namespace
+
+Routes lfs_routes() {
+    return {{"POST", "{web}.git/info/lfs/objects/batch", "lfs-batch", Gate::reader, batch},
+            {"POST", "{web}.git/info/lfs/objects/verify", "lfs-verify", Gate::token, verify},
+            {"PUT", "/api/lfs/uploads", "lfs-upload", Gate::open, nullptr, open_upload},
+            {"PUT", "/api/lfs/uploads/{part}", "lfs-upload", Gate::open, nullptr, open_upload},
+            {"POST", "/api/lfs/uploads", "lfs-complete", Gate::open, complete}};
+}
+
+}  // namespace khub::registry

@@ -1,0 +1,157 @@
+// Making and deleting repositories, branches and tags.
+
+#include <fmt/format.h>
+
+#include "api/routes.hpp"
+
+namespace khub::registry {
+namespace {
+
+Response done() {
+    return Response::of_json(Value::object());
+}
+
+RepoName name_in_body(Call& call, const Value& body) {
+    const auto type = body.optional_string("type").value_or("model");
+    if (type != "kernel" && type != "model") {
+        throw Refusal(400, fmt::format("this registry holds kernels and models, not `{}`", type));
+    }
+    const auto owner = body.optional_string("organization").value_or(call.require_token().name);
+    return {type, RepoId::parse(owner + '/' + body.at("name").as_string())};
+}
+
+/// Python sends `visibility`, and the Rust client `private`.
+std::optional<bool> privacy_in_body(const Value& body) {
+    const auto visibility = body.optional_string("visibility");
+    if (!visibility) {
+        return body.optional_bool("private");
+    }
+    if (visibility != "private" && visibility != "public") {
+        throw Refusal(400, "`visibility` must be `public` or `private`");
+    }
+    return visibility == "private";
+}
+
+void claim_namespace(Call& call, Sql& sql, const std::string& owner) {
+    if (is_local_namespace(sql, owner)) {
+        return;
+    }
+    if (call.registry.mirror && !call.require_token().is_admin()) {
+        throw Refusal(
+            403, fmt::format("on a mirror, only an admin may create the namespace `{}`", owner));
+    }
+    if (has_mirrored_repos(sql, owner)) {
+        throw Refusal(403,
+                      fmt::format("the namespace `{}` is mirrored from upstream; `khub-registry "
+                                  "namespace add` would make it local",
+                                  owner));
+    }
+    add_namespace(sql, call.actor(), owner);
+}
+
+Response create_repo(Call& call) {
+    const auto body = call.json();
+    const auto name = name_in_body(call, body);
+    const bool is_private = privacy_in_body(body).value_or(false);
+    call.require_write_access(name.id.owner());
+    const auto base = call.base_url();
+
+    std::shared_ptr<const Repo> existing;
+    call.registry.database.write([&](Sql& sql) {
+        claim_namespace(call, sql, name.id.owner());
+        existing = call.registry.repos.find(sql, name);
+        if (!existing) {
+            Editor editor(sql, call.registry.history, call.actor(),
+                          insert_repo(sql, name, is_private));
+            editor.record("repo.create", is_private ? "private" : "public");
+            editor.create_ref("refs/heads/main", std::nullopt);
+        }
+    });
+    const auto& real = existing ? existing->name : name;
+    auto answer = Value::object({{"url", base + real.web_path()}, {"name", real.id.to_string()}});
+    if (existing) {
+        answer.set("error",
+                   fmt::format("the {} `{}` already exists", real.type, real.id.to_string()));
+    }
+    return Response::of_json(answer, existing ? 409 : 200);
+}
+
+Response remove_repo(Call& call) {
+    const auto name = name_in_body(call, call.json());
+    // An admin may also drop a mirror's copy.
+    const auto repo =
+        call.require_token().is_admin() ? call.readable_repo(name) : call.writable_repo(name);
+    call.registry.database.write([&](Sql& sql) {
+        delete_repo(sql, repo->id);
+        audit(sql, call.actor(), "repo.delete", repo->name.to_string());
+    });
+    return done();
+}
+
+Response change_settings(Call& call) {
+    const auto repo = call.writable_repo();
+    const auto body = call.json();
+    body.refuse_unknown_keys({"private", "visibility"});
+    if (const auto is_private = privacy_in_body(body)) {
+        call.registry.database.write([&](Sql& sql) {
+            set_private(sql, repo->id, *is_private);
+            audit(sql, call.actor(), "repo.visibility", repo->name.to_string(),
+                  *is_private ? "private" : "public");
+        });
+    }
+    return done();
+}
+
+Response create_branch(Call& call) {
+    const auto repo = call.writable_repo();
+    const auto body = call.json();
+    std::optional<std::string> start = body.optional_string("startingPoint").value_or("main");
+    if (body.optional_bool("emptyBranch") == true) {
+        start.reset();
+    }
+    call.edit(*repo, [&](Editor& editor) {
+        editor.create_ref(std::string(branch_prefix) + call.parameter("branch"), start,
+                          body.optional_bool("overwrite") == true);
+    });
+    return done();
+}
+
+Response create_tag(Call& call) {
+    const auto repo = call.writable_repo();
+    const auto ref = std::string(tag_prefix) + call.json().at("tag").as_string();
+    call.edit(*repo, [&](Editor& editor) { editor.create_ref(ref, call.parameter("revision")); });
+    return done();
+}
+
+Response remove_ref(Call& call) {
+    const auto tag = call.parameter("tag");
+    const auto ref = tag.empty() ? std::string(branch_prefix) + call.parameter("branch")
+                                 : std::string(tag_prefix) + tag;
+    call.edit(*call.writable_repo(), [&](Editor& editor) { editor.remove_ref(ref); });
+    return done();
+}
+
+/// Python asks before it uploads a README. The registry reads nothing from a card's YAML header,
+/// so every header is acceptable.
+Response check_card(Call& call) {
+    const auto body = call.json();
+    if (!body.at("content").is_string()) {
+        throw Refusal(400, "`content` must be a string");
+    }
+    return done();
+}
+
+}  // namespace
+
+Routes repo_routes() {
+    return {{"POST", "/api/repos/create", "create-repo", Gate::token, create_repo},
+            {"DELETE", "/api/repos/delete", "delete-repo", Gate::token, remove_repo},
+            {"PUT", "{api}/settings", "settings", Gate::token, change_settings},
+            {"POST", "{api}/branch/{branch}", "branch", Gate::token, create_branch},
+            {"DELETE", "{api}/branch/{branch}", "branch", Gate::token, remove_ref},
+            {"POST", "{api}/tag/{revision}", "tag", Gate::token, create_tag},
+            {"DELETE", "{api}/tag/{tag}", "tag", Gate::token, remove_ref},
+            {"POST", "/api/validate-yaml", "check-card", Gate::reader, check_card}};
+}
+
+}  // namespace khub::registry

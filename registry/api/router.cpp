@@ -1,0 +1,237 @@
+#include "api/router.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <chrono>
+
+#include "common/log.hpp"
+
+namespace khub::registry {
+namespace {
+
+/// Matches one part of a path against `literal`, `{name}` or `{name}suffix`.
+bool fits(std::string_view pattern, std::string_view part) {
+    if (!pattern.starts_with('{')) {
+        return pattern == part;
+    }
+    if (pattern == "{type}") {
+        return part == "kernels" || part == "models";
+    }
+    const auto suffix = pattern.substr(pattern.find('}') + 1);
+    return part.size() > suffix.size() && part.ends_with(suffix);
+}
+
+bool takes_rest(std::string_view pattern) {
+    return pattern.ends_with("...}");
+}
+
+bool fits(const Strings& pattern, const Strings& path) {
+    const bool open_ended = takes_rest(pattern.back());
+    const auto fixed = pattern.size() - (open_ended ? 1 : 0);
+    if (path.size() < fixed || (!open_ended && path.size() > fixed)) {
+        return false;
+    }
+    for (std::size_t index = 0; index < fixed; ++index) {
+        if (!fits(pattern[index], path[index])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void capture(const Strings& pattern, const Strings& path, Call& call) {
+    for (std::size_t index = 0; index < pattern.size(); ++index) {
+        const std::string_view part = pattern[index];
+        if (takes_rest(part)) {
+            const Strings rest(path.begin() + static_cast<std::ptrdiff_t>(index), path.end());
+            call.parameters.emplace_back(part.substr(1, part.find('.') - 1), join(rest, "/"));
+        } else if (part.starts_with('{')) {
+            const auto close = part.find('}');
+            const auto& text = path[index];
+            call.parameters.emplace_back(part.substr(1, close - 1),
+                                         text.substr(0, text.size() - (part.size() - close - 1)));
+        }
+    }
+}
+
+/// The exception in flight, in words for the client. What only the operator should see is logged.
+Refusal current_refusal() {
+    try {
+        throw;
+    } catch (const Refusal& refusal) {
+        return refusal;
+    } catch (const Error& error) {
+        if (error.code() == Errc::invalid_input) {
+            return {400, error.message()};
+        }
+        log_line("error: " + error.message());
+        if (error.os_code() == ENOSPC || error.os_code() == EDQUOT || error.os_code() == EFBIG) {
+            return {507, "the registry's storage is full"};
+        }
+        if (error.code() == Errc::network) {
+            return {503, "the registry cannot reach its storage"};
+        }
+    } catch (const std::exception& error) {
+        log_line(fmt::format("error: {}", error.what()));
+    }
+    return {500, "the registry failed; its log says why"};
+}
+
+class RoutedExchange final : public Exchange {
+public:
+    RoutedExchange(const Router& router, Registry& registry, Request request, bool crowded)
+        : call_(registry, std::move(request)), limit_(registry.options.max_request_bytes) {
+        ++registry.metrics.requests_in_flight;
+        attempt([&] {
+            if (crowded) {
+                throw Refusal(503, "the registry has too many connections")
+                    .with_header("Retry-After", "1");
+            }
+            route_ = &router.match(call_);
+            call_.query = Form(call_.request.query);
+            pass_gate();
+            if (route_->open != nullptr) {
+                receiver_ = route_->open(call_);
+                limit_ = receiver_->limit();
+            }
+            check_size(call_.request.content_length().value_or(0));
+        });
+    }
+
+    [[nodiscard]] bool is_refused() const override { return refusal_.has_value(); }
+
+    bool receive(std::string_view bytes) override {
+        received_ += bytes.size();
+        attempt([&] {
+            check_size(received_);
+            if (receiver_) {
+                receiver_->receive(bytes);
+            } else {
+                call_.body += bytes;
+            }
+        });
+        return received_ <= limit_ + max_discarded_bytes;
+    }
+
+    Response respond() override {
+        Response response;
+        attempt([&] { response = receiver_ ? receiver_->finish() : route_->answer(call_); });
+        receiver_.reset();
+        if (refusal_) {
+            response = Response::of_refusal(*refusal_);
+        }
+        response.headers.emplace_back("X-Content-Type-Options", "nosniff");
+        status_ = response.status;
+        sent_ = call_.request.method == "HEAD" ? 0 : response.size;
+        return response;
+    }
+
+    void ended(bool delivered) override {
+        const std::chrono::duration<double> took = std::chrono::steady_clock::now() - began_;
+        const auto sent = delivered ? sent_ : 0;
+        auto& metrics = call_.registry.metrics;
+        --metrics.requests_in_flight;
+        metrics.received_bytes += received_;
+        metrics.sent_bytes += sent;
+        metrics.count_request(route_ != nullptr ? route_->name : "none", status_, took.count());
+        // The query is left out, since it may hold an upload's signature.
+        const auto& request = call_.request;
+        log_line(fmt::format("{} {} {} {} {} in={} out={} ms={:.1f}{}", request.address,
+                             call_.known_user(), request.method, request.path, status_, received_,
+                             sent, took.count() * 1000, delivered ? "" : " broken"));
+    }
+
+private:
+    template <typename Step>
+    void attempt(const Step& step) {
+        if (refusal_) {
+            return;
+        }
+        try {
+            step();
+        } catch (...) {
+            refusal_ = current_refusal();
+            // Frees the disk at once, since that may be what ran out.
+            receiver_.reset();
+        }
+    }
+
+    void pass_gate() {
+        if (route_->gate == Gate::token) {
+            call_.require_token();
+        } else if (route_->gate != Gate::open && call_.registry.options.is_private &&
+                   !call_.token()) {
+            throw Refusal(401, "this registry needs a token", "RepoNotFound");
+        }
+    }
+
+    void check_size(std::uint64_t size) const {
+        if (size > limit_) {
+            throw Refusal(413, fmt::format("the request's body may have up to {} bytes", limit_));
+        }
+    }
+
+    // nginx's code for a client that left before it was answered.
+    static constexpr int unanswered = 499;
+
+    Call call_;
+    const Route* route_ = nullptr;
+    std::unique_ptr<Receiver> receiver_;
+    std::optional<Refusal> refusal_;
+    std::uint64_t limit_;
+    std::uint64_t received_ = 0;
+    std::uint64_t sent_ = 0;
+    int status_ = unanswered;
+    std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+Router::Router(Registry& registry) : registry_(registry) {
+    const std::vector<Routes> groups{listing_routes(),      account_routes(), repo_routes(),
+                                     commit_routes(),       lfs_routes(),     download_routes(),
+                                     pull_request_routes(), search_routes(),  operator_routes()};
+    for (const auto& group : groups) {
+        for (const auto& route : group) {
+            const auto pattern = replace_all(route.pattern, "{api}", "/api/{type}/{owner}/{name}");
+            add(route, replace_all(pattern, "{web}", "/{type}/{owner}/{name}"));
+            if (contains(pattern, "{web}")) {
+                add(route, replace_all(pattern, "{web}", "/{owner}/{name}"));
+            }
+        }
+    }
+}
+
+void Router::add(const Route& route, std::string_view pattern) {
+    entries_.push_back({route, split(pattern.substr(1), '/')});
+}
+
+const Route& Router::match(Call& call) const {
+    const auto path = decode_path(call.request.path);
+    const std::string_view method =
+        call.request.only_reads() ? std::string_view("GET") : call.request.method;
+    Strings allowed;
+    for (const auto& [route, parts] : entries_) {
+        // `api` is no namespace, so the routes of models' pages and files cannot take it.
+        if (!fits(parts, path) || (path[0] == "api" && parts[0] != "api")) {
+            continue;
+        }
+        if (route.method == method) {
+            capture(parts, path, call);
+            return route;
+        }
+        add_unique(allowed, std::string(route.method));
+    }
+    if (allowed.empty()) {
+        throw Refusal(404, "this registry has no such route");
+    }
+    throw Refusal(405, fmt::format("this route takes {}", join(allowed, " or ")))
+        .with_header("Allow", join(allowed, ", "));
+}
+
+std::unique_ptr<Exchange> Router::open(Request request, bool crowded) const {
+    return std::make_unique<RoutedExchange>(*this, registry_, std::move(request), crowded);
+}
+
+}  // namespace khub::registry

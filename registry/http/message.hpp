@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/value.hpp"
+#include "common/byte_source.hpp"
+#include "common/refusal.hpp"
+
+namespace khub::registry {
+
+/// A query or a form's fields, decoded, in order.
+class Form {
+public:
+    Form() = default;
+    /// Throws a 400 for a bad escape.
+    explicit Form(std::string_view encoded);
+
+    /// The first value of that name, or "".
+    [[nodiscard]] std::string get(std::string_view name) const;
+    [[nodiscard]] Strings all(std::string_view name) const;
+    /// True for `1` and `true`, in any case.
+    [[nodiscard]] bool flag(std::string_view name) const;
+    /// Throws a 400 unless it is absent or a whole number. One above `most` counts as `most`.
+    [[nodiscard]] std::size_t number(std::string_view name, std::size_t fallback,
+                                     std::size_t most = 1'000'000'000) const;
+    /// Encoded again, with one field replaced or added.
+    [[nodiscard]] std::string with(std::string_view name, std::string_view value) const;
+
+private:
+    Headers fields_;
+};
+
+/// The parts of a path. They are split first and decoded after, since a revision may hold `%2F`.
+Strings decode_path(std::string_view path);
+
+struct Request {
+    std::string method;
+    /// Both as they were sent, still encoded.
+    std::string path;
+    std::string query;
+    /// Names are in lower case.
+    Headers headers;
+    std::string address;
+
+    /// "" when absent.
+    [[nodiscard]] std::string_view header(std::string_view name) const;
+    [[nodiscard]] std::optional<std::uint64_t> content_length() const;
+    [[nodiscard]] bool only_reads() const { return method == "GET" || method == "HEAD"; }
+};
+
+struct Response {
+    int status = 200;
+    Headers headers;
+    /// The body is `text`, or else `size` bytes from `source`. HEAD needs only the size.
+    std::shared_ptr<const std::string> text;
+    std::unique_ptr<ByteSource> source;
+    std::uint64_t size = 0;
+
+    static Response of_text(std::string body, std::string content_type);
+    static Response of_json(const Value& body, int status = 200);
+    /// In the Hub's form: the message in the body, and in a header for HEAD's sake.
+    static Response of_refusal(const Refusal& refusal);
+};
+
+}  // namespace khub::registry

@@ -1,0 +1,272 @@
+#include "http/server.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <microhttpd.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/error.hpp"
+#include "common/log.hpp"
+#include "http/listener.hpp"
+
+namespace khub::registry {
+namespace {
+
+// Holds a request's headers, and sets the size of the pieces in which its body comes.
+constexpr std::size_t connection_memory = std::size_t{64} << 10;
+constexpr std::size_t stream_block = std::size_t{64} << 10;
+constexpr std::size_t thread_stack = std::size_t{1} << 20;
+// Connections over the limit that still get an answer. Any more are closed at once.
+constexpr unsigned refusal_allowance = 128;
+
+struct Peer {
+    std::string address;
+    bool crowded = false;
+};
+
+struct Transaction {
+    std::string target;
+    std::unique_ptr<Exchange> exchange;
+    /// Lent to libmicrohttpd until the request ends.
+    std::shared_ptr<const std::string> text;
+    bool crowded = false;
+};
+
+ssize_t pull(void* source, std::uint64_t /*position*/, char* buffer, std::size_t capacity) {
+    try {
+        if (source != nullptr) {
+            if (const auto count = static_cast<ByteSource*>(source)->read(buffer, capacity)) {
+                return static_cast<ssize_t>(count);
+            }
+        }
+    } catch (const std::exception& error) {
+        log_line(fmt::format("error: {}", error.what()));
+    }
+    return MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+MHD_Response* make_body(Response& response) {
+    if (response.text || response.size == 0) {
+        return MHD_create_response_from_buffer(
+            response.size, response.text ? const_cast<char*>(response.text->data()) : nullptr,
+            MHD_RESPMEM_PERSISTENT);
+    }
+    if (const auto place = response.source ? response.source->place() : std::nullopt) {
+        if (const int copy = fcntl(place->descriptor, F_DUPFD_CLOEXEC, 0); copy >= 0) {
+            return MHD_create_response_from_fd_at_offset64(response.size, copy, place->offset);
+        }
+    }
+    return MHD_create_response_from_callback(
+        response.size, stream_block, pull, response.source.release(),
+        [](void* source) { delete static_cast<ByteSource*>(source); });
+}
+
+Request read_request(MHD_Connection* connection, const char* method, std::string_view target) {
+    Request request;
+    request.method = method;
+    const auto question = target.find('?');
+    request.path = target.substr(0, question);
+    if (question != std::string_view::npos) {
+        request.query = target.substr(question + 1);
+    }
+    MHD_get_connection_values(
+        connection, MHD_HEADER_KIND,
+        [](void* headers, MHD_ValueKind, const char* name, const char* value) {
+            static_cast<Headers*>(headers)->emplace_back(to_lower(name),
+                                                         trim(value == nullptr ? "" : value));
+            return MHD_YES;
+        },
+        &request.headers);
+    return request;
+}
+
+/// Each connection needs a socket, and may have two files open.
+unsigned make_room_for(unsigned connections) {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const auto room = std::max<rlim_t>(limit.rlim_cur / 3, refusal_allowance + 1);
+    if (room - refusal_allowance >= connections) {
+        return connections;
+    }
+    connections = static_cast<unsigned>(room - refusal_allowance);
+    log_line(
+        fmt::format("warning: the limit on open files allows only {} connections", connections));
+    return connections;
+}
+
+}  // namespace
+
+struct Server::State {
+    Open open;
+    Listener listener;
+    std::string url;
+    std::string certificate;
+    std::string key;
+    unsigned max_connections = 0;
+    std::atomic<unsigned> connections{0};
+    std::atomic<std::size_t> in_flight{0};
+    std::atomic<bool> stopping{false};
+    MHD_Daemon* daemon = nullptr;
+
+    static void on_connection(void* self, MHD_Connection* connection, void** context,
+                              MHD_ConnectionNotificationCode event) noexcept {
+        auto& state = *static_cast<State*>(self);
+        if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+            --state.connections;
+            delete static_cast<Peer*>(*context);
+            return;
+        }
+        const auto* info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+        *context =
+            new Peer{address_text(*info->client_addr), ++state.connections > state.max_connections};
+    }
+
+    // Only here is the URL still encoded.
+    static void* on_target(void* self, const char* target, MHD_Connection*) noexcept {
+        ++static_cast<State*>(self)->in_flight;
+        return new Transaction{target == nullptr ? "" : target};
+    }
+
+    static MHD_Result on_request(void* self, MHD_Connection* connection, const char* /*url*/,
+                                 const char* method, const char* /*version*/, const char* body,
+                                 std::size_t* body_size, void** context) noexcept {
+        try {
+            auto& state = *static_cast<State*>(self);
+            auto& transaction = *static_cast<Transaction*>(*context);
+            if (!transaction.exchange) {
+                return state.begin(connection, method, transaction);
+            }
+            if (*body_size != 0) {
+                const std::string_view piece(body, std::exchange(*body_size, 0));
+                return transaction.exchange->receive(piece) ? MHD_YES : MHD_NO;
+            }
+            return state.answer(connection, transaction);
+        } catch (const std::exception& error) {
+            log_line(fmt::format("error: {}", error.what()));
+            return MHD_NO;
+        }
+    }
+
+    static void on_end(void* self, MHD_Connection*, void** context,
+                       MHD_RequestTerminationCode how) noexcept {
+        std::unique_ptr<Transaction> transaction(
+            static_cast<Transaction*>(std::exchange(*context, nullptr)));
+        if (!transaction) {
+            return;
+        }
+        if (transaction->exchange) {
+            transaction->exchange->ended(how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+        }
+        transaction.reset();
+        --static_cast<State*>(self)->in_flight;
+    }
+
+    MHD_Result begin(MHD_Connection* connection, const char* method, Transaction& transaction) {
+        const auto& peer = *static_cast<Peer*>(
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+                ->socket_context);
+        auto request = read_request(connection, method, transaction.target);
+        request.address = peer.address;
+        const bool skip_body = !request.header("expect").empty() ||
+                               request.content_length().value_or(0) > max_discarded_bytes;
+        transaction.crowded = peer.crowded;
+        transaction.exchange = open(std::move(request), peer.crowded);
+        return skip_body && transaction.exchange->is_refused() ? answer(connection, transaction)
+                                                               : MHD_YES;
+    }
+
+    MHD_Result answer(MHD_Connection* connection, Transaction& transaction) const {
+        auto response = transaction.exchange->respond();
+        transaction.text = response.text;
+        if (stopping || transaction.crowded) {
+            response.headers.emplace_back("Connection", "close");
+        }
+        const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> made(make_body(response),
+                                                                          MHD_destroy_response);
+        if (!made) {
+            return MHD_NO;
+        }
+        for (const auto& [name, value] : response.headers) {
+            MHD_add_response_header(made.get(), name.c_str(), value.c_str());
+        }
+        return MHD_queue_response(connection, static_cast<unsigned>(response.status), made.get());
+    }
+};
+
+Server::Server(const ServerOptions& options, Open open) : state_(std::make_unique<State>()) {
+    auto& state = *state_;
+    const bool secure = !options.tls_certificate.empty();
+    state.open = std::move(open);
+    state.max_connections = make_room_for(options.max_connections);
+    state.listener = listen_on(options.listen);
+    state.url = (secure ? "https://" : "http://") + state.listener.authority;
+
+    const auto number = [](MHD_OPTION option, auto value) {
+        return MHD_OptionItem{option, static_cast<intptr_t>(value), nullptr};
+    };
+    const auto callback = [&](MHD_OPTION option, auto* function) {
+        return MHD_OptionItem{option, reinterpret_cast<intptr_t>(function), &state};
+    };
+    std::vector<MHD_OptionItem> settings{
+        // The daemon closes the descriptor that it is given.
+        number(MHD_OPTION_LISTEN_SOCKET,
+               fcntl(state.listener.socket.descriptor(), F_DUPFD_CLOEXEC, 0)),
+        number(MHD_OPTION_CONNECTION_LIMIT, state.max_connections + refusal_allowance),
+        number(MHD_OPTION_CONNECTION_TIMEOUT, options.idle_time.count()),
+        number(MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_memory),
+        number(MHD_OPTION_THREAD_STACK_SIZE, thread_stack),
+        callback(MHD_OPTION_NOTIFY_CONNECTION, &State::on_connection),
+        callback(MHD_OPTION_URI_LOG_CALLBACK, &State::on_target),
+        callback(MHD_OPTION_NOTIFY_COMPLETED, &State::on_end)};
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    if (secure) {
+        flags |= MHD_USE_TLS;
+        state.certificate = read_file(options.tls_certificate);
+        state.key = read_file(options.tls_key);
+        settings.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, state.certificate.data()});
+        settings.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, state.key.data()});
+        settings.push_back({MHD_OPTION_HTTPS_PRIORITIES, 0,
+                            const_cast<char*>("NORMAL:-VERS-TLS1.0:-VERS-TLS1.1")});
+    }
+    settings.push_back(number(MHD_OPTION_END, 0));
+
+    state.daemon = MHD_start_daemon(flags, 0, nullptr, nullptr, &State::on_request, &state,
+                                    MHD_OPTION_ARRAY, settings.data(), MHD_OPTION_END);
+    if (state.daemon == nullptr && secure) {
+        throw Error(Errc::usage,
+                    fmt::format("cannot serve TLS with `{}` and `{}`",
+                                options.tls_certificate.string(), options.tls_key.string()))
+            .with_note("they must be a PEM certificate and its own unencrypted PEM key");
+    }
+    if (state.daemon == nullptr) {
+        throw Error(Errc::failure, fmt::format("cannot start a server on `{}`", options.listen));
+    }
+    state.listener.socket.close();
+}
+
+Server::~Server() {
+    MHD_stop_daemon(state_->daemon);
+}
+
+const std::string& Server::url() const {
+    return state_->url;
+}
+
+void Server::stop_accepting() {
+    state_->stopping = true;
+    // The daemon's thread may still look at the descriptor, so it is closed only after that stops.
+    state_->listener.socket = File(MHD_quiesce_daemon(state_->daemon));
+    shutdown(state_->listener.socket.descriptor(), SHUT_RDWR);
+}
+
+std::size_t Server::requests_in_flight() const {
+    return state_->in_flight;
+}
+
+}  // namespace khub::registry

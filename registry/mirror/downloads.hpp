@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <stop_token>
+#include <string>
+
+#include "common/metrics.hpp"
+#include "format/release.hpp"
+#include "hub/http.hpp"
+#include "storage/storage.hpp"
+
+namespace khub::registry {
+
+/// A file on its way from upstream, which any number of clients may follow.
+class Download {
+public:
+    /// True once the file is verified and stored. Throws a 502 if that has failed.
+    bool wait_for(std::chrono::milliseconds patience);
+
+    /// Passes bytes on as they come, except the slice's last, which waits until the whole file is
+    /// verified. So no client completes a download of wrong bytes.
+    static std::unique_ptr<ByteSource> follow(std::shared_ptr<Download> download, Slice slice);
+
+private:
+    friend class Downloads;
+    class Follower;
+
+    void require_no_failure() const;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    File file_;
+    std::uint64_t arrived_ = 0;
+    bool done_ = false;
+    bool followed_ = false;
+    std::string failure_;
+};
+
+/// Fetches each missing file once, and goes on when the client that asked for it has left.
+class Downloads {
+public:
+    Downloads(Storage& storage, HttpClient& client, Metrics& metrics)
+        : storage_(storage), client_(client), metrics_(metrics) {}
+    Downloads(const Downloads&) = delete;
+    Downloads& operator=(const Downloads&) = delete;
+    ~Downloads() { stop(); }
+
+    /// Joins the download of this file, or starts it with `request`.
+    std::shared_ptr<Download> join(const std::string& repo_id, const RepoFile& file,
+                                   HttpRequest request);
+
+    /// False if some client may hold the start of an unverified copy, which it must not resume.
+    bool may_resume(const RepoFile& file);
+
+    /// Fails every download, now and from now on.
+    void stop() { stopping_.request_stop(); }
+
+private:
+    struct Running {
+        std::weak_ptr<Download> download;
+        std::future<void> thread;
+    };
+
+    void run(Download& download, const std::string& repo_id, const RepoFile& file,
+             HttpRequest request);
+    void fetch(Download& download, const std::string& repo_id, const RepoFile& file,
+               HttpRequest request);
+
+    Storage& storage_;
+    HttpClient& client_;
+    Metrics& metrics_;
+    std::stop_source stopping_;
+    std::mutex mutex_;
+    std::set<std::string> unverified_;
+    /// Last, since its destruction waits for threads that use the members above.
+    std::map<std::string, Running> running_;
+};
+
+}  // namespace khub::registry

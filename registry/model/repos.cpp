@@ -1,0 +1,162 @@
+#include "model/repos.hpp"
+
+#include <fmt/format.h>
+
+#include "base/encoding.hpp"
+#include "base/json.hpp"
+#include "common/refusal.hpp"
+
+namespace khub::registry {
+namespace {
+
+void mark_changed(Sql& sql, const std::string& id) {
+    sql.query(
+        "UPDATE repos SET generation = generation + 1, indexed = 0, modified_at = $1 WHERE id = $2",
+        {now(), id});
+}
+
+}  // namespace
+
+std::string RepoName::api_path() const {
+    return "/api/" + to_string();
+}
+
+std::string RepoName::web_path() const {
+    return '/' + (type == "model" ? id.to_string() : to_string());
+}
+
+std::string RepoName::to_string() const {
+    return type + "s/" + id.to_string();
+}
+
+std::optional<std::string> Repo::find_ref(std::string_view revision) const {
+    for (const std::string_view prefix : {branch_prefix, tag_prefix, std::string_view()}) {
+        auto ref = std::string(prefix).append(revision == "HEAD" ? "main" : revision);
+        if (refs.contains(ref)) {
+            return ref;
+        }
+    }
+    return std::nullopt;
+}
+
+std::shared_ptr<const Repo> Repos::find(Sql& sql, const RepoName& name) {
+    const auto rows =
+        sql.query("SELECT id, generation FROM repos WHERE type = $1 AND repo_key = $2",
+                  {name.type, name.key()});
+    if (rows.empty()) {
+        return nullptr;
+    }
+    if (auto known = cache_.find(rows[0][0].text + rows[0][1].text)) {
+        return known;
+    }
+    auto repo = load_repo(sql, rows[0][0].text);
+    auto key = repo.id + std::to_string(repo.generation);
+    const auto bytes = 1024 + 256 * repo.refs.size();
+    return cache_.add(std::move(key), std::move(repo), bytes);
+}
+
+Repo load_repo(Sql& sql, const std::string& id) {
+    // One statement, so that the refs belong to the generation.
+    const auto rows = sql.query(
+        "SELECT type, name, private, upstream_info, created_at, modified_at, checked_at, "
+        "generation, ref, commit_id FROM repos LEFT JOIN refs ON repo_id = id WHERE id = $1",
+        {id});
+    if (rows.empty()) {
+        throw Refusal(404, "the repository has been deleted", "RepoNotFound");
+    }
+    const auto& first = rows[0];
+    Repo repo{.id = id,
+              .name = {first[0].text, RepoId::parse(first[1].text)},
+              .is_private = first[2].flag(),
+              .upstream_info = first[3].text.empty()
+                                   ? Value()
+                                   : parse_json(first[3].text, "upstream's description"),
+              .created_at = first[4].integer(),
+              .modified_at = first[5].integer(),
+              .checked_at = first[6].integer(),
+              .generation = first[7].integer(),
+              .refs = {}};
+    for (const auto& row : rows) {
+        if (!row[8].text.empty()) {
+            repo.refs.emplace(row[8].text, row[9].text);
+        }
+    }
+    return repo;
+}
+
+std::string insert_repo(Sql& sql, const RepoName& name, bool is_private) {
+    auto id = random_hex(12);
+    sql.query(
+        "INSERT INTO repos (id, type, repo_key, owner_key, name, private, upstream_info, "
+        "created_at, modified_at, checked_at, generation) "
+        "VALUES ($1, $2, $3, $4, $5, $6, '', $7, $7, 0, 0)",
+        {id, name.type, name.key(), to_lower(name.id.owner()), name.id.to_string(), is_private,
+         now()});
+    return id;
+}
+
+void delete_repo(Sql& sql, const std::string& id) {
+    sql.query("DELETE FROM repos WHERE id = $1", {id});
+}
+
+void set_private(Sql& sql, const std::string& id, bool is_private) {
+    sql.query("UPDATE repos SET private = $1, generation = generation + 1 WHERE id = $2",
+              {is_private, id});
+}
+
+void set_ref(Sql& sql, const std::string& repo_id, const std::string& ref,
+             const std::string& commit) {
+    sql.query(
+        "INSERT INTO refs VALUES ($1, $2, $3) "
+        "ON CONFLICT (repo_id, ref) DO UPDATE SET commit_id = excluded.commit_id",
+        {repo_id, ref, commit});
+    if (sql.query("SELECT COUNT(*) FROM refs WHERE repo_id = $1", {repo_id})[0][0].size() >
+        max_repo_refs) {
+        throw Refusal(400, fmt::format("a repository may have up to {} branches, tags and pull "
+                                       "requests",
+                                       max_repo_refs));
+    }
+    mark_changed(sql, repo_id);
+}
+
+void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref) {
+    sql.query("DELETE FROM refs WHERE repo_id = $1 AND ref = $2", {repo_id, ref});
+    mark_changed(sql, repo_id);
+}
+
+bool is_local_namespace(Sql& sql, std::string_view owner) {
+    return !sql.query("SELECT 1 FROM namespaces WHERE owner_key = $1", {to_lower(owner)}).empty();
+}
+
+bool has_mirrored_repos(Sql& sql, std::string_view owner) {
+    return !sql.query("SELECT 1 FROM repos WHERE owner_key = $1 AND upstream_info <> '' LIMIT 1",
+                      {to_lower(owner)})
+                .empty();
+}
+
+void add_namespace(Sql& sql, const Actor& actor, const std::string& owner) {
+    const auto key = to_lower(owner);
+    // A model's URL begins with its namespace, so these would collide with routes.
+    const Strings reserved{"api", "kernels", "models", "datasets", "spaces"};
+    if (!RepoId::is_valid_part(owner) || contains(reserved, key)) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` cannot be a namespace", owner));
+    }
+    if (is_local_namespace(sql, key)) {
+        return;
+    }
+    // Otherwise they would count as trusted, like everything in a local namespace.
+    sql.query("DELETE FROM repos WHERE owner_key = $1 AND upstream_info <> ''", {key});
+    sql.query("DELETE FROM upstream_namespaces WHERE owner_key = $1", {key});
+    sql.query("INSERT INTO namespaces VALUES ($1, $2)", {key, owner});
+    audit(sql, actor, "namespace.create", owner);
+}
+
+Strings list_namespaces(Sql& sql) {
+    Strings names;
+    for (const auto& row : sql.query("SELECT name FROM namespaces ORDER BY owner_key")) {
+        names.push_back(row[0].text);
+    }
+    return names;
+}
+
+}  // namespace khub::registry

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/value.hpp"
+#include "common/cache.hpp"
+#include "format/repo_id.hpp"
+#include "model/access.hpp"
+
+namespace khub::registry {
+
+inline constexpr std::string_view branch_prefix = "refs/heads/";
+inline constexpr std::string_view tag_prefix = "refs/tags/";
+inline constexpr std::string_view pull_request_prefix = "refs/pr/";
+inline constexpr std::size_t max_repo_refs = 10'000;
+
+/// What names a repository in a URL.
+struct RepoName {
+    /// `kernel` or `model`.
+    std::string type;
+    RepoId id;
+
+    /// Letter case does not tell repositories apart.
+    [[nodiscard]] std::string key() const { return to_lower(id.to_string()); }
+    [[nodiscard]] std::string api_path() const;
+    [[nodiscard]] std::string web_path() const;
+    /// `kernels/acme/gelu`.
+    [[nodiscard]] std::string to_string() const;
+};
+
+/// A repository and its refs, at one moment.
+struct Repo {
+    /// Random, so that a repository never inherits from a deleted one of the same name.
+    std::string id;
+    RepoName name;
+    bool is_private = false;
+    /// What the upstream hub said of a mirrored repository; null for a local one.
+    Value upstream_info;
+    Timestamp created_at = 0;
+    Timestamp modified_at = 0;
+    /// When a mirror last asked upstream.
+    Timestamp checked_at = 0;
+    /// Grows with every change to this struct's fields.
+    std::int64_t generation = 0;
+    /// From the full name to the commit.
+    std::map<std::string, std::string, std::less<>> refs;
+
+    [[nodiscard]] bool is_mirrored() const { return !upstream_info.is_null(); }
+    /// The full name of the branch, tag or pull request that `revision` means.
+    [[nodiscard]] std::optional<std::string> find_ref(std::string_view revision) const;
+};
+
+/// Finds repositories with one small query, and keeps the rest in memory until they change.
+class Repos {
+public:
+    /// nullptr when there is none.
+    std::shared_ptr<const Repo> find(Sql& sql, const RepoName& name);
+
+private:
+    Cache<Repo> cache_{std::size_t{16} << 20};
+};
+
+/// Throws a 404 if the repository has been deleted.
+Repo load_repo(Sql& sql, const std::string& id);
+
+// These change the database, and belong in `Database::write`.
+
+/// Adds a repository without refs, and returns its id.
+std::string insert_repo(Sql& sql, const RepoName& name, bool is_private);
+void delete_repo(Sql& sql, const std::string& id);
+void set_private(Sql& sql, const std::string& id, bool is_private);
+void set_ref(Sql& sql, const std::string& repo_id, const std::string& ref,
+             const std::string& commit);
+void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref);
+
+/// Whether the namespace was made here, and so is never looked up upstream.
+bool is_local_namespace(Sql& sql, std::string_view owner);
+bool has_mirrored_repos(Sql& sql, std::string_view owner);
+/// Makes the namespace local, and forgets whatever was mirrored under its name.
+void add_namespace(Sql& sql, const Actor& actor, const std::string& owner);
+Strings list_namespaces(Sql& sql);
+
+}  // namespace khub::registry

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+#include "common/byte_source.hpp"
+#include "common/units.hpp"
+
+namespace khub::registry {
+
+/// Keys are `blobs/XX/SHA256` for files, and `parts/UPLOAD-N` for the parts of unfinished uploads.
+inline constexpr std::string_view blobs_prefix = "blobs/";
+inline constexpr std::string_view parts_prefix = "parts/";
+
+inline std::string blob_key(const std::string& sha256) {
+    return std::string(blobs_prefix) + sha256.substr(0, 2) + '/' + sha256;
+}
+
+struct BlobInfo {
+    std::string key;
+    std::uint64_t size = 0;
+    Timestamp modified_at = 0;
+};
+
+/// Where files' bytes are kept. Any thread may use it.
+class BlobStore {
+public:
+    virtual ~BlobStore() = default;
+
+    /// Stores the file, which may be gone afterwards. The key never names a part of the bytes, and
+    /// they are durable when this returns.
+    virtual void put(const std::string& key, const fs::path& file) = 0;
+    /// Throws if the key is absent.
+    virtual std::unique_ptr<ByteSource> open(const std::string& key, Slice range) = 0;
+    virtual std::optional<std::uint64_t> size_of(const std::string& key) = 0;
+    /// An absent key is no error.
+    virtual void remove(const std::string& key) = 0;
+    virtual void list(std::string_view prefix,
+                      const std::function<void(const BlobInfo&)>& visit) = 0;
+
+    /// A short-lived URL, if clients are to fetch the bytes without the registry.
+    virtual std::optional<std::string> direct_url(const std::string& /*key*/) {
+        return std::nullopt;
+    }
+    /// Gives up the store's own unfinished transfers that began before `time`.
+    virtual void abandon_transfers(Timestamp /*time*/) {}
+
+    /// The first `size` bytes, in memory.
+    std::string read(const std::string& key, std::uint64_t size) {
+        std::string bytes;
+        open(key, {0, size})->drain([&](std::string_view piece) { bytes += piece; });
+        return bytes;
+    }
+};
+
+/// `root` must be on the file system of the files that are put.
+std::unique_ptr<BlobStore> open_file_blobs(const fs::path& root);
+/// `url` is `s3://BUCKET[/PREFIX][?OPTIONS]`.
+std::unique_ptr<BlobStore> open_s3_blobs(std::string_view url);
+
+}  // namespace khub::registry

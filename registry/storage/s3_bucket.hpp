@@ -1,0 +1,57 @@
+#pragma once
+
+#include <future>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "hub/http.hpp"
+
+namespace khub::registry {
+
+/// A prefix within an S3 bucket, and the signed requests that reach it.
+class S3Bucket {
+public:
+    /// Sorted, as a signature needs it.
+    using Query = std::map<std::string, std::string>;
+
+    /// Credentials come from the `AWS_*` variables, and from nowhere else.
+    explicit S3Bucket(std::string_view url);
+
+    [[nodiscard]] bool redirects_downloads() const { return redirects_; }
+    /// Empty, or ending in a slash.
+    [[nodiscard]] const std::string& prefix() const { return prefix_; }
+
+    /// An empty `key` means the bucket itself.
+    [[nodiscard]] HttpRequest request(std::string method, std::string_view key,
+                                      const Query& query = {}) const;
+    /// Signs the body's hash too, so S3 refuses bytes that were changed on the way.
+    std::future<HttpResponse> start(HttpRequest request);
+    /// Throws unless it succeeds.
+    HttpResponse send(HttpRequest request);
+    void require_success(const HttpResponse& response) const;
+
+    [[nodiscard]] std::string presigned_url(std::string_view key) const;
+
+private:
+    [[nodiscard]] std::string path_of(std::string_view key) const;
+
+    std::string name_;
+    std::string prefix_;
+    std::string origin_;
+    /// `/BUCKET`, unless the host names the bucket.
+    std::string bucket_path_;
+    AwsSigning signing_;
+    std::string session_token_;
+    bool redirects_ = false;
+    Reporter silent_;
+    HttpClient client_;
+};
+
+/// The insides of each `<tag>` in one of S3's answers, which are flat and regular.
+Strings xml_elements(std::string_view xml, std::string_view tag);
+/// The text of the first, or "".
+std::string xml_text(std::string_view xml, std::string_view tag);
+
+}  // namespace khub::registry

@@ -1,0 +1,78 @@
+#include "storage/storage.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/encoding.hpp"
+#include "base/error.hpp"
+#include "storage/schema.hpp"
+
+namespace khub::registry {
+namespace {
+
+constexpr const char* marker_key = "storage-id";
+
+Database::Connect connector(const StorageOptions& options, Storage::IfAbsent if_absent) {
+    const auto& url = options.database;
+    if (url.starts_with("postgresql://") || url.starts_with("postgres://")) {
+        return [url] { return connect_to_postgres(url); };
+    }
+    if (!url.empty()) {
+        throw Error(Errc::usage, "the database's URL must start with `postgresql://`")
+            .with_hint("leave it out to use SQLite in the registry's folder");
+    }
+    const auto file = fs::absolute(options.folder / "registry.db");
+    if (if_absent == Storage::IfAbsent::fail && !is_file(file)) {
+        throw Error(Errc::usage, fmt::format("`{}` holds no registry", options.folder.string()))
+            .with_hint("if it keeps its state in PostgreSQL, give `--database` too");
+    }
+    return [file] { return connect_to_sqlite(file); };
+}
+
+}  // namespace
+
+Storage::Storage(const StorageOptions& options, IfAbsent if_absent)
+    : database_(connector(options, if_absent)),
+      blobs_(options.blobs.empty() ? open_file_blobs(options.folder)
+                                   : open_s3_blobs(options.blobs)),
+      staging_(options.folder / "staging") {
+    migrate(database_);
+    id_ = setting("storage-id", random_hex(16));
+    match_blobs_to_database();
+}
+
+std::string Storage::setting(std::string_view name, const std::string& initial) {
+    std::string value;
+    database_.write([&](Sql& sql) {
+        sql.query("INSERT INTO settings VALUES ($1, $2) ON CONFLICT DO NOTHING", {name, initial});
+        value = sql.query("SELECT value FROM settings WHERE name = $1", {name})[0][0].text;
+    });
+    return value;
+}
+
+// With the wrong database, `gc` would take every blob for garbage.
+void Storage::match_blobs_to_database() {
+    const auto size = blobs_->size_of(marker_key);
+    if (!size && database_.query("SELECT 1 FROM contents LIMIT 1").empty()) {
+        StagedFile marker(staging());
+        marker.write(id_);
+        marker.finish();
+        blobs_->put(marker_key, marker.path());
+        return;
+    }
+    if (!size || trim(blobs_->read(marker_key, std::min<std::uint64_t>(*size, 64))) != id_) {
+        throw Error(Errc::usage, "the database and the stored files belong to different registries")
+            .with_note(fmt::format("beside the files, `{}` should hold {}", marker_key, id_))
+            .with_hint("give the `--database` and `--blobs` that the registry was made with");
+    }
+}
+
+void Storage::check_reachable() {
+    database_.query("SELECT number FROM migrations LIMIT 1");
+    if (!blobs_->size_of(marker_key)) {
+        throw Error(Errc::network, "the stored files are gone");
+    }
+}
+
+}  // namespace khub::registry
