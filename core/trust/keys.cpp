@@ -4,6 +4,7 @@
 #include <openssl/ec.h>
 #include <openssl/evp.h>
 #include <openssl/pem.h>
+#include <openssl/pkcs12.h>
 #include <openssl/x509.h>
 
 #include <array>
@@ -18,6 +19,9 @@ namespace {
 using openssl::buffer_of;
 using openssl::data_of;
 using openssl::own_new;
+
+/// Of PBKDF2. OpenSSL's default of 2048 hardly slows down guessing.
+constexpr int password_iterations = 600'000;
 
 constexpr std::array<SignatureHash, 3> signature_hashes{
     {{"SHA2_256", "sha256"}, {"SHA2_384", "sha384"}, {"SHA2_512", "sha512"}}};
@@ -170,12 +174,16 @@ PrivateKey PrivateKey::load(const fs::path& file, const std::optional<std::strin
 }
 
 std::string PrivateKey::pem(const std::optional<std::string>& password) const {
-    return written_pem([&](BIO* output) {
-        return PEM_write_bio_PKCS8PrivateKey(
-            output, key_.get(), password ? EVP_aes_256_cbc() : nullptr,
-            password ? password->data() : nullptr,
-            password ? static_cast<int>(password->size()) : 0, give_password, nullptr);
-    });
+    const auto plain = own_new(EVP_PKEY2PKCS8(key_.get()), PKCS8_PRIV_KEY_INFO_free);
+    if (!password) {
+        return written_pem(
+            [&](BIO* output) { return PEM_write_bio_PKCS8_PRIV_KEY_INFO(output, plain.get()); });
+    }
+    const auto encrypted = own_new(
+        PKCS8_encrypt(-1, EVP_aes_256_cbc(), password->data(), static_cast<int>(password->size()),
+                      nullptr, 0, password_iterations, plain.get()),
+        X509_SIG_free);
+    return written_pem([&](BIO* output) { return PEM_write_bio_PKCS8(output, encrypted.get()); });
 }
 
 std::string PrivateKey::sign(std::string_view message) const {

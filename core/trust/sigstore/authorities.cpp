@@ -19,35 +19,25 @@ void free_stack(STACK_OF(X509) * stack) {
     sk_X509_free(stack);
 }
 
-/// An authority as OpenSSL wants it: its root is the only anchor, and the rest help to reach it.
-struct Chain {
-    explicit Chain(const TrustedAuthority& authority) : certificates(certificates_of(authority)) {
-        X509_STORE_add_cert(anchors.get(), certificates.back().get());
-        for (const Certificate& certificate : certificates) {
-            sk_X509_push(helpers.get(), certificate.get());
-        }
-    }
+/// A store that trusts this certificate, and no system root.
+auto store_of(const Certificate& anchor) {
+    auto store = own_new(X509_STORE_new(), X509_STORE_free);
+    X509_STORE_add_cert(store.get(), anchor.get());
+    X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN);
+    return store;
+}
 
-    /// By names and key ids alone. This tells an unknown authority from a forgery.
-    [[nodiscard]] const Certificate* claimed_issuer_of(X509* subject) const {
-        const auto found = std::ranges::find_if(certificates, [&](const Certificate& candidate) {
-            return X509_check_issued(candidate.get(), subject) == X509_V_OK;
-        });
-        return found != certificates.end() ? &*found : nullptr;
-    }
-
-    std::vector<Certificate> certificates;
-    std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> anchors =
-        own_new(X509_STORE_new(), X509_STORE_free);
-    std::unique_ptr<STACK_OF(X509), void (*)(STACK_OF(X509)*)> helpers =
-        own_new(sk_X509_new_null(), free_stack);
-};
+/// By names and key ids alone. This tells an unknown authority from a forgery.
+bool claims_issuer(X509* subject, const Certificate& issuer) {
+    return X509_check_issued(issuer.get(), subject) == X509_V_OK;
+}
 
 // Times are compared here: OpenSSL takes only one, and excludes a certificate's last second.
-void verify_chain(const Certificate& leaf, const Chain& chain, const std::vector<Time>& times) {
+void verify_chain(const Certificate& leaf, const Certificate& issuer,
+                  const std::vector<Time>& times) {
+    const auto store = store_of(issuer);
     const auto context = own_new(X509_STORE_CTX_new(), X509_STORE_CTX_free);
-    if (X509_STORE_CTX_init(context.get(), chain.anchors.get(), leaf.get(), chain.helpers.get()) !=
-        1) {
+    if (X509_STORE_CTX_init(context.get(), store.get(), leaf.get(), nullptr) != 1) {
         throw std::bad_alloc();
     }
     X509_STORE_CTX_set_flags(context.get(), X509_V_FLAG_X509_STRICT | X509_V_FLAG_NO_CHECK_TIME);
@@ -123,15 +113,18 @@ Time check_timestamp(std::string_view response, std::string_view signature,
         if (!authority.valid.holds(time)) {
             continue;
         }
-        const Chain chain(authority);
-        const auto signers = own(PKCS7_get0_signers(token, chain.helpers.get(), 0), free_stack);
-        if (sk_X509_num(signers.get()) < 1 ||
-            chain.claimed_issuer_of(sk_X509_value(signers.get(), 0)) == nullptr) {
+        // Production's tokens carry no certificate, and others carry one that this one issued.
+        const Certificate known = certificate_of(authority);
+        const auto given = own_new(sk_X509_new_null(), free_stack);
+        sk_X509_push(given.get(), known.get());
+        const auto signers = own(PKCS7_get0_signers(token, given.get(), 0), free_stack);
+        X509* signer = sk_X509_value(signers.get(), 0);
+        if (signer == nullptr || (signer != known.get() && !claims_issuer(signer, known))) {
             continue;
         }
-        X509_VERIFY_PARAM_set_time(X509_STORE_get0_param(chain.anchors.get()), time / 1000);
-        if (TS_RESP_verify_signature(token, chain.helpers.get(), chain.anchors.get(), nullptr) !=
-            1) {
+        const auto store = store_of(known);
+        X509_VERIFY_PARAM_set_time(X509_STORE_get0_param(store.get()), time / 1000);
+        if (TS_RESP_verify_signature(token, given.get(), store.get(), nullptr) != 1) {
             throw Error(Errc::integrity, "its timestamp is not signed by the timestamp authority");
         }
         return time;
@@ -146,10 +139,9 @@ Certificate check_chain(const Certificate& leaf, const std::vector<Time>& times,
         if (!std::ranges::all_of(times, [&](Time time) { return authority.valid.holds(time); })) {
             continue;
         }
-        const Chain chain(authority);
-        if (const Certificate* issuer = chain.claimed_issuer_of(leaf.get())) {
-            verify_chain(leaf, chain, times);
-            return *issuer;
+        if (Certificate issuer = certificate_of(authority); claims_issuer(leaf.get(), issuer)) {
+            verify_chain(leaf, issuer, times);
+            return issuer;
         }
     }
     throw Error(Errc::untrusted,

@@ -94,16 +94,12 @@ bool Certificate::is_for_code_signing() const {
            (X509_get_extended_key_usage(get()) & XKU_CODE_SIGN) != 0;
 }
 
-std::vector<Certificate> certificates_of(const TrustedAuthority& authority) {
-    std::vector<Certificate> certificates;
+Certificate certificate_of(const TrustedAuthority& authority) {
     try {
-        for (const std::string& der : authority.chain) {
-            certificates.push_back(Certificate::from_der(der));
-        }
+        return Certificate::from_der(authority.certificate);
     } catch (const Error&) {
         throw Error(Errc::invalid_input, "the trusted root holds a malformed certificate");
     }
-    return certificates;
 }
 
 Time time_of(const asn1_string_st* time) {

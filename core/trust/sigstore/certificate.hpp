@@ -3,7 +3,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "trust/keys.hpp"
 #include "trust/sigstore/trusted_root.hpp"
@@ -44,8 +43,8 @@ private:
     std::shared_ptr<x509_st> certificate_;
 };
 
-/// An authority's decoded certificates. Throws `Errc::invalid_input`.
-std::vector<Certificate> certificates_of(const TrustedAuthority& authority);
+/// Throws `Errc::invalid_input`.
+Certificate certificate_of(const TrustedAuthority& authority);
 
 /// Throws `Errc::integrity` for a malformed time.
 Time time_of(const asn1_string_st* time);

@@ -39,14 +39,12 @@ std::vector<TrustedLog> read_logs(const Value& root, std::string_view key) {
 std::vector<TrustedAuthority> read_authorities(const Value& root, std::string_view key) {
     std::vector<TrustedAuthority> authorities;
     for (const Value& authority : root.items_or_empty(key)) {
-        Strings chain;
-        for (const Value& certificate : authority.at("certChain").items_or_empty("certificates")) {
-            chain.push_back(read_bytes(certificate.at("rawBytes")));
-        }
+        const auto& chain = authority.at("certChain").items_or_empty("certificates");
         if (chain.empty()) {
             throw authority.error(fmt::format("an entry of `{}` has no certificate", key));
         }
-        authorities.push_back({.chain = std::move(chain), .valid = read_period(authority)});
+        authorities.push_back({.certificate = read_bytes(chain.front().at("rawBytes")),
+                               .valid = read_period(authority)});
     }
     return authorities;
 }

@@ -35,8 +35,9 @@ struct TrustedLog {
 };
 
 struct TrustedAuthority {
-    /// The root comes last.
-    Strings chain;
+    /// The one that issues or signs, which is the first of its chain. The trusted root vouches for
+    /// it as much as for those above it, so it is the anchor, and their slow checks are saved.
+    std::string certificate;
     Period valid;
 };
 

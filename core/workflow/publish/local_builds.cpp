@@ -16,6 +16,11 @@ LocalBuild read_build(const fs::path& folder, std::string variant, VariantName n
     std::erase_if(build.files, is_bytecode);
     for (const std::string& path : build.files) {
         require_safe_relative_path(path, folder.string());
+        // The digest and the commit are JSON, which could not spell the name.
+        if (printable(path) != path) {
+            throw Error(Errc::invalid_input, fmt::format("the name of `{}` is not plain UTF-8",
+                                                         (folder / path).string()));
+        }
     }
     build.metadata_text = read_file_if_exists(folder / metadata_file, max_metadata_bytes);
     if (build.metadata_text) {

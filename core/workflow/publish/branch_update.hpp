@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/reporter.hpp"
+#include "hub/hub_writer.hpp"
+
+namespace khub {
+
+/// Every repository has it, and new branches start from it.
+inline constexpr std::string_view main_branch = "main";
+
+/// A branch as it is now. One that does not exist yet has the content of `main`.
+struct BranchState {
+    bool is_new = true;
+    std::string commit;
+    /// Sorted by path.
+    std::vector<RepoFile> files;
+    HubRefs refs;
+
+    static BranchState read(const Hub& hub, const RepoId& repo, std::string_view branch);
+
+    [[nodiscard]] const RepoFile* find(std::string_view path) const;
+    /// Whether the file is there already, with this content.
+    [[nodiscard]] bool holds(const UploadFile& file) const;
+};
+
+/// Every file of a commit, sorted by path.
+std::vector<RepoFile> list_commit(const Hub& hub, const RepoId& repo, std::string_view commit);
+
+struct BranchChanges {
+    std::vector<UploadFile> files;
+    Strings deletions;
+
+    [[nodiscard]] bool empty() const { return files.empty() && deletions.empty(); }
+};
+
+struct BranchUpdate {
+    std::string branch;
+    std::string summary;
+    bool create_pr = false;
+    /// What to change, given the branch. It is asked again whenever the branch has moved, and must
+    /// answer nothing once its changes are there.
+    std::function<BranchChanges(const BranchState&)> plan;
+};
+
+struct BranchOutcome {
+    /// A commit that has the changes.
+    std::string commit;
+    bool changed = false;
+    std::optional<std::string> pull_request;
+    Strings written;
+    Strings deleted;
+    std::uint64_t uploaded_bytes = 0;
+
+    /// Notes these as the changes that are made.
+    void record(const BranchChanges& changes);
+};
+
+/// Moves a branch by one commit, or by none if there is nothing to change. Until then consumers see
+/// no difference, and a new branch appears only with its content. Other writers lose nothing.
+BranchOutcome update_branch(const HubWriter& writer, const BranchUpdate& update, BranchState state,
+                            Reporter& reporter);
+
+}  // namespace khub
