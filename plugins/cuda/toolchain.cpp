@@ -202,6 +202,7 @@ Value toolchain(const Value& request) {
     const Value language = Value::object({{"extensions", Strings{".cu"}},
                                           {"command", nvcc_command(request, nvcc)},
                                           {"flags", "device"},
+                                          {"bare_dollars", true},
                                           {"unsafe_in_paths", "$`,\""}});
     return Value::object({{"toolkit", nvcc.version.to_string()},
                           {"identity", nvcc.version_text},

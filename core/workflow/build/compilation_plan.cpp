@@ -172,7 +172,7 @@ private:
                                                    table.toolkit_minver->to_string()));
                 continue;
             }
-            const DeviceCode& code = plan_.toolchain.kernels[index];
+            const TableCode& code = plan_.toolchain.kernels[index];
             if (add_units(table, code)) {
                 fits = fits || code.fits;
                 append(offered, table.archs.value_or(code.archs));
@@ -198,7 +198,7 @@ private:
     }
 
     /// Returns whether the table has device code.
-    bool add_units(const KernelTable& table, const DeviceCode& code) {
+    bool add_units(const KernelTable& table, const TableCode& code) {
         bool has_device_code = false;
         for (const std::string& listed : table.src) {
             const std::string path = normal_path(listed);
@@ -227,7 +227,7 @@ private:
         return has_device_code;
     }
 
-    void add_archs(const KernelTable& table, const DeviceCode& code) {
+    void add_archs(const KernelTable& table, const TableCode& code) {
         if (code.archs.empty() && table.archs) {
             throw Error(Errc::failure,
                         fmt::format("this compiler knows none of the archs of `{}`", table.name))

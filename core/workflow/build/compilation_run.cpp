@@ -136,6 +136,7 @@ private:
                        {seen_by(unit, unit.path)},
                        stem + ".o",
                        stem + ".d"};
+        step.bare_dollars = unit.language.bare_dollars;
         if (!id.empty()) {
             step.arguments.push_back(fmt::format("-D{}={}", plan_.framework.id_macro, id));
         }

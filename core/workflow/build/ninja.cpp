@@ -36,6 +36,17 @@ std::string as_path(std::string_view path) {
     return replace_all(replace_all(as_value(path), " ", "$ "), ":", "$:");
 }
 
+std::string command_line(const BuildStep& step) {
+    Strings words;
+    for (const std::string& argument : step.arguments) {
+        words.push_back(as_value(shell_quote(argument)));
+    }
+    if (step.bare_dollars) {
+        words.push_back(as_value("&& sed -i 's/[$]/$$/g' " + shell_quote(step.depfile)));
+    }
+    return join(words, " ");
+}
+
 }  // namespace
 
 std::string ninja_text(const std::vector<BuildStep>& steps, const std::string& work_folder) {
@@ -47,10 +58,7 @@ std::string ninja_text(const std::vector<BuildStep>& steps, const std::string& w
         for (const std::string& input : step.inputs) {
             text += " " + as_path(input);
         }
-        for (const std::string& argument : step.arguments) {
-            as_value(argument);  // Names the one word at fault, not the whole line.
-        }
-        text += fmt::format("\n  line = {}\n  label = {}\n", as_value(shell_join(step.arguments)),
+        text += fmt::format("\n  line = {}\n  label = {}\n", command_line(step),
                             as_value(step.description));
         if (!step.depfile.empty()) {
             text += fmt::format("  headers = {}\n", as_value(step.depfile));

@@ -15,6 +15,8 @@ struct BuildStep {
     std::string output;
     /// Where the compiler lists the headers that it read; empty for the linker.
     std::string depfile;
+    /// See `Language::bare_dollars`.
+    bool bare_dollars = false;
 };
 
 /// A `build.ninja` that keeps its logs in `work_folder`. Throws `Errc::invalid_input` for text

@@ -14,6 +14,7 @@ Language read_language(const Value& value) {
         language.flags = flags == "cxx" ? Language::Flags::cxx : Language::Flags::device;
     }
     language.unsafe_in_paths = value.optional_string("unsafe_in_paths").value_or("");
+    language.bare_dollars = value.optional_bool("bare_dollars").value_or(false);
     language.translate = value.strings_or_empty("translate");
     return language;
 }

@@ -19,12 +19,14 @@ struct Language {
     enum class Flags { cxx, device, none } flags = Flags::none;
     /// Characters that this compiler mangles in the name of its input.
     std::string unsafe_in_paths;
+    /// It writes `$` in its list of headers, where Make and Ninja expect `$$`.
+    bool bare_dollars = false;
     /// A program that rewrites the sources first; empty for none.
     Strings translate;
 };
 
 /// What the toolchain makes of one kernel table's archs and device flags.
-struct DeviceCode {
+struct TableCode {
     Strings archs;
     Strings flags;
     /// False if `archs` serves none of the devices that were asked for.
@@ -43,7 +45,7 @@ struct Toolchain {
     Strings linker;
     Strings link_flags;
     /// One for each of the request's `kernels`.
-    std::vector<DeviceCode> kernels;
+    std::vector<TableCode> kernels;
 
     /// Asks the CPU's plugin for the host compiler, and then the backend's.
     static Toolchain ask(const Backends& backends, const std::string& backend,
