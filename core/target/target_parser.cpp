@@ -118,6 +118,9 @@ private:
     }
 
     Configs from_text(std::string_view text, const Value& origin, std::size_t depth) {
+        if (text.empty()) {
+            throw origin.error("the target is empty");
+        }
         if (text.starts_with('{') || text.starts_with('[')) {
             return machine(parse_json(text, "the target"), depth + 1);
         }
