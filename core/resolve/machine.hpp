@@ -20,7 +20,7 @@ struct Machine {
     /// Why no device is known, if none is.
     std::string no_device_reason;
 
-    /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8, x86_64 linux`.
+    /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8`.
     [[nodiscard]] std::string to_string() const;
 };
 

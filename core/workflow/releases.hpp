@@ -13,8 +13,6 @@
 
 namespace khub {
 
-struct HubTree;
-
 /// The bytes of a build's `metadata.json` and of its signature, where they were read.
 struct BuildDocuments {
     std::optional<std::string> metadata;
@@ -45,6 +43,8 @@ public:
         /// names may fit, and no list of files. Without it, every member of every `Build` but
         /// `signer` is filled, and signatures are read.
         const Machine* only_for = nullptr;
+        /// False leaves out the lists of files, their hashes and sizes, and the signatures.
+        bool with_files = true;
         /// Whether each repository on the way must be from an allowed publisher.
         bool check_publisher = true;
         /// Told the best build by name as soon as that is known, while its metadata is on the way.
@@ -76,12 +76,26 @@ private:
     std::unique_ptr<State> state_;
 };
 
+/// The releases in the cache that a requirement allows, the best first, with the builds that khub
+/// has verified. With an `endpoint`, only builds that came from it count.
+std::vector<Offer> cached_offers(const Store& store, const Requirement& requirement,
+                                 const std::optional<std::string>& endpoint);
+
+/// The topics of the reasons that `rank_offer` adds.
+namespace offer_topic {
+inline constexpr const char* defect = "metadata";
+inline constexpr const char* yanked = "yanked";
+inline constexpr const char* denied = "denied";
+}  // namespace offer_topic
+
 /// Ranks an offer's builds; those that are yanked, denied or defective are `no`.
 std::vector<Candidate> rank_offer(Services& services, const Offer& offer, const Machine& machine);
 
 /// A repository's advisories from the hub, which are then kept in the cache.
 Advisories fetch_advisories(Services& services, const RepoId& repo,
                             const std::optional<std::string>& hub_name);
+/// Keeps them in the cache, for runs that ask no hub.
+void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories);
 /// The ones that were last kept, with no request.
 Advisories cached_advisories(const Store& store, const RepoId& repo);
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <future>
+
+#include "hub/hub.hpp"
+#include "workflow/releases.hpp"
+
+namespace khub {
+
+/// Fills in the builds of `offer.release`, whose commit is set, as far as `options` ask.
+void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter, Offer& offer);
+
+/// Asks for a repository's advisories. Ones that cannot be read are a warning, and count as none.
+std::future<Advisories> request_advisories(const Hub& hub, const RepoId& repo, Reporter& reporter);
+
+/// The error for a repository that the hub does not show, with what it has of a similar name.
+Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo, const Error& refusal);
+
+}  // namespace khub
