@@ -24,6 +24,9 @@ inline constexpr const char* toolkit = "toolkit-version";
 inline constexpr const char* prerelease = "prerelease";
 }  // namespace name_topic
 
+/// Whether the name's backend is this one, by its name or by its plugin's short token.
+bool is_for_backend(const VariantName& name, const TargetKind& kind);
+
 /// All that a build's name says about whether it runs.
 Judgement judge_name(const VariantName& name, const Machine& machine);
 

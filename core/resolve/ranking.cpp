@@ -19,20 +19,26 @@ std::array<int, 9> preference(const VariantName& name) {
         return {name.framework == Framework::sdk ? 5 : 4, suits_all};
     }
     const bool stable = name.framework == Framework::torch_stable_abi;
-    const int family = stable ? 0 : name.framework == Framework::torch ? 1 : name.framework == Framework::tvm_ffi ? 2 : 3;
+    const int family = stable                                 ? 0
+                       : name.framework == Framework::torch   ? 1
+                       : name.framework == Framework::tvm_ffi ? 2
+                                                              : 3;
     const Version abi = stable ? *name.framework_version : Version();
     const Version toolkit = name.toolkit.value_or(Version());
     const Version python = name.python.value_or(Version{3, 9});
-    return {family, -abi.major(), -abi.minor(), name.cxx11_abi ? 1 : suits_all, -toolkit.major(),
-            -toolkit.minor(), name.abi3t ? 1 : 0, -python.major(), -python.minor()};
+    return {family,           -abi.major(),     -abi.minor(),       name.cxx11_abi ? 1 : suits_all,
+            -toolkit.major(), -toolkit.minor(), name.abi3t ? 1 : 0, -python.major(),
+            -python.minor()};
 }
 
 auto order_of(const Candidate& candidate) {
     const VariantName name = candidate.name.value_or(VariantName());
     // Code of unknown form keeps its place by name: only what is known to be worse moves back.
-    const CodeMatch code = name.is_compiled() ? std::max(candidate.code, CodeMatch::unknown) : CodeMatch::unknown;
+    const CodeMatch code =
+        name.is_compiled() ? std::max(candidate.code, CodeMatch::unknown) : CodeMatch::unknown;
     return std::make_tuple(!candidate.usable(), candidate.unfit_devices.size(), !name.is_compiled(),
-                           candidate.usable() ? code : CodeMatch::unknown, preference(name), candidate.variant);
+                           candidate.usable() ? code : CodeMatch::unknown, preference(name),
+                           candidate.variant);
 }
 
 Judgement judge_predicate(const Value& predicate, const Target& device) {
@@ -42,12 +48,14 @@ Judgement judge_predicate(const Value& predicate, const Target& device) {
             judgement = Predicate::parse(predicate).evaluate_hardware(device);
         }
     } catch (const Error& error) {
-        judgement.add(Verdict::unproven, "requires", fmt::format("its `khub.requires` cannot be read: {}", error.message()));
+        judgement.add(Verdict::unproven, "requires",
+                      fmt::format("its `khub.requires` cannot be read: {}", error.message()));
     }
     return judgement;
 }
 
-void judge_devices(Candidate& candidate, const Build& build, const Machine& machine, const FitJudge& judge) {
+void judge_devices(Candidate& candidate, const Build& build, const Machine& machine,
+                   const FitJudge& judge) {
     const bool is_neutral = candidate.name->backend.empty();
     Judgement refusals;
     std::optional<CodeMatch> worst_code;
@@ -59,7 +67,8 @@ void judge_devices(Candidate& candidate, const Build& build, const Machine& mach
         fit.judgement.merge(judge_predicate(build.needs.predicate, device));
         if (fit.judgement.verdict() == Verdict::no) {
             refusals.merge(fit.judgement);
-            candidate.unfit_devices.push_back(fmt::format("{}: {}", device.to_string(), join(fit.judgement.texts(Verdict::no), "; ")));
+            candidate.unfit_devices.push_back(fmt::format(
+                "{}: {}", device.to_string(), join(fit.judgement.texts(Verdict::no), "; ")));
             continue;
         }
         candidate.judgement.merge(fit.judgement);
@@ -85,17 +94,19 @@ Candidate judge_build(const Build& build, const Machine& machine, const FitJudge
         return candidate;
     }
     candidate.judgement = judge_name(*candidate.name, machine);
-    if (candidate.name->backend.empty() || candidate.name->backend == machine.kind.name) {
+    if (candidate.name->backend.empty() || is_for_backend(*candidate.name, machine.kind)) {
         judge_devices(candidate, build, machine, judge);
     }
     return candidate;
 }
 
 void sort_candidates(std::vector<Candidate>& candidates) {
-    std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) { return order_of(a) < order_of(b); });
+    std::sort(candidates.begin(), candidates.end(),
+              [](const Candidate& a, const Candidate& b) { return order_of(a) < order_of(b); });
 }
 
-std::vector<Candidate> rank_builds(const std::vector<Build>& builds, const Machine& machine, const FitJudge& judge) {
+std::vector<Candidate> rank_builds(const std::vector<Build>& builds, const Machine& machine,
+                                   const FitJudge& judge) {
     std::vector<Candidate> candidates;
     candidates.reserve(builds.size());
     for (const Build& build : builds) {

@@ -1,0 +1,54 @@
+#include "command.hpp"
+#include "install_options.hpp"
+#include "installed_view.hpp"
+#include "workflow/build/build.hpp"
+
+namespace khub {
+namespace {
+
+struct Options {
+    Strings specs;
+    SpecInstallOptions install;
+    bool build = false;
+};
+
+int run_install(const Options& options, Services& services, Console& console) {
+    std::vector<Spec> specs;
+    for (const std::string& text : options.specs) {
+        specs.push_back(Spec::parse(text));
+        if (options.build && !specs.back().is_folder) {
+            throw Error(Errc::usage,
+                        "`--build` compiles a folder of sources, and `" + text + "` is not one")
+                .with_hint("a folder starts with `./`, `../` or `/`");
+        }
+    }
+    const Destination destination = find_destination(services);
+    for (const Spec& spec : options.build ? specs : std::vector<Spec>()) {
+        build_for_this_machine(services, spec.name);
+    }
+    const auto installed = install_specs(services, specs, destination, options.install);
+    console.result(Value::object({{"kernels", installed_json(installed)}}));
+    print_installed(console, installed);
+    return 0;
+}
+
+}  // namespace
+
+void define_install(Command& root) {
+    auto options = std::make_shared<Options>();
+    Command& command = root.add("install", Section::using_kernels,
+                                "Install the build that fits, and make it importable");
+    command.example("khub install flash-attn")
+        .example("khub install 'acme/fused@>=2,<4' --trust")
+        .example("khub install ./my-kernel --build")
+        .argument("SPEC", &options->specs,
+                  "[owner/]name[@VERSION], or ./FOLDER; with none, this is `khub sync`")
+        .flag("-U,--upgrade", options->install.upgrade,
+              "Ask the hub, even if the installation satisfies SPEC")
+        .flag("--alias", options->install.alias,
+              "Also stand in for the Python package, such as flash_attn")
+        .flag("--build", options->build, "Compile the folder's sources first");
+    add_install_options(command, options->install).runs(options, run_install);
+}
+
+}  // namespace khub

@@ -1,0 +1,44 @@
+#include "installed_view.hpp"
+
+#include <fmt/format.h>
+
+namespace khub {
+
+Value build_json(const LinkedBuild& build) {
+    return Value::object({{"kernel", build.repo.to_string()},
+                          {"version", build.version},
+                          {"commit", build.commit},
+                          {"variant", build.variant},
+                          {"path", build.folder.native()}});
+}
+
+std::string release_name(const LinkedBuild& build) {
+    return Release{build.repo, build.version, build.revision}.to_string();
+}
+
+Value installed_json(const std::vector<InstalledKernel>& kernels) {
+    Value list = Value::array();
+    for (const InstalledKernel& kernel : kernels) {
+        const Link& link = kernel.link;
+        list.push_back(build_json(link.build)
+                           .set("verdict", to_string(link.judgement.verdict()))
+                           .set("reasons", link.judgement.texts())
+                           .set("module", kernel.linked ? Value(link.module) : Value())
+                           .set("changed", kernel.changed));
+    }
+    return list;
+}
+
+void print_installed(Console& console, const std::vector<InstalledKernel>& kernels) {
+    for (const InstalledKernel& kernel : kernels) {
+        const Link& link = kernel.link;
+        console.line(fmt::format("{} {} ({})", kernel.changed ? "Installed" : "Kept",
+                                 release_name(link.build), link.build.variant));
+        if (kernel.changed && link.direct) {
+            console.line(kernel.linked ? "  import " + link.module
+                                       : "  in " + link.build.folder.native());
+        }
+    }
+}
+
+}  // namespace khub

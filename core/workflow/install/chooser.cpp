@@ -1,0 +1,166 @@
+#include "workflow/install/chooser.hpp"
+
+#include <fmt/format.h>
+
+#include "base/json.hpp"
+#include "base/khub_version.hpp"
+#include "base/process.hpp"
+#include "environment/python_environment.hpp"
+#include "workflow/link_check.hpp"
+
+namespace khub {
+
+Value ChosenBuild::link_details() const {
+    const std::string needs = Metadata{.needs = build.needs}.to_text();
+    return Value::object({{"files_hash", build.files_hash},
+                          {"metadata_sha256", build.metadata_sha256},
+                          {"signer", build.signer},
+                          {"needs", parse_json(needs, metadata_file)},
+                          {"examination", examination.to_value()}});
+}
+
+std::optional<Release> release_of(const Link& link) {
+    const LinkedBuild& linked = link.build;
+    try {
+        const Build build{
+            .variant = linked.variant,
+            .needs = Metadata::parse(to_json(link.details.at("needs")), metadata_file).needs,
+            .files_hash = link.details.at("files_hash").as_string(),
+            .metadata_sha256 = link.details.at("metadata_sha256").as_string()};
+        return Release{linked.repo, linked.version, linked.revision, linked.commit, {build}};
+    } catch (const Error&) {
+        return std::nullopt;
+    }
+}
+
+BuildChooser::BuildChooser(Services& services, const Destination& destination,
+                           const InstallOptions& options)
+    : services_(services), destination_(destination), check_links_(!options.no_link_check) {
+    if (options.no_link) {
+        no_link_reason_ = "`--no-link` was given";
+    } else if (destination.python == nullptr) {
+        no_link_reason_ = destination.no_python_reason;
+    } else if (!destination.python->is_isolated() && !options.system) {
+        no_link_reason_ =
+            fmt::format("{} is not in a virtual environment; activate one, or give `--system`",
+                        destination.python->interpreter().native());
+    }
+    software_ = fmt::format("{} {} {}", khub_version(), check_links_, link_check_variables());
+    hardware_ = get_variable("KHUB_PLUGIN_PATH").value_or("");
+    for (const Target& device : destination.machine.devices) {
+        hardware_ += to_json(device.to_json());
+    }
+}
+
+std::optional<ChosenBuild> BuildChooser::choose(const Offer& offer,
+                                                std::vector<Candidate>& candidates,
+                                                Terms terms) const {
+    for (Candidate& candidate : candidates) {
+        if (candidate.verdict() > terms.at_worst) {
+            continue;
+        }
+        const auto documents = offer.documents.find(candidate.variant);
+        terms.fetch.metadata =
+            documents != offer.documents.end() ? documents->second.metadata : std::nullopt;
+        ChosenBuild chosen = try_build(offer, *offer.release.find_build(candidate.variant), terms);
+        candidate = chosen.candidate;
+        if (candidate.usable()) {
+            return chosen;
+        }
+        services_.reporter().detail(
+            fmt::format("turned down {} of `{}`", candidate.variant, offer.release.to_string()));
+    }
+    return std::nullopt;
+}
+
+bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const {
+    const PythonEnvironment* python = linked_python();
+    auto link = python != nullptr ? find_link(*python, chosen.release.repo) : std::nullopt;
+    if (!link || link->build.commit != chosen.release.commit ||
+        link->build.variant != chosen.build.variant || link->fingerprint != chosen.fingerprint ||
+        !link_staleness(*link).empty()) {
+        return false;
+    }
+    const auto linked = release_of(*link);
+    const std::string signer = link->details.optional_string("signer").value_or("");
+    if (!linked || (!chosen.build.signer.empty() && chosen.build.signer != signer)) {
+        return false;
+    }
+    // A copy needs no cache, which an image usually leaves out.
+    if (link->mode == LinkMode::cache &&
+        (link->build.folder != chosen.folder ||
+         !store.find_intact({chosen.release.repo, chosen.release.commit, chosen.build.variant}))) {
+        return false;
+    }
+    require_expected_hashes(chosen.release, chosen.build, linked->builds.front());
+    chosen.build = linked->builds.front();
+    chosen.build.signer = signer;
+    chosen.examination = Examination::from_value(link->details.at("examination"));
+    chosen.examination.stamps = link->stamps;
+    // The link may have been made on another machine. The archs that were found still hold.
+    chosen.examination.device_code = {};
+    chosen.link = std::move(link);
+    return true;
+}
+
+ChosenBuild BuildChooser::try_build(const Offer& offer, const Build& expected,
+                                    const Terms& terms) const {
+    const Release& release = offer.release;
+    const Store& store = services_.store(terms.fetch.hub_name);
+    const BuildKey key{release.repo, release.commit, expected.variant};
+    const std::string policy = services_.trust().fingerprint(release.repo);
+    ChosenBuild chosen{
+        .release = {release.repo, release.version, release.revision, release.commit},
+        .build = expected,
+        .folder = store.build_folder(key),
+        .fingerprint = fmt::format("{:016x}", std::hash<std::string>()(join(
+                                                  {software_, policy, release.revision}, "\n")))};
+    const auto judge = [&] {
+        chosen.candidate = judge_examined(services_.backends(), destination_.machine, chosen.build,
+                                          chosen.examination);
+        return chosen.candidate.usable();
+    };
+    if (take_from_link(chosen, store)) {
+        if (chosen.link->mode == LinkMode::cache) {
+            store.add_use(key, terms.fetch.use);
+        }
+        judge();
+        return chosen;
+    }
+
+    const std::string memo_key =
+        join({chosen.folder, expected.signer, chosen.fingerprint, hardware_,
+              destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
+             "\n");
+    const auto recalled = recall_examination(memo_key);
+    if (recalled) {
+        chosen.examination = *recalled;
+        if (!judge()) {
+            return chosen;
+        }
+        store.add_use(key, terms.fetch.use);
+        const auto receipt = store.find_intact(key);
+        if (receipt && (expected.signer.empty() || receipt->build.signer == expected.signer)) {
+            require_expected_hashes(release, expected, receipt->build);
+            services_.trust().require_not_denied(release.repo, release.commit, receipt->build);
+            chosen.build = receipt->build;
+            judge();
+            return chosen;
+        }
+    }
+
+    FetchOptions fetch = terms.fetch;
+    fetch.accept = [&](const fs::path& folder, const Build& verified) {
+        chosen.build = verified;
+        if (!recalled) {
+            chosen.examination =
+                examine(services_.backends(), destination_, verified, folder, check_links_);
+            remember_examination(memo_key, chosen.examination);
+        }
+        return judge();
+    };
+    chosen.fetched = fetch_with(services_, release, expected, fetch).is_new;
+    return chosen;
+}
+
+}  // namespace khub

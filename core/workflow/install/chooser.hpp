@@ -1,0 +1,70 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workflow/fetch.hpp"
+#include "workflow/install/examination.hpp"
+#include "workflow/installer.hpp"
+#include "workflow/releases.hpp"
+
+namespace khub {
+
+/// The build of a release that was taken. It is verified, and in the store or copied into a link.
+struct ChosenBuild {
+    /// Without its builds.
+    Release release;
+    Build build;
+    fs::path folder;
+    Candidate candidate;
+    Examination examination;
+    /// For `Link::fingerprint`.
+    std::string fingerprint;
+    /// The link that already holds it, if one does and nothing has changed since.
+    std::optional<Link> link;
+    bool fetched = false;
+
+    /// For `Link::details`.
+    [[nodiscard]] Value link_details() const;
+};
+
+/// The release that a link was made from, with its one build; nothing if its record does not say.
+std::optional<Release> release_of(const Link& link);
+
+/// Takes the best build of an offer that also passes the checks on its files.
+class BuildChooser {
+public:
+    BuildChooser(Services& services, const Destination& destination, const InstallOptions& options);
+
+    struct Terms {
+        FetchOptions fetch;
+        /// `yes` when falling to a lower version.
+        Verdict at_worst = Verdict::unproven;
+    };
+
+    /// `candidates` are the offer's, ranked. Those that are turned down gain the reasons.
+    std::optional<ChosenBuild> choose(const Offer& offer, std::vector<Candidate>& candidates,
+                                      Terms terms) const;
+
+    /// The environment that gets links; nullptr if none does, and then `no_link_reason` says why.
+    [[nodiscard]] const PythonEnvironment* linked_python() const {
+        return no_link_reason_.empty() ? destination_.python : nullptr;
+    }
+    [[nodiscard]] const std::string& no_link_reason() const { return no_link_reason_; }
+
+private:
+    [[nodiscard]] ChosenBuild try_build(const Offer& offer, const Build& expected,
+                                        const Terms& terms) const;
+    [[nodiscard]] bool take_from_link(ChosenBuild& chosen, const Store& store) const;
+
+    Services& services_;
+    const Destination& destination_;
+    bool check_links_;
+    std::string no_link_reason_;
+    /// What an examination depends on, apart from the build and the stamped files.
+    std::string software_;
+    std::string hardware_;
+};
+
+}  // namespace khub

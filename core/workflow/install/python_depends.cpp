@@ -1,0 +1,57 @@
+#include "workflow/install/python_depends.hpp"
+
+#include <fmt/format.h>
+
+#include "base/process.hpp"
+#include "catalog/catalog.hpp"
+
+namespace khub {
+
+Strings missing_python_packages(Services& services, const PythonEnvironment& python,
+                                const Strings& names) {
+    Strings missing;
+    for (const std::string& name : names) {
+        const PythonPackage* package = services.catalog().find_python_package(name);
+        if (package == nullptr) {
+            if (!python.find_distribution(name)) {
+                services.reporter().warning(
+                    fmt::format("a kernel needs `{}`, a Python dependency that the catalog does "
+                                "not know; install its package yourself",
+                                name));
+            }
+        } else if (package->import_name ? !python.find_module(*package->import_name)
+                                        : !python.find_distribution(package->distribution)) {
+            add_unique(missing, package->distribution);
+        }
+    }
+    return missing;
+}
+
+bool provide_python_packages(Services& services, const PythonEnvironment& python,
+                             const Strings& names, bool may_install) {
+    const Strings missing = missing_python_packages(services, python, names);
+    if (missing.empty()) {
+        return false;
+    }
+    const Strings command = python.install_command(missing);
+    if (!may_install) {
+        services.reporter().warning(fmt::format(
+            "Python packages are missing: {}\n  add them with `{}`, or give `--with-deps`",
+            join(missing, ", "), shell_join(command)));
+        return false;
+    }
+    if (services.settings().offline()) {
+        throw Error(Errc::offline, fmt::format("cannot add {} while offline", join(missing, ", ")))
+            .with_hint(
+                fmt::format("run `{}` where a package index is in reach", shell_join(command)));
+    }
+    services.reporter().note(fmt::format("Running `{}`", shell_join(command)));
+    const ProcessResult result =
+        run_process({.arguments = command, .output = ProcessOptions::Output::to_stderr});
+    if (!result.succeeded()) {
+        throw Error(Errc::failure, fmt::format("`{}` {}", shell_join(command), result.ending()));
+    }
+    return true;
+}
+
+}  // namespace khub

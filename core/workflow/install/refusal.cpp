@@ -1,0 +1,210 @@
+#include "workflow/install/refusal.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "catalog/catalog.hpp"
+#include "hub/hub.hpp"
+#include "resolve/name_rules.hpp"
+#include "resolve/obstacles.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::size_t most_alternatives = 8;
+
+/// Refusals that are not about fit: a build that would otherwise have been taken.
+struct Veto {
+    Strings topics;
+    Errc code;
+    std::string_view headline;
+    std::string_view hint;
+};
+
+std::optional<Error> vetoed(const Release& release, const std::vector<Candidate>& candidates,
+                            const Veto& veto) {
+    constexpr std::size_t most_reasons = 6;
+    Strings notes;
+    for (const Candidate& candidate : candidates) {
+        const auto& reasons = candidate.judgement.reasons;
+        const bool only_vetoed =
+            std::all_of(reasons.begin(), reasons.end(), [&veto](const Reason& reason) {
+                return reason.verdict != Verdict::no || contains(veto.topics, reason.topic);
+            });
+        for (const std::string& text :
+             only_vetoed ? candidate.judgement.texts(Verdict::no) : Strings()) {
+            notes.push_back(fmt::format("{}: {}", candidate.variant, text));
+        }
+    }
+    if (notes.empty()) {
+        return std::nullopt;
+    }
+    if (const std::size_t count = notes.size(); count > most_reasons) {
+        notes.resize(most_reasons);
+        notes.push_back(fmt::format("and {} more", count - most_reasons));
+    }
+    return Error(veto.code, fmt::format("the build of `{}` for this target {}", release.to_string(),
+                                        veto.headline))
+        .with_notes(notes)
+        .with_hint(std::string(veto.hint));
+}
+
+bool lacks_any_framework(const Machine& machine) {
+    return !framework_version_on(machine, Framework::torch) &&
+           !framework_version_on(machine, Framework::tvm_ffi);
+}
+
+std::vector<Requirement> alternatives_to(Services& services, const Release& refused,
+                                         const std::optional<std::string>& hub_name) {
+    std::vector<Requirement> alternatives;
+    std::vector<int> versions;
+    for (const HubRef& branch : services.hub(hub_name).refs(refused.repo).get().branches) {
+        if (const auto version = version_of_branch(branch.name);
+            version && version != refused.version) {
+            versions.push_back(*version);
+        }
+    }
+    std::sort(versions.rbegin(), versions.rend());
+    versions.resize(std::min(versions.size(), most_alternatives));
+    for (const int version : versions) {
+        alternatives.push_back({refused.repo, VersionRange::exactly(version)});
+    }
+    for (const RepoId& related : services.catalog().related_to(refused.repo)) {
+        alternatives.push_back({related});
+    }
+    return alternatives;
+}
+
+}  // namespace
+
+Error no_build_error(const Release& release, const std::vector<Candidate>& candidates,
+                     const Machine& machine) {
+    const std::vector<Veto> vetoes = {
+        {{offer_topic::denied},
+         Errc::untrusted,
+         "is denied",
+         "see `deny` under `[trust]` in the project or the config"},
+        {{"label", "arch", "driver"},
+         Errc::integrity,
+         "is not what its name or metadata says",
+         "tell its publisher; `khub check` finds this before a release"},
+        {{offer_topic::defect},
+         Errc::integrity,
+         "has metadata that cannot be used",
+         "tell its publisher"},
+        {{"library", "symbol", "symbol-version", "binary"},
+         Errc::link_check,
+         "would fail at import",
+         "install what is missing, or the Torch that it was built for; `--no-link-check` installs "
+         "it anyway"},
+        {{offer_topic::yanked}, Errc::no_matching_build, "was withdrawn", ""},
+    };
+    for (const Veto& veto : vetoes) {
+        std::vector<Candidate> concerned;
+        std::copy_if(candidates.begin(), candidates.end(), std::back_inserter(concerned),
+                     [&veto](const Candidate& candidate) {
+                         const auto& reasons = candidate.judgement.reasons;
+                         // A false label comes with the obstacles that follow from it, which alone
+                         // are no veto.
+                         return veto.topics.front() != "label" ||
+                                std::any_of(
+                                    reasons.begin(), reasons.end(),
+                                    [](const Reason& reason) { return reason.topic == "label"; });
+                     });
+        if (const auto error = vetoed(release, concerned, veto)) {
+            return *error;
+        }
+    }
+    const Obstacles obstacles = summarize_obstacles(candidates, machine);
+    const Error error =
+        Error(Errc::no_matching_build,
+              fmt::format("`{}` has no build for {}", release.to_string(), machine.to_string()))
+            .with_notes(obstacles.lines);
+    if (lacks_any_framework(machine)) {
+        return error.with_hint(
+            "install Torch or `apache-tvm-ffi` first, or describe the machine with `--target`, as "
+            "in `--target cpu,torch=2.13`");
+    }
+    return error.with_hint(
+        obstacles.nearest.empty()
+            ? fmt::format("`khub why {}` judges every build", release.to_string())
+            : obstacles.nearest);
+}
+
+Error with_ways_on(Services& services, const Error& error, const Release& refused,
+                   const Machine& machine, const std::optional<std::string>& hub_name) {
+    if (exit_status(error.code()) != exit_status(Errc::no_matching_build) ||
+        lacks_any_framework(machine)) {
+        return error;
+    }
+    std::vector<Requirement> alternatives;
+    try {
+        alternatives = alternatives_to(services, refused, hub_name);
+    } catch (const Error&) {
+        return error;
+    }
+    Strings lines(alternatives.size());
+    parallel_for(alternatives.size(), most_alternatives, [&](std::size_t index) {
+        try {
+            const Prospect prospect =
+                find_prospect(services, alternatives[index], machine, hub_name);
+            if (const Candidate* best = prospect.best()) {
+                lines[index] = fmt::format(
+                    "{}`{}` {}",
+                    prospect.offer.release.repo == refused.repo ? "" : "the related kernel ",
+                    prospect.offer.release.to_string(),
+                    best->verdict() == Verdict::yes
+                        ? fmt::format("fits, with {}", best->variant)
+                        : fmt::format("may fit, but {}",
+                                      best->judgement.texts(Verdict::unproven).front()));
+            }
+        } catch (const Error& problem) {
+            services.reporter().detail(problem.message());
+        }
+    });
+    std::erase(lines, "");
+    return error.with_notes(lines);
+}
+
+const Candidate* Prospect::best() const {
+    return !candidates.empty() && candidates.front().usable() ? &candidates.front() : nullptr;
+}
+
+Prospect find_prospect(Services& services, const Requirement& requirement, const Machine& machine,
+                       const std::optional<std::string>& hub_name, bool read_all_metadata) {
+    std::optional<ReleaseSearch> search;
+    std::vector<Offer> cached;
+    if (services.settings().offline()) {
+        cached = cached_offers(services.store(hub_name), requirement, std::nullopt);
+        std::reverse(cached.begin(), cached.end());
+    }
+    if (cached.empty()) {
+        search.emplace(services, requirement, hub_name,
+                       ReleaseSearch::Options{.only_for = read_all_metadata ? nullptr : &machine,
+                                              .with_files = false,
+                                              .check_publisher = false});
+    }
+    const auto next = [&]() -> std::optional<Prospect> {
+        std::optional<Offer> offer = search ? search->next() : std::nullopt;
+        if (!cached.empty()) {
+            offer = std::move(cached.back());
+            cached.pop_back();
+        }
+        return offer ? std::optional(Prospect{*offer, rank_offer(services, *offer, machine)})
+                     : std::nullopt;
+    };
+    Prospect highest = next().value();
+    while (auto lower = highest.best() == nullptr ? next() : std::nullopt) {
+        std::stable_partition(lower->candidates.begin(), lower->candidates.end(),
+                              [](const Candidate& one) { return one.verdict() == Verdict::yes; });
+        if (lower->best() != nullptr && lower->best()->verdict() == Verdict::yes) {
+            lower->passed_over = highest.offer.release.to_string();
+            return *lower;
+        }
+    }
+    return highest;
+}
+
+}  // namespace khub

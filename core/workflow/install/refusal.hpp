@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workflow/releases.hpp"
+
+namespace khub {
+
+/// The error for a release none of whose builds can be taken, with each obstacle named once.
+Error no_build_error(const Release& release, const std::vector<Candidate>& candidates,
+                     const Machine& machine);
+
+/// Adds what the hub has that does run: other versions of the kernel, and related kernels. A hub
+/// that fails here leaves the error as it is.
+Error with_ways_on(Services& services, const Error& error, const Release& refused,
+                   const Machine& machine, const std::optional<std::string>& hub_name);
+
+/// The best release of a requirement that has a usable build, and that build. It judges names and
+/// metadata, and downloads nothing else.
+struct Prospect {
+    Offer offer;
+    std::vector<Candidate> candidates;
+    /// The release that was passed over for this lower one, if any was.
+    std::optional<std::string> passed_over;
+
+    /// nullptr if none fits; `offer` is then the highest release.
+    [[nodiscard]] const Candidate* best() const;
+};
+Prospect find_prospect(Services& services, const Requirement& requirement, const Machine& machine,
+                       const std::optional<std::string>& hub_name, bool read_all_metadata = false);
+
+}  // namespace khub

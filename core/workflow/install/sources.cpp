@@ -1,0 +1,316 @@
+#include "workflow/install/sources.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/hash.hpp"
+#include "environment/python_environment.hpp"
+#include "workflow/install/refusal.hpp"
+#include "workflow/publish/local_builds.hpp"
+#include "workflow/release_reader.hpp"
+
+namespace khub {
+namespace {
+
+RepoId id_of(const LocalBuilds& local, const fs::path& folder) {
+    const auto& metadata = local.builds.front().metadata;
+    const std::string name =
+        metadata && metadata->name ? *metadata->name : fs::canonical(folder).filename().native();
+    return RepoId::parse(fmt::format("{}/{}", local_owner, name));
+}
+
+bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
+    if (requirement.revision) {
+        return *requirement.revision == build.revision || *requirement.revision == build.commit;
+    }
+    return build.version ? requirement.versions.allows(*build.version)
+                         : requirement.versions.is_any();
+}
+
+/// The link of this kernel, or of the one that it redirected to.
+std::optional<Link> link_answering(const PythonEnvironment& python, const RepoId& repo) {
+    if (auto link = find_link(python, repo)) {
+        return link;
+    }
+    for (const Link& link : list_links(python)) {
+        if (contains(link.names, repo.to_string())) {
+            return link;
+        }
+    }
+    return std::nullopt;
+}
+
+class Obtainer {
+public:
+    Obtainer(Services& services, const BuildChooser& chooser, const Machine& machine,
+             Wanted& wanted)
+        : services_(services),
+          chooser_(chooser),
+          machine_(machine),
+          wanted_(wanted),
+          store_(services.store(wanted.hub_name)) {}
+
+    ChosenBuild from_pin(const Release& release) {
+        std::future<Advisories> fresh;
+        const bool is_stored = path_exists(store_.build_folder({release.repo, release.commit, ""}));
+        const PythonEnvironment* python = chooser_.linked_python();
+        // Yanks are asked for only in a run that uses the hub anyway.
+        if (!is_stored && !services_.settings().offline() &&
+            (python == nullptr || !is_linked(*python, release))) {
+            fresh = request_advisories(services_.hub(wanted_.hub_name), release.repo,
+                                       services_.reporter());
+        }
+        auto chosen = choose_from({.release = release});
+        if (!chosen) {
+            throw no_build_error(release, candidates_, machine_);
+        }
+        if (fresh.valid() && chosen->fetched) {
+            keep_advisories(store_, release.repo, fresh.get());
+        }
+        warn_if_yanked(*chosen);
+        return std::move(*chosen);
+    }
+
+    ChosenBuild from_folder(const fs::path& folder) {
+        const LocalBuilds local = require_local_builds(folder);
+        const RepoId repo = id_of(local, folder);
+        std::vector<Build> builds;
+        for (const LocalBuild& one : local.builds) {
+            builds.push_back({.variant = one.variant,
+                              .needs = one.metadata ? one.metadata->needs : BuildNeeds()});
+        }
+        // Each build is a release by itself, named by its content, so only those tried are hashed.
+        std::vector<Candidate> ranked =
+            rank_builds(builds, machine_, plugin_judge(services_.backends()));
+        for (Candidate& candidate : ranked) {
+            if (!candidate.usable()) {
+                break;
+            }
+            const auto index =
+                std::find_if(builds.begin(), builds.end(),
+                             [&](const Build& one) { return one.variant == candidate.variant; }) -
+                builds.begin();
+            const LocalBuild& source = local.builds[index];
+            Build& build = builds[index];
+            build.files = describe_build_folder(source.folder);
+            build.files_hash = files_hash(build.files);
+            const Release release{repo,
+                                  source.metadata ? source.metadata->version : std::nullopt,
+                                  "local",
+                                  git_blob_id(build.files_hash),
+                                  {build}};
+            if (auto chosen =
+                    choose_from({.release = release}, {.fetch = {.local_folder = source.folder}})) {
+                return std::move(*chosen);
+            }
+            candidate = candidates_.front();
+        }
+        throw no_build_error({.repo = repo, .revision = "local"}, ranked, machine_);
+    }
+
+    ChosenBuild from_requirement(const Requirement& requirement) {
+        const bool offline = services_.settings().offline().has_value();
+        if (auto kept = wanted_.may_keep ? from_link(requirement) : std::nullopt) {
+            return std::move(*kept);
+        }
+        if (offline ||
+            (wanted_.may_keep && (wanted_.cache_satisfies || !will_link(requirement.repo)))) {
+            if (auto cached = from_cache(requirement, offline)) {
+                return std::move(*cached);
+            }
+        }
+        if (offline) {
+            throw Error(
+                Errc::offline,
+                fmt::format("the cache has no build of `{}` for {}, and khub is offline ({})",
+                            requirement.to_string(), machine_.to_string(),
+                            *services_.settings().offline()))
+                .with_hint(
+                    "run this once with a hub in reach, or bring the build with `khub bundle "
+                    "import`");
+        }
+        return from_hub(requirement);
+    }
+
+private:
+    static bool is_linked(const PythonEnvironment& python, const Release& release) {
+        const auto link = find_link(python, release.repo);
+        return link && link->build.commit == release.commit;
+    }
+
+    [[nodiscard]] bool will_link(const RepoId& repo) const {
+        const PythonEnvironment* python = chooser_.linked_python();
+        return python != nullptr &&
+               link_refusal(*python, {.build = {.repo = repo}, .direct = wanted_.direct}).empty();
+    }
+
+    [[nodiscard]] BuildUse use_for(const Release& release) const {
+        if (wanted_.use) {
+            return *wanted_.use;
+        }
+        if (const PythonEnvironment* python = chooser_.linked_python()) {
+            return {BuildUse::Kind::environment, link_record_path(*python, release.repo)};
+        }
+        return direct_use(store_, release);
+    }
+
+    std::optional<ChosenBuild> choose_from(const Offer& offer, BuildChooser::Terms terms = {}) {
+        terms.fetch.hub_name = wanted_.hub_name;
+        terms.fetch.use = use_for(offer.release);
+        candidates_ = rank_offer(services_, offer, machine_);
+        auto chosen = chooser_.choose(offer, candidates_, std::move(terms));
+        for (const Candidate& passed : candidates_) {
+            const bool would_lead =
+                chosen && !passed.usable() &&
+                choose_by_name({passed.variant, chosen->build.variant}, machine_) == passed.variant;
+            if (would_lead && !chosen->link) {
+                services_.reporter().note(fmt::format("Passed over {} of `{}`: {}", passed.variant,
+                                                      offer.release.to_string(),
+                                                      passed.judgement.texts(Verdict::no).front()));
+            }
+        }
+        return chosen;
+    }
+
+    void warn_if_yanked(const ChosenBuild& chosen) const {
+        const Release& release = chosen.release;
+        const Advisories advisories = cached_advisories(store_, release.repo);
+        if (const Yank* yank = advisories.find(release.commit, chosen.build)) {
+            services_.reporter().warning(fmt::format("`{}` ({}) is {}", release.to_string(),
+                                                     chosen.build.variant,
+                                                     yank->describe(release.repo)));
+        }
+    }
+
+    std::optional<ChosenBuild> from_link(const Requirement& requirement) {
+        const PythonEnvironment* python = chooser_.linked_python();
+        const auto link =
+            python != nullptr ? link_answering(*python, requirement.repo) : std::nullopt;
+        const auto release =
+            link && satisfies(link->build, requirement) ? release_of(*link) : std::nullopt;
+        try {
+            auto kept = release ? choose_from({.release = *release}) : std::nullopt;
+            if (kept) {
+                warn_if_yanked(*kept);
+            }
+            return kept;
+        } catch (const Error& error) {
+            // The cache lost the build, and this hub never had its commit.
+            if (error.code() != Errc::not_found) {
+                throw;
+            }
+            return std::nullopt;
+        }
+    }
+
+    std::optional<ChosenBuild> from_cache(const Requirement& requirement, bool offline) {
+        const auto endpoint =
+            offline ? std::nullopt
+                    : std::optional(services_.settings().hub(wanted_.hub_name).endpoint);
+        BuildChooser::Terms terms;
+        for (const Offer& offer : cached_offers(store_, requirement, endpoint)) {
+            if (auto chosen = choose_from(offer, terms)) {
+                return chosen;
+            }
+            if (!offline) {
+                break;
+            }
+            terms.at_worst = Verdict::yes;
+        }
+        return std::nullopt;
+    }
+
+    ChosenBuild from_hub(const Requirement& requirement) {
+        const Hub& hub = services_.hub(wanted_.hub_name);
+        std::optional<BuildListing> listing;
+        const auto list_early = [&](const Release& release, const std::string& variant) {
+            if (!store_.find({release.repo, release.commit, variant})) {
+                listing.emplace(hub, release, variant);
+            }
+        };
+        ReleaseSearch search(services_, requirement, wanted_.hub_name,
+                             {.only_for = &machine_, .on_likely = list_early});
+        std::optional<Release> highest;
+        std::vector<Candidate> refusals;
+        while (const auto offer = search.next()) {
+            auto chosen =
+                choose_from(*offer, {.fetch = {.listing = listing ? &*listing : nullptr},
+                                     .at_worst = highest ? Verdict::yes : Verdict::unproven});
+            if (chosen) {
+                keep_advisories(store_, offer->release.repo, offer->advisories);
+                for (const RepoId& former : search.former_ids()) {
+                    add_unique(wanted_.names, former.to_string());
+                }
+                if (highest) {
+                    services_.reporter().warning(fmt::format("took `{}`, because {}",
+                                                             offer->release.to_string(),
+                                                             reason_of(*highest, refusals)));
+                }
+                return std::move(*chosen);
+            }
+            if (!highest) {
+                highest = offer->release;
+                refusals = candidates_;
+            }
+        }
+        add_metadata_reasons(*highest, refusals);
+        throw with_ways_on(services_, no_build_error(*highest, refusals, machine_), *highest,
+                           machine_, wanted_.hub_name);
+    }
+
+    [[nodiscard]] std::string reason_of(const Release& refused,
+                                        const std::vector<Candidate>& refusals) const {
+        const Error error = no_build_error(refused, refusals, machine_);
+        return fmt::format("{} ({})", error.message(), join(error.notes(), "; "));
+    }
+
+    /// Builds that their names ruled out were not read, and may have a second obstacle.
+    void add_metadata_reasons(const Release& release, std::vector<Candidate>& refusals) const {
+        const Prospect full =
+            find_prospect(services_, {.repo = release.repo, .revision = release.commit}, machine_,
+                          wanted_.hub_name, true);
+        for (Candidate& refusal : refusals) {
+            for (const Candidate& read : full.candidates) {
+                if (read.variant == refusal.variant) {
+                    refusal.judgement.merge(read.judgement);
+                }
+            }
+        }
+    }
+
+    Services& services_;
+    const BuildChooser& chooser_;
+    const Machine& machine_;
+    Wanted& wanted_;
+    const Store& store_;
+    /// Of the offer that was tried last.
+    std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+ChosenBuild obtain(Services& services, const BuildChooser& chooser, const Machine& machine,
+                   Wanted& wanted) {
+    Obtainer obtainer(services, chooser, machine, wanted);
+    if (wanted.pinned != nullptr) {
+        return obtainer.from_pin(*wanted.pinned);
+    }
+    return wanted.folder ? obtainer.from_folder(*wanted.folder)
+                         : obtainer.from_requirement(*wanted.requirement);
+}
+
+bool has_ref(const Release& release) {
+    return !is_commit_id(release.revision);
+}
+
+BuildUse direct_use(const Store& store, const Release& release) {
+    return {BuildUse::Kind::direct,
+            has_ref(release) ? store.ref_path(release.repo, release.revision) : fs::path()};
+}
+
+RepoId local_repo_id(const fs::path& folder) {
+    return id_of(require_local_builds(folder), folder);
+}
+
+}  // namespace khub

@@ -1,0 +1,46 @@
+#include "workflow/installer.hpp"
+
+#include "environment/alias.hpp"
+#include "workflow/install/installation.hpp"
+
+namespace khub {
+
+std::vector<InstalledKernel> install_specs(Services& services, const std::vector<Spec>& specs,
+                                           const Destination& destination,
+                                           const SpecInstallOptions& options) {
+    std::vector<Wanted> roots;
+    for (const Spec& spec : specs) {
+        Wanted& root =
+            roots.emplace_back(Wanted{.alias = options.alias, .may_keep = !options.upgrade});
+        if (spec.is_folder) {
+            root.folder = spec.name;
+        } else {
+            root.requirement = requirement_of(services, spec);
+            if (!contains(spec.name, "/")) {
+                root.names = {to_lower(spec.name)};
+            }
+        }
+        if (options.alias) {
+            require_stand_in(services.catalog(),
+                             spec.is_folder ? local_repo_id(spec.name) : root.requirement->repo);
+        }
+    }
+    return Installation(services, destination, options, std::string(plain_install)).run(roots);
+}
+
+std::vector<InstalledKernel> install_pinned(Services& services, const PinnedInstall& request,
+                                            const Destination& destination,
+                                            const InstallOptions& options) {
+    std::vector<Wanted> roots;
+    for (const PinnedKernel& kernel : request.kernels) {
+        roots.push_back({.pinned = kernel.release,
+                         .hub_name = kernel.hub_name,
+                         .names = kernel.names,
+                         .alias = kernel.alias,
+                         .use = request.use});
+    }
+    return Installation(services, destination, options, request.owner, request.find_dependency)
+        .run(roots);
+}
+
+}  // namespace khub
