@@ -52,7 +52,7 @@ void require_processor(const Value& value) {
     }
 }
 
-std::vector<Comparison> read_capability_range(const Value& value) {
+std::vector<Criterion> read_capability_range(const Value& value) {
     const auto refusal = [&value] {
         return value.error(
             "`Capability` takes a string such as \"9.0\", \">=8.0\" or \">=8.0,<10\"");
@@ -60,7 +60,7 @@ std::vector<Comparison> read_capability_range(const Value& value) {
     if (!value.is_string()) {
         throw refusal();
     }
-    std::vector<Comparison> comparisons;
+    std::vector<Criterion> comparisons;
     for (const std::string& part : split(value.as_string(), ',')) {
         std::string_view text = trim(part);
         const auto* operation = std::find_if(operations.begin(), operations.end(),
@@ -75,7 +75,7 @@ std::vector<Comparison> read_capability_range(const Value& value) {
     return comparisons;
 }
 
-Comparison read_attribute_comparison(const Value& value) {
+Criterion read_attribute_comparison(const Value& value) {
     value.refuse_unknown_keys({"name", "op", "value"});
     const std::string operation = value.optional_string("op").value_or("==");
     const Value& operand = value.at("value");

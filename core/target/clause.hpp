@@ -14,7 +14,7 @@
 namespace khub {
 
 /// `>= 9.0`: an operator, and a boolean, an integer or a string.
-struct Comparison {
+struct Criterion {
     std::string operation;
     Value operand;
 };
@@ -47,7 +47,7 @@ struct Clause {
     /// The attribute that a `Feature` or an `Attribute` reads.
     std::string attribute;
     /// All must hold.
-    std::vector<Comparison> comparisons;
+    std::vector<Criterion> comparisons;
 
     static Clause parse(const Value& object);
     [[nodiscard]] Value to_json() const;

@@ -104,7 +104,7 @@ bool satisfies(std::partial_ordering order, std::string_view operation) {
            (operation.starts_with('<') && std::is_lt(order));
 }
 
-bool compare(const Value& actual, const Comparison& comparison) {
+bool compare(const Value& actual, const Criterion& comparison) {
     const Value& operand = comparison.operand;
     if (comparison.operation == "has") {
         return actual.is_array() && std::find(actual.items().begin(), actual.items().end(),
@@ -123,7 +123,7 @@ bool compare(const Value& actual, const Comparison& comparison) {
 }
 
 std::optional<bool> attribute_holds(const Clause& leaf, const Target& target) {
-    const Comparison& comparison = leaf.comparisons.front();
+    const Criterion& comparison = leaf.comparisons.front();
     if (leaf.attribute == "keys") {
         return comparison.operation == "has" &&
                contains(target.keys(), comparison.operand.as_string());

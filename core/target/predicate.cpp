@@ -25,7 +25,7 @@ std::string describe(const Clause& clause, bool nested) {
     for (const Clause& child : clause.children) {
         parts.push_back(describe(child, is_list(clause)));
     }
-    for (const Comparison& comparison : clause.comparisons) {
+    for (const Criterion& comparison : clause.comparisons) {
         parts.push_back(fmt::format("{} {}", comparison.operation, plain(comparison.operand)));
     }
     if (is_list(clause) && !parts.empty()) {
