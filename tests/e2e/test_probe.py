@@ -1,6 +1,6 @@
 """`khub target probe`, on machines made of fake drivers and sysfs trees."""
 
-import ctypes.util
+import ctypes
 import json
 import os
 import platform
@@ -13,6 +13,14 @@ from support.hardware import KFD_NODES, pci_device
 
 NVIDIA_CARD = pci_device(1, 0x10DE, 0x2330, 0x030200)
 NVIDIA_MODULE = {"sys/module/nvidia/version": "550.54.14\n"}
+
+
+def is_installed(soname):
+    try:
+        ctypes.CDLL(soname)
+    except OSError:
+        return False
+    return True
 
 
 def probe(khub, env, backend):
@@ -96,7 +104,7 @@ def test_nvidia_permissions_and_broken_libraries_are_named(khub, hardware):
     assert_unusable(khub, env, "cuda", "libcuda.so.1 does not load", "reinstall")
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda"), reason="this machine has a libcuda")
+@pytest.mark.skipif(is_installed("libcuda.so.1"), reason="this machine has a libcuda")
 def test_an_nvidia_gpu_without_its_library_is_unusable(khub, hardware):
     assert_unusable(khub, hardware.none(NVIDIA_CARD), "cuda", "libcuda.so.1 is not found", "--gpus")
 
@@ -181,7 +189,7 @@ def test_intel_gpus_come_from_level_zero(khub, hardware):
     assert_unusable(khub, no_driver, "xpu", "Level Zero has no driver", "compute runtime")
 
 
-@pytest.mark.skipif(ctypes.util.find_library("ze_loader"), reason="this machine has Level Zero")
+@pytest.mark.skipif(is_installed("libze_loader.so.1"), reason="this machine has Level Zero")
 def test_without_level_zero_intel_gpus_come_from_sysfs(khub, hardware):
     old_graphics = 0x3E92
     env = hardware.intel([old_graphics, 0x0BD6, 0x56A0])
