@@ -157,6 +157,9 @@ std::string write_manifest_text(const Value& document) {
 }
 
 std::optional<std::string> edit_manifest_text(std::string_view text, const Value& wanted) {
+    // The parser's columns do not count a byte order mark.
+    constexpr std::string_view mark = "\xEF\xBB\xBF";
+    text.remove_prefix(text.starts_with(mark) ? mark.size() : 0);
     Editor editor(text);
     editor.change(parse_toml(text, manifest_file), wanted, "");
     const std::string edited = editor.text();

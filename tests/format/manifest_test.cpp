@@ -259,7 +259,9 @@ TEST_CASE("a migrated text says the same, and keeps its comments and line ends")
             }
         }
     }
-    const auto edited = edit_manifest_text(first_edition, in_edition(first_edition, 5).to_value());
+    const auto edited = edit_manifest_text("\xEF\xBB\xBF" + std::string(first_edition),
+                                           in_edition(first_edition, 5).to_value());
+    REQUIRE(edited);
     for (const char* comment : {"# Kept by", "# The only", "# Both vendors.", "# The hot one."}) {
         CHECK(contains(*edited, comment));
     }
