@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from support.builds import release_files, write_files
+from support.builds import MACHINE, release_files, write_files
 from support.http_server import Response
 from support.publishing import writes_to
 
@@ -101,6 +101,26 @@ def test_missing_metadata_is_made_from_the_manifests(author, plain_hub):
         "digest": {"algorithm": "sha256", "files": {"__init__.py": digest}},
     }
     assert not (author.cwd / CPU / "metadata.json").exists()
+
+
+def test_measured_floors_are_signed_and_refuse_an_install_before_any_download(author, plain_hub):
+    variant = f"tvm-ffi01-cpu-{MACHINE}-linux"
+    source = "#include <sys/random.h>\nlong seed(char* to) { return getrandom(to, 1, 0); }"
+    author.run("cc", "-shared", "-fPIC", "-o", "gelu.so", "-x", "c", "-", stdin=source)
+    author.build([variant], files={"gelu.so": (author.cwd / "gelu.so").read_bytes()})
+    private, public, _ = author.new_key("acme")
+
+    author.publish("--key", private)
+
+    metadata = json.loads(on_hub(plain_hub)[f"build/{variant}/metadata.json"])
+    assert metadata["khub"]["floors"] == {"glibc": "2.25"}
+    plain_hub.requests.clear()
+    rule = f'{{ kernels = "*", key = "{public}", required = true }}'
+    author.write_config(f"[trust]\nsigners = [{rule}]")
+    install = ("install", "acme/gelu", "--no-link", "--target")
+    assert "2.25" in author(*install, "cpu,tvm_ffi=0.1,glibc=2.17", status=3).err
+    assert f"build/{variant}/gelu.so" not in plain_hub.downloads()
+    author(*install, "cpu,tvm_ffi=0.1,glibc=2.25")
 
 
 def test_partial_metadata_keeps_what_it_says(author, plain_hub):

@@ -41,6 +41,16 @@ std::optional<Link> link_answering(const PythonEnvironment& python, const RepoId
     return std::nullopt;
 }
 
+/// Whether only a denial or a yank is in the way, so that "not cached" would mislead.
+bool is_withheld(const Candidate& candidate) {
+    const auto& reasons = candidate.judgement.reasons;
+    return !candidate.usable() &&
+           std::all_of(reasons.begin(), reasons.end(), [](const Reason& reason) {
+               return reason.verdict != Verdict::no || reason.topic == offer_topic::denied ||
+                      reason.topic == offer_topic::yanked;
+           });
+}
+
 class Obtainer {
 public:
     Obtainer(Services& services, const BuildChooser& chooser, const Machine& machine,
@@ -209,6 +219,7 @@ private:
             offline ? std::nullopt
                     : std::optional(services_.settings().hub(wanted_.hub_name).endpoint);
         BuildChooser::Terms terms;
+        std::optional<Error> refusal;
         for (const Offer& offer : cached_offers(store_, requirement, endpoint)) {
             if (auto chosen = choose_from(offer, terms)) {
                 return chosen;
@@ -216,7 +227,13 @@ private:
             if (!offline) {
                 break;
             }
+            if (!refusal && std::any_of(candidates_.begin(), candidates_.end(), is_withheld)) {
+                refusal = no_build_error(offer.release, candidates_, machine_);
+            }
             terms.at_worst = Verdict::yes;
+        }
+        if (refusal) {
+            throw *refusal;
         }
         return std::nullopt;
     }
