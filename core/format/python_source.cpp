@@ -133,12 +133,12 @@ std::vector<PythonStatement> split_python_statements(std::string_view source) {
     for (bool line_start = true; !rest.empty();) {
         const char letter = rest.front();
         if (letter == '#') {
-            rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
-        } else if (rest.starts_with("\\\n") || rest.starts_with("\\\r\n")) {
-            rest.remove_prefix(rest.find('\n') + 1);
-        } else if (depth == 0 && (letter == '\n' || letter == ';')) {
+            rest.remove_prefix(std::min(rest.find_first_of("\r\n"), rest.size()));
+        } else if (rest.starts_with("\\\n") || rest.starts_with("\\\r")) {
+            rest.remove_prefix(rest.substr(1).starts_with("\r\n") ? 3 : 2);
+        } else if (depth == 0 && (letter == '\n' || letter == '\r' || letter == ';')) {
             finish(letter == ';');
-            line_start = letter == '\n';
+            line_start = letter != ';';
             rest.remove_prefix(1);
         } else if (std::isspace(static_cast<unsigned char>(letter)) != 0) {
             current.nested = current.nested || (line_start && (letter == ' ' || letter == '\t'));

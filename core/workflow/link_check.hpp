@@ -12,7 +12,8 @@ namespace khub {
 
 struct LinkCheck {
     /// `no` if importing the build would fail; `unproven` for what cannot be told without running
-    /// it. Topics: `library`, `symbol`, `symbol-version`, `driver`, `binary`, `link-check`.
+    /// it. Topics: `library`, `symbol`, `symbol-version`, `driver`, `binary`, `label`,
+    /// `link-check`.
     Judgement judgement;
     /// Whether a library's symbols were resolved. Only then does a `yes` say something about a
     /// Torch whose version promises no ABI.

@@ -10,6 +10,7 @@ TEST_CASE("a literal __all__ is read in every spelling") {
              "__all__ = ['b', \"a\"]",
              "\xef\xbb\xbf__all__ = (\r\n    'a',  # 'c'\r\n    r'''b''',\r\n)\r\n",
              "__all__: list[str] = ['a'] + \\\n    ['b']\n",
+             "# c\rx = 1\r__all__ = \\\r\n['a', 'b']\r",
              "import x; __all__ = ['a']\n__all__ += ['b']",
              "__all__ = []\n__all__.append('a')\n__all__.extend(('b',))",
              "__all__ = ['c']\n__all__ = 'a', 'b' ''",

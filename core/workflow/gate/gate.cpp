@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "backend/backends.hpp"
@@ -38,6 +39,16 @@ void read_libraries(BuildCheck& check, const Backend* backend) {
     }
 }
 
+/// Plugins report a library for another machine too, which has its own rule here.
+bool is_about_the_machine(const Reason& reason, const BuildCheck& check) {
+    const auto& libraries = check.inspection.libraries;
+    return std::any_of(libraries.begin(), libraries.end(), [&](const InspectedLibrary& inspected) {
+        const Strings& machines = inspected.library.machines;
+        return !contains(machines, check.build.name.machine) &&
+               reason.text.ends_with(machines.back());
+    });
+}
+
 /// Takes the plugin's word on the toolkit, and returns the vendor's libraries that it vouches for.
 Strings check_toolkit(BuildCheck& check, const Backend& backend) {
     try {
@@ -45,7 +56,7 @@ Strings check_toolkit(BuildCheck& check, const Backend& backend) {
         const InstallPlan plan =
             backend.install(check.build.variant, {}, check.build.folder, Target(backend.kind()));
         for (const Reason& reason : plan.judgement.reasons) {
-            if (reason.topic == "label") {
+            if (reason.topic == "label" && !is_about_the_machine(reason, check)) {
                 check.problem(reason.verdict == Verdict::no, "toolkit", reason.text);
             }
         }

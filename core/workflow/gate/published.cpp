@@ -5,6 +5,7 @@
 #include "base/parallel.hpp"
 #include "format/python_source.hpp"
 #include "workflow/gate/build_check.hpp"
+#include "workflow/gate/zip_member.hpp"
 
 namespace khub {
 namespace {
@@ -34,18 +35,21 @@ std::optional<std::string> package_file(const Strings& files) {
     return found;
 }
 
-/// Python files that lie in an archive, or are very large, are not read.
+/// A package that cannot be read counts as one whose names are computed.
 PublicNames read_api(const Strings& files,
                      const std::function<std::string(const std::string&)>& read) {
     const auto path = package_file(files);
-    const std::string source = path ? read(*path) : "";
-    if ((path != "__init__.py" &&
-         std::any_of(files.begin(), files.end(),
-                     [](const auto& file) { return file.ends_with(".zip"); })) ||
-        source.size() > max_python_source_bytes) {
+    const auto zip = std::find_if(files.begin(), files.end(), [](const std::string& file) {
+        return file.ends_with(".zip") && !contains(file, "/");
+    });
+    const std::optional<std::string> source =
+        path != "__init__.py" && zip != files.end()
+            ? read_zip_member(read(*zip), "__init__.py", max_python_source_bytes)
+            : std::optional(path ? read(*path) : "");
+    if (!source || source->size() > max_python_source_bytes) {
         return {Strings{}, true};
     }
-    return read_public_names(source);
+    return read_public_names(*source);
 }
 
 std::vector<Interface> read_interfaces(const PublishedRelease& release) {
@@ -154,7 +158,7 @@ private:
         }
         if (local.api.computed) {
             note(local, {Severity::warning, "api", "",
-                         "`__all__` cannot be read without running or unpacking the package, so "
+                         "`__all__` cannot be read without running the package, so "
                          "the public API was not compared with the published one"});
         } else if (!removed.empty()) {
             refuse(local, "api", fmt::format("`__all__` loses {}", list_some(removed)));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "binary/abi_policy.hpp"
 #include "binary/demangle.hpp"
@@ -54,19 +55,20 @@ void ImportCheck::check(const std::string& library) {
         }
     }
     std::vector<LinkFault> symbols;
+    std::size_t versions = 0;
     for (const LinkFault& fault : find_link_faults(process_.loader, group)) {
         if (fault.kind == LinkFault::Kind::library) {
             judge_library(fault);
-        } else if (fault.kind == LinkFault::Kind::version) {
+        } else if (fault.kind == LinkFault::Kind::symbol) {
+            symbols.push_back(fault);
+        } else if (++versions <= max_symbols_named) {
             // Which copy of a library wins depends on what the interpreter has loaded.
             add(process_.has_interpreter ? Verdict::no : Verdict::unproven, "symbol-version",
                 *fault.needed_by, explain(fault, process_.loader));
-        } else {
-            symbols.push_back(fault);
         }
     }
     // A missing library explains the missing symbols.
-    if (judgement_.verdict() != Verdict::no) {
+    if (judgement_.verdict() != Verdict::no && !symbols.empty()) {
         judge_symbols(symbols, group);
     }
     if (judgement_.verdict() != Verdict::no && context_.variant.cxx11_abi == false) {
@@ -75,7 +77,7 @@ void ImportCheck::check(const std::string& library) {
             imports.push_back(symbol.weak ? "" : symbol.name);
         }
         if (const auto symbol = find_cxx11_abi_symbol(imports)) {
-            add(Verdict::no, "cxx-abi", root,
+            add(Verdict::no, "label", root,
                 fmt::format("needs `{}`, but the build's name says cxx98", demangle(*symbol)));
         }
     }
@@ -128,23 +130,20 @@ void ImportCheck::judge_library(const LinkFault& fault) {
     }
 }
 
-std::optional<std::string> ImportCheck::doubt(const LinkFault& fault, const LoadGroup& group,
-                                              const Strings& gaps) const {
+std::optional<std::string> ImportCheck::doubt(const LinkFault& fault, const Doubts& doubts) const {
     const std::string owner = fault.library.empty() ? usual_owner(fault.name) : fault.library;
     if (!process_.has_interpreter && (owner.empty() || owner == python_owner)) {
         return "the interpreter's own symbols could not be read";
     }
-    if (!gaps.empty() && owner != python_owner && process_.loader.find_loaded(owner) == nullptr) {
-        return fmt::format("it may be in {}, which was not found", gaps.front());
+    if (!doubts.gaps.empty() && owner != python_owner &&
+        process_.loader.find_loaded(owner) == nullptr) {
+        return fmt::format("it may be in {}, which was not found", doubts.gaps.front());
     }
-    const bool binds_lazily =
-        context_.code.has_word("RTLD_LAZY") || (context_.variant.framework == Framework::tvm_ffi &&
-                                                !is_python_extension(group.members.front()->file));
-    if (fault.only_called && binds_lazily) {
+    if (fault.only_called && doubts.binds_lazily) {
         return "the library loads, but a call that reaches this function ends the process";
     }
     if (context_.code.has_word("RTLD_GLOBAL") ||
-        (owner.empty() && !fault.name.starts_with("_Z") && imports_other_packages())) {
+        (owner.empty() && !fault.name.starts_with("_Z") && doubts.imports_other_packages)) {
         return "the build's Python code may load a library that has it";
     }
     return std::nullopt;
@@ -158,6 +157,12 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
                                       return contains(context_.driver_libraries, name);
                                   }) > 0;
 
+    const Doubts doubts{
+        gaps,
+        context_.code.has_word("RTLD_LAZY") || (context_.variant.framework == Framework::tvm_ffi &&
+                                                !is_python_extension(group.members.front()->file)),
+        imports_other_packages()};
+
     std::map<Verdict, std::size_t> counts;
     for (const LinkFault& fault : faults) {
         // Drivers have a C interface, so one that is absent excuses no C++ symbol.
@@ -169,7 +174,7 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
             }
             continue;
         }
-        const auto excuse = doubt(fault, group, gaps);
+        const auto excuse = doubt(fault, doubts);
         const Verdict verdict = excuse ? Verdict::unproven : Verdict::no;
         if (++counts[verdict] <= max_symbols_named) {
             add(verdict, "symbol", *fault.needed_by,

@@ -27,6 +27,13 @@ public:
                          const std::string& library);
 
 private:
+    struct Doubts {
+        /// Libraries that should be visible and were not found, other than the driver's.
+        Strings gaps;
+        bool binds_lazily = false;
+        bool imports_other_packages = false;
+    };
+
     ImportCheck(const Context& context, PythonProcess& process);
 
     void check(const std::string& library);
@@ -35,8 +42,8 @@ private:
     void judge_library(const LinkFault& fault);
     void judge_symbols(const std::vector<LinkFault>& faults, const LoadGroup& group);
     /// Why a symbol that was not found might do no harm at import.
-    [[nodiscard]] std::optional<std::string> doubt(const LinkFault& fault, const LoadGroup& group,
-                                                   const Strings& gaps) const;
+    [[nodiscard]] std::optional<std::string> doubt(const LinkFault& fault,
+                                                   const Doubts& doubts) const;
     void add(Verdict verdict, std::string topic, const LoadedObject& object,
              const std::string& text);
 
