@@ -29,7 +29,7 @@ std::string subject_of(const RepoId& repo, std::string_view revision) {
 
 /// Sends a GET now. `read` gets the hub and the answer, on the thread that asks for the result.
 template <typename Read>
-auto ask(const Hub& hub, HttpRequest request, Read read) {
+auto ask(const Hub& hub, HttpRequest request, const Read& read) {
     return std::async(std::launch::deferred, [hub, answer = hub.client().send(std::move(request)),
                                               read]() mutable { return read(hub, answer.get()); });
 }

@@ -142,7 +142,7 @@ void Fetcher::fetch(Batch batch) {
             download_small(batch.hub, file);
             continue;
         }
-        const auto sender = [this, hub = batch.hub, file](HttpRequest request, auto done) {
+        const auto sender = [this, hub = batch.hub, file](HttpRequest request, const auto& done) {
             send(hub, file, std::move(request), [this, done](const std::exception_ptr& failure) {
                 done(failure);
                 wake();

@@ -26,11 +26,12 @@ REPO = r"(?P<repo_id>[^/]+/[^/]+)"
 API = rf"/api/(?P<kind>kernel|model)s/{REPO}"
 WEB = rf"(?:/(?P<kind>kernel)s)?/{REPO}"
 REVISION = r"(?P<revision>[^/]+)"
+FILE = rf"(?P<kind>\w+)s/{REPO}/{REVISION}/(?P<path>.+)"
 ROUTES = [
     (name, methods.split(), re.compile(pattern))
     for name, methods, pattern in [
-        ("cdn", "GET HEAD", rf"/cdn/(?P<kind>\w+)s/{REPO}/{REVISION}/(?P<path>.+)"),
-        ("resolve-cache", "GET HEAD", rf"/api/resolve-cache/(?P<kind>\w+)s/{REPO}/{REVISION}/(?P<path>.+)"),
+        ("cdn", "GET HEAD", rf"/cdn/{FILE}"),
+        ("resolve-cache", "GET HEAD", rf"/api/resolve-cache/{FILE}"),
         ("refs", "GET", rf"{API}/refs"),
         ("tree", "GET", rf"{API}/tree/{REVISION}(?:/(?P<folder>.*))?"),
         ("revision", "GET", rf"{API}/revision/{REVISION}"),
@@ -111,7 +112,7 @@ class PlainHub(WriteRoutes):
         """Spoils `times` requests (None: all) after `skip` good ones, and returns the `Fault`.
 
         `route` is a name in `ROUTES`, `content` for whichever sends a file's bytes, or `*`.
-        `action` is a status, a name in `FAULTS`, a `Response`, or a function like those in `FAULTS`.
+        `action` is a status, a `Response`, a name in `FAULTS`, or a function like those there.
         `path` is a glob over the file's path in the repository, or else the URL's.
         """
         self.faults.append(Fault(route, action, times, skip, path, headers or {}))
