@@ -114,6 +114,9 @@ bool LargeDownload::save_progress() {
 }
 
 std::optional<std::string> LargeDownload::advance() {
+    // First, so that a piece cannot fail unnoticed between the two steps.
+    const bool is_idle = std::none_of(pieces_.begin(), pieces_.end(),
+                                      [](const Piece& piece) { return piece.running.load(); });
     start_pieces();
     if (bytes_present() >= saved_ + wake_bytes) {
         save_progress();
@@ -121,8 +124,6 @@ std::optional<std::string> LargeDownload::advance() {
     if (hash_more()) {
         wake_();
     }
-    const bool is_idle = std::none_of(pieces_.begin(), pieces_.end(),
-                                      [](const Piece& piece) { return piece.running.load(); });
     return is_idle && check_.size() == file_.size ? complete() : std::nullopt;
 }
 
