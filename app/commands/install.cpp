@@ -24,7 +24,7 @@ int run_install(const Options& options, Services& services, Console& console) {
     }
     const Destination destination = find_destination(services);
     for (const Spec& spec : options.build ? specs : std::vector<Spec>()) {
-        build_for_this_machine(services, spec.name);
+        build_for_this_machine(services, spec.name, console.is_quiet());
     }
     const auto installed = install_specs(services, specs, destination, options.install);
     console.result(Value::object({{"kernels", installed_json(installed)}}));

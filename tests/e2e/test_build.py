@@ -174,6 +174,16 @@ def test_what_is_missing_is_named_before_compiling(khub, tables, arguments, env,
     assert not (folder / ".khub-build").exists() and not (folder / "build").exists()
 
 
+def test_install_builds_a_folder_and_follows_its_edits(khub, environments):
+    folder = write_kernel(khub.cwd, TVM_FFI + CPU_TABLE.format(depends=[]))
+    venv = environments.real("apache-tvm-ffi")
+    for answer in (1, 2):
+        (folder / "tvm-ffi-ext/tiny/__init__.py").write_text(f"answer = {answer}\n")
+        result = khub("install", ".", "--build", "--backend", "cpu", "--python", venv.path, "-q")
+        assert "Compiling" not in result.err
+        assert venv.run("import tiny; print(tiny.answer)") == str(answer)
+
+
 def test_a_missing_framework_comes_with_its_install_command(khub, environments):
     write_kernel(khub.cwd, TVM_FFI + CPU_TABLE.format(depends=[]))
     result = khub("build", "--backend", "cpu", "--python", environments.empty().path, status=1)
@@ -274,6 +284,16 @@ def test_cuda_archs_follow_the_manifest_and_the_target(khub):
     assert build["archs"] == archs_inside(khub, build) == ["8.0", "9.0a"]
     assert "no code for" in khub("build", "--target", "cuda,arch=sm_75", status=3).err
     assert "11.0" in khub("build", "--target", "cuda,arch=sm_80,cuda=11.0", status=1).err
+
+
+@needs("nvcc")
+def test_install_builds_for_the_devices_that_are_here(khub, environments, hardware):
+    write_kernel(khub.cwd, *gpu_tables("cuda", "cuda-capabilities", []), backends=["cpu", "cuda"])
+    venv = environments.real("apache-tvm-ffi")
+    driver = hardware.nvidia(["9.0", "8.6"], driver="14.0")
+    (kernel,) = khub.json("install", ".", "--build", "--python", venv.path, env=driver)["kernels"]
+    assert kernel["verdict"] == "yes"
+    assert metadata_of(kernel)["backend"] == {"type": "cuda", "archs": ["8.6", "9.0"]}
 
 
 @needs("nvcc")

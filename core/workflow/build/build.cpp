@@ -142,8 +142,10 @@ std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& s
     return outcomes;
 }
 
-std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder) {
-    return build_kernel(services, KernelSource::load(folder), {.for_this_machine = true});
+std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder,
+                                                 bool quiet) {
+    return build_kernel(services, KernelSource::load(folder),
+                        {.for_this_machine = true, .quiet = quiet});
 }
 
 }  // namespace khub

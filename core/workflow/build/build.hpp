@@ -45,6 +45,7 @@ std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& s
                                        const BuildRequest& request);
 
 /// For `khub install ./DIR --build`.
-std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder);
+std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder,
+                                                 bool quiet);
 
 }  // namespace khub

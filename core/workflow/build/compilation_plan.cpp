@@ -193,7 +193,8 @@ private:
             throw Error(Errc::failure, fmt::format("this kernel depends on `{}`, which khub does "
                                                    "not fetch",
                                                    join(missing, "`, `")))
-                .with_hint(fmt::format("add `--dep {}=DIR`", join(missing, "=DIR --dep ")));
+                .with_hint(
+                    fmt::format("run `khub build --dep {}=DIR`", join(missing, "=DIR --dep ")));
         }
     }
 

@@ -40,7 +40,8 @@ LocalBuilds builds_in(const fs::path& parent) {
         return found;
     }
     for (const std::string& entry : list_folder(parent)) {
-        const auto name = VariantName::parse(entry);
+        // A source tree's `torch-ext` and `mlx-ext` would read as builds for a backend `ext`.
+        const auto name = entry.ends_with("-ext") ? std::nullopt : VariantName::parse(entry);
         if (name && is_folder(parent / entry)) {
             found.parent = parent;
             found.builds.push_back(read_build(parent / entry, entry, *name));
