@@ -182,15 +182,20 @@ bool KernelsLock::same_as(const KernelsLock& other) const {
     return in_order(pins) == in_order(other.pins);
 }
 
-void require_pinned_hashes(const KernelsPin& pin, const Release& release) {
-    for (const auto& [variant, hash] : pin.hashes) {
-        const Build* build = release.find_build(variant);
-        if (build != nullptr && build->files_hash != hash) {
-            throw Error(Errc::integrity,
-                        fmt::format("`{}` ({}) does not match its hash in `{}`",
-                                    pin.repo.to_string(), variant, kernels_lock_file_name))
-                .with_note("locked: " + hash)
-                .with_note("found:  " + build->files_hash);
+void KernelsLock::require_hashes_of(const Release& release) const {
+    for (const KernelsPin& pin : pins) {
+        if (pin.commit != release.commit || !pin.repo.same_as(release.repo)) {
+            continue;
+        }
+        for (const auto& [variant, hash] : pin.hashes) {
+            const Build* build = release.find_build(variant);
+            if (build != nullptr && build->files_hash != hash) {
+                throw Error(Errc::integrity,
+                            fmt::format("`{}` ({}) does not match its hash in `{}`",
+                                        pin.repo.to_string(), variant, kernels_lock_file_name))
+                    .with_note("locked: " + hash)
+                    .with_note("found:  " + build->files_hash);
+            }
         }
     }
 }

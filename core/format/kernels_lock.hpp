@@ -41,11 +41,11 @@ struct KernelsLock {
 
     /// The pin that can answer this requirement: the highest version if there are several.
     [[nodiscard]] const KernelsPin* find(const Requirement& requirement) const;
+    /// Throws `Errc::integrity`, with both hashes, if this lock has the release's commit, and
+    /// another hash for one of its builds.
+    void require_hashes_of(const Release& release) const;
     /// Equality, but for the order of the pins.
     [[nodiscard]] bool same_as(const KernelsLock& other) const;
 };
-
-/// Throws `Errc::integrity`, with both hashes, if a build of `release` differs from `pin`'s hash.
-void require_pinned_hashes(const KernelsPin& pin, const Release& release);
 
 }  // namespace khub

@@ -134,9 +134,9 @@ TEST_CASE("a pin of kernels.lock answers only what it was made for") {
 TEST_CASE("a hash that differs from kernels.lock is shown with the locked one") {
     const KernelsLock lock = KernelsLock::parse(golden("kernels-legacy.lock"), "kernels.lock");
     Release release = golden_lock().kernels[0].release;
-    require_pinned_hashes(lock.pins[0], release);
+    lock.require_hashes_of(release);
     release.builds[1].files_hash = "sha256-" + std::string(64, 'f');
-    const Error error = error_of([&] { require_pinned_hashes(lock.pins[0], release); });
+    const Error error = error_of([&] { lock.require_hashes_of(release); });
     CHECK(error.code() == Errc::integrity);
     check_mentions(error, std::string(64, 'f'));
     check_mentions(error, std::string(64, '2'));

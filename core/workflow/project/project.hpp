@@ -11,6 +11,7 @@
 namespace khub {
 
 class Services;
+struct ProjectSource;
 
 /// A project on disk: its folder, what it asks for, and its lock files.
 class Project {
@@ -21,6 +22,7 @@ public:
     static Project require(Services& services);
     /// Reads the project in exactly this folder, which is empty if the folder has none.
     static Project open(const fs::path& folder);
+    explicit Project(const ProjectSource& source);
 
     [[nodiscard]] const fs::path& folder() const { return folder_; }
     [[nodiscard]] const ProjectFile& file() const { return file_; }
@@ -38,7 +40,7 @@ public:
                                                     const LockedKernel& kernel) const;
 
 private:
-    friend class ProjectEdit;
+    Project() = default;
 
     fs::path folder_;
     ProjectFile file_;
@@ -55,7 +57,9 @@ enum class LockMode {
 };
 
 /// The lock that governs the project. Without a `khub.lock`, a `kernels.lock` that pins every
-/// dependency serves, and no file of the project is written.
-Lock current_lock(Services& services, const Project& project, LockMode mode);
+/// dependency serves, and no file of the project is written. Builds that `wanted` turns down may
+/// be left out.
+Lock current_lock(Services& services, const Project& project, LockMode mode,
+                  const Lock::VariantFilter& wanted = {});
 
 }  // namespace khub

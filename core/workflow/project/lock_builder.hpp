@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "workflow/project/pin_source.hpp"
+
+namespace khub {
+
+/// Threads that lock; each mostly waits for the hub.
+inline constexpr std::size_t locking_threads = 32;
+inline constexpr std::size_t max_locked_kernels = 1000;
+
+/// Puts a lock together from the pins of the project's dependencies, and all that these lead to.
+class LockBuilder {
+public:
+    LockBuilder(PinSource& source, Reporter& reporter) : source_(source), reporter_(reporter) {}
+
+    void add_dependency(const Request& request, const PinPtr& pin);
+    /// Pins what any build depends on, a level at a time.
+    Lock finish();
+
+private:
+    /// Returns the kernel's place in the lock.
+    std::size_t add(const PinPtr& pin);
+
+    PinSource& source_;
+    Reporter& reporter_;
+    Lock lock_;
+    /// One for each of the lock's kernels.
+    std::vector<PinPtr> pins_;
+};
+
+}  // namespace khub
