@@ -1,11 +1,21 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "format/spec.hpp"
-#include "workflow/project/project.hpp"
+#include "workflow/project/lock_changes.hpp"
+#include "workflow/project/sync.hpp"
 
 namespace khub {
+
+// Each of these edits the project file and locks, and changes no file if it fails.
+
+struct EditResult {
+    std::vector<PinChange> changes;
+    SyncResult synced;
+};
 
 struct AddOptions {
     /// Names of the project's targets that the dependencies are limited to.
@@ -13,11 +23,20 @@ struct AddOptions {
     bool alias = false;
     /// Whether to install too.
     bool sync = true;
+    bool accept_signer_change = false;
+    InstallOptions install;
 };
 
-/// Adds or changes dependencies and locks them. It makes `khub.toml` in the working folder if there
-/// is no project, and changes no file if it fails.
-void add_dependencies(Services& services, const std::vector<Spec>& specs,
-                      const AddOptions& options);
+/// Adds or changes dependencies. Where there is no project it makes `khub.toml` in the working
+/// folder.
+EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
+                            const AddOptions& options);
+
+/// With `unlink`, it also removes the links that the project no longer has.
+EditResult remove_dependencies(Services& services, const Strings& names, bool unlink);
+
+/// Adds or changes a target, and makes a project where there is none.
+EditResult add_target(Services& services, const std::string& name, const std::string& spec);
+EditResult remove_target(Services& services, const std::string& name);
 
 }  // namespace khub

@@ -36,8 +36,4 @@ SyncResult sync_lock(Services& services, const Project& project, const Lock& loc
 /// names.
 Strings unlink_unlocked(Services& services, const Project& project, const Lock& lock);
 
-/// Brings every build of the lock that is not denied into the store, without judging any.
-std::vector<InstalledKernel> fetch_all_variants(Services& services, const Project& project,
-                                                const Lock& lock);
-
 }  // namespace khub
