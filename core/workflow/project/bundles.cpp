@@ -106,8 +106,12 @@ public:
 
 private:
     [[nodiscard]] bool adopts() const {
-        return !lock_ && bundled_.differences_from(project_->file()).empty() &&
-               (!kernels_lock_ || changes_on_disk(*project_, bundled_).empty());
+        if (lock_ || !bundled_.differences_from(project_->file()).empty()) {
+            return false;
+        }
+        const std::vector<PinChange> changes = changes_on_disk(*project_, bundled_);
+        return std::none_of(changes.begin(), changes.end(),
+                            [](const PinChange& change) { return change.before.has_value(); });
     }
 
     Services& services_;
@@ -117,6 +121,19 @@ private:
     std::optional<KernelsLock> kernels_lock_;
     std::vector<LockedKernel> no_kernels_;
 };
+
+/// Clears away what killed imports left, unless another is at work.
+std::optional<FileLock> claim_scratch(const fs::path& folder) {
+    const fs::path lock = folder.native() + ".lock";
+    if (const auto alone = FileLock::acquire(lock, {})) {
+        std::error_code not_ours;
+        for (const std::string& name : list_folder(folder)) {
+            fs::remove_all(folder / name, not_ours);
+        }
+    }
+    make_folders(folder);
+    return FileLock::acquire(lock, std::chrono::minutes(1), FileLock::Mode::shared);
+}
 
 Staging stage(const Store& store, const UnpackedBundle& bundle, const BundledBuild& build) {
     Staging staging(store, build.key);
@@ -168,7 +185,9 @@ std::vector<Receipt> create_bundle(Services& services, const Project& project,
 
 ImportedBundle import_bundle(Services& services, const fs::path& archive) {
     // In the cache, since the system's temporary folder is often small or in memory.
-    const UnpackedBundle bundle(archive, services.store().root() / ".locks");
+    const fs::path scratch = services.store().root() / ".locks" / "khub-bundles";
+    const std::optional<FileLock> in_use = claim_scratch(scratch);
+    const UnpackedBundle bundle(archive, scratch);
     std::map<RepoId, Advisories> advisories;
     for (const auto& [repo, text] : bundle.contents().advisories) {
         advisories[repo] = Advisories::parse(

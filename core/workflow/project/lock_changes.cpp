@@ -7,13 +7,6 @@
 namespace khub {
 namespace {
 
-std::string describe(const Release& release) {
-    constexpr std::size_t short_commit = 10;
-    const std::string commit = release.commit.substr(0, short_commit);
-    return release.revision == release.commit ? commit
-                                              : fmt::format("{} ({})", release.revision, commit);
-}
-
 /// Whether `now` takes the place of `old`: in one repository, or for one of the project's
 /// dependencies, since a redirect may change the repository.
 bool succeeds(const Lock& before, const Release& old, const Lock& after, const Release& now) {
@@ -56,21 +49,28 @@ Strings signer_changes(const std::vector<const Release*>& predecessors, const Re
 
 }  // namespace
 
+std::string describe_pin(const Release& release) {
+    constexpr std::size_t short_commit = 10;
+    const std::string commit = release.commit.substr(0, short_commit);
+    return release.revision == release.commit ? commit
+                                              : fmt::format("{} ({})", release.revision, commit);
+}
+
 std::string PinChange::to_string() const {
     const std::string name = repo().to_string();
     if (!before || !after) {
         return fmt::format("{} {} {}", after ? "added" : "removed", name,
-                           describe(after ? *after : *before));
+                           describe_pin(after ? *after : *before));
     }
     if (before->repo != after->repo) {
-        return fmt::format("updated {} {} -> {} {}", before->repo.to_string(), describe(*before),
-                           name, describe(*after));
+        return fmt::format("updated {} {} -> {} {}", before->repo.to_string(), describe_pin(*before),
+                           name, describe_pin(*after));
     }
-    if (describe(*before) == describe(*after)) {
-        return fmt::format("updated the builds of {} {}: {} -> {}", name, describe(*after),
+    if (describe_pin(*before) == describe_pin(*after)) {
+        return fmt::format("updated the builds of {} {}: {} -> {}", name, describe_pin(*after),
                            before->builds.size(), after->builds.size());
     }
-    return fmt::format("updated {} {} -> {}", name, describe(*before), describe(*after));
+    return fmt::format("updated {} {} -> {}", name, describe_pin(*before), describe_pin(*after));
 }
 
 std::vector<PinChange> pin_changes(const Lock& before, const Lock& after) {

@@ -9,6 +9,9 @@
 
 namespace khub {
 
+/// `v2 (b81d0e4c55)`.
+std::string describe_pin(const Release& release);
+
 /// A pin that was added, moved or removed.
 struct PinChange {
     /// At least one is there.
@@ -16,7 +19,7 @@ struct PinChange {
     std::optional<Release> after;
 
     [[nodiscard]] const RepoId& repo() const { return (after ? after : before)->repo; }
-    /// "updated acme/gelu v1 (3f2a9c1) -> v2 (b81d0e4)".
+    /// "updated acme/gelu v1 (3f2a9c10de) -> v2 (b81d0e4c55)".
     [[nodiscard]] std::string to_string() const;
 };
 

@@ -1,0 +1,40 @@
+#include "project_view.hpp"
+#include "workflow/project/lock_files.hpp"
+
+namespace khub {
+namespace {
+
+struct LockFlags {
+    bool check = false;
+    bool dry_run = false;
+    LockOptions lock;
+};
+
+int run_lock(const LockFlags& flags, Services& services, Console& console) {
+    const Project project = Project::require(services);
+    std::vector<PinChange> changes;
+    if (flags.check) {
+        current_lock(services, project, LockMode::locked);
+    } else {
+        changes = lock_project(services, project, flags.lock, flags.dry_run);
+    }
+    if (changes.empty()) {
+        console.note(flags.check ? "the lock is up to date" : "no pin changed");
+    }
+    console.result(Value::object({{"changes", report_pin_changes(console, changes)}}));
+    return 0;
+}
+
+}  // namespace
+
+void define_lock(Command& root) {
+    const auto flags = std::make_shared<LockFlags>();
+    Command& command = root.add("lock", Section::projects, "Pin the project's kernels in khub.lock, keeping existing pins")
+        .example("khub lock")
+        .example("khub lock --check")
+        .flag("--check,--locked", flags->check, "Write nothing; exit 6 if the lock is missing or out of date")
+        .flag("--dry-run", flags->dry_run, "Say what would change, and write nothing");
+    add_signer_change_flag(command, flags->lock.accept_signer_change).runs(flags, run_lock);
+}
+
+}  // namespace khub

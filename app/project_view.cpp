@@ -1,0 +1,87 @@
+#include "project_view.hpp"
+
+#include <fmt/format.h>
+
+#include "install_view.hpp"
+
+namespace khub {
+namespace {
+
+Value report_synced(Console& console, const SyncResult& synced) {
+    Value result = Value::object({{"kernels", report_installed(console, synced.kernels)},
+                                  {"unlinked", synced.unlinked}});
+    for (const std::string& module : synced.unlinked) {
+        console.line("unlinked " + module);
+    }
+    for (const RepoId& repo : synced.skipped) {
+        console.note(fmt::format("`{}` is for other machines", repo.to_string()));
+    }
+    return result;
+}
+
+}  // namespace
+
+LockMode LockModeFlags::mode() const {
+    if (locked && frozen) {
+        throw Error(Errc::usage, "`--locked` and `--frozen` cannot be given together");
+    }
+    return locked ? LockMode::locked : frozen ? LockMode::frozen : LockMode::refresh;
+}
+
+Command& add_lock_mode_flags(Command& command, LockModeFlags& flags) {
+    return command.flag("--locked", flags.locked, "Exit 6 if the lock is missing or out of date")
+        .flag("--frozen", flags.frozen, "Take the lock as it is, without comparing it to the project");
+}
+
+Command& add_signer_change_flag(Command& command, bool& accept) {
+    return command.flag("--accept-signer-change", accept,
+                        "Move a signed pin to builds that are unsigned or signed by another");
+}
+
+Value pin_json(const Release& release) {
+    return Value::object(
+        {{"version", release.version}, {"revision", release.revision}, {"commit", release.commit}});
+}
+
+Value report_pin_changes(Console& console, const std::vector<PinChange>& changes) {
+    Value listed = Value::array();
+    for (const PinChange& change : changes) {
+        console.line(change.to_string());
+        listed.push_back(Value::object({{"kernel", change.repo().to_string()},
+                                        {"old", change.before ? pin_json(*change.before) : Value()},
+                                        {"new", change.after ? pin_json(*change.after) : Value()}}));
+    }
+    return listed;
+}
+
+void report_edit(Console& console, const EditResult& result) {
+    Value changes = report_pin_changes(console, result.changes);
+    console.result(report_synced(console, result.synced).set("changes", std::move(changes)));
+}
+
+Value report_bundled(Console& console, const std::vector<Receipt>& builds) {
+    Value listed = Value::array();
+    std::vector<Strings> rows;
+    for (const Receipt& receipt : builds) {
+        listed.push_back(Value::object({{"kernel", receipt.repo.to_string()},
+                                        {"version", receipt.version},
+                                        {"commit", receipt.commit},
+                                        {"variant", receipt.build.variant},
+                                        {"size", receipt.build.size}}));
+        rows.push_back({receipt.repo.to_string(), receipt.revision, receipt.build.variant,
+                        format_size(receipt.build.size)});
+    }
+    console.table({"KERNEL", "REVISION", "VARIANT", "SIZE"}, rows);
+    return listed;
+}
+
+int sync_and_report(Services& services, Console& console, const SyncOptions& options) {
+    const SyncResult synced = sync_project(services, Project::require(services), options);
+    if (synced.kernels.empty() && synced.unlinked.empty() && synced.skipped.empty()) {
+        console.note("the project has no dependencies");
+    }
+    console.result(report_synced(console, synced));
+    return 0;
+}
+
+}  // namespace khub
