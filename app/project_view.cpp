@@ -2,16 +2,17 @@
 
 #include <fmt/format.h>
 
-#include "install_view.hpp"
+#include "installed_view.hpp"
 
 namespace khub {
 namespace {
 
 Value report_synced(Console& console, const SyncResult& synced) {
-    Value result = Value::object({{"kernels", report_installed(console, synced.kernels)},
-                                  {"unlinked", synced.unlinked}});
+    Value result =
+        Value::object({{"kernels", installed_json(synced.kernels)}, {"unlinked", synced.unlinked}});
+    print_installed(console, synced.kernels);
     for (const std::string& module : synced.unlinked) {
-        console.line("unlinked " + module);
+        console.line("Unlinked " + module);
     }
     for (const RepoId& repo : synced.skipped) {
         console.note(fmt::format("`{}` is for other machines", repo.to_string()));
@@ -30,7 +31,8 @@ LockMode LockModeFlags::mode() const {
 
 Command& add_lock_mode_flags(Command& command, LockModeFlags& flags) {
     return command.flag("--locked", flags.locked, "Exit 6 if the lock is missing or out of date")
-        .flag("--frozen", flags.frozen, "Take the lock as it is, without comparing it to the project");
+        .flag("--frozen", flags.frozen,
+              "Take the lock as it is, without comparing it to the project");
 }
 
 Command& add_signer_change_flag(Command& command, bool& accept) {
@@ -47,9 +49,10 @@ Value report_pin_changes(Console& console, const std::vector<PinChange>& changes
     Value listed = Value::array();
     for (const PinChange& change : changes) {
         console.line(change.to_string());
-        listed.push_back(Value::object({{"kernel", change.repo().to_string()},
-                                        {"old", change.before ? pin_json(*change.before) : Value()},
-                                        {"new", change.after ? pin_json(*change.after) : Value()}}));
+        listed.push_back(
+            Value::object({{"kernel", change.repo().to_string()},
+                           {"old", change.before ? pin_json(*change.before) : Value()},
+                           {"new", change.after ? pin_json(*change.after) : Value()}}));
     }
     return listed;
 }
@@ -78,7 +81,7 @@ Value report_bundled(Console& console, const std::vector<Receipt>& builds) {
 int sync_and_report(Services& services, Console& console, const SyncOptions& options) {
     const SyncResult synced = sync_project(services, Project::require(services), options);
     if (synced.kernels.empty() && synced.unlinked.empty() && synced.skipped.empty()) {
-        console.note("the project has no dependencies");
+        console.note("The project has no dependencies");
     }
     console.result(report_synced(console, synced));
     return 0;

@@ -8,9 +8,9 @@ int run_bundle_import(const std::string& file, Services& services, Console& cons
     const ImportedBundle imported = import_bundle(services, file);
     console.result(Value::object({{"kernels", report_bundled(console, imported.builds)}}));
     if (imported.wrote_lock) {
-        console.note("the project had no `khub.lock`, and now has that of the bundle");
+        console.note("The project had no `khub.lock`, and now has that of the bundle");
     }
-    console.note("run `khub sync --offline` in the project to install them");
+    console.note("Run `khub sync --offline` in the project to install them");
     return 0;
 }
 

@@ -18,11 +18,12 @@ int run_export(const ExportFlags& flags, Services& services, Console& console) {
     const std::string text = KernelsLock::from(lock, form).to_text();
     if (flags.output) {
         replace_file(fs::absolute(*flags.output), text);
-        console.note("wrote " + *flags.output);
+        console.note("Wrote " + *flags.output);
     } else if (!console.wants_json()) {
         console.raw(text + "\n");
     }
-    console.result(Value::object({{"format", flags.format}, {"lock", parse_json(text, flags.format)}}));
+    console.result(
+        Value::object({{"format", flags.format}, {"lock", parse_json(text, flags.format)}}));
     return 0;
 }
 
@@ -30,11 +31,14 @@ int run_export(const ExportFlags& flags, Services& services, Console& console) {
 
 void define_export(Command& root) {
     const auto flags = std::make_shared<ExportFlags>();
-    Command& command = root.add("export", Section::projects, "Write the lock in the form that the kernels package reads")
-        .example("khub export --format kernels-lock -o kernels.lock")
-        .option("--format", "FORMAT", &flags->format, "The legacy form is that of kernels 0.16 and before")
-        .choices({"kernels-lock", "kernels-lock-legacy"})
-        .option("-o,--output", "FILE", &flags->output, "Write to a file, not to stdout");
+    Command& command =
+        root.add("export", Section::projects,
+                 "Write the lock in the form that the kernels package reads")
+            .example("khub export --format kernels-lock -o kernels.lock")
+            .option("--format", "FORMAT", &flags->format,
+                    "The legacy form is that of kernels 0.16 and before")
+            .choices({"kernels-lock", "kernels-lock-legacy"})
+            .option("-o,--output", "FILE", &flags->output, "Write to a file, not to stdout");
     add_lock_mode_flags(command, flags->lock).runs(flags, run_export);
 }
 

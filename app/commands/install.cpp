@@ -1,6 +1,7 @@
 #include "command.hpp"
 #include "install_options.hpp"
 #include "installed_view.hpp"
+#include "project_view.hpp"
 #include "workflow/build/build.hpp"
 
 namespace khub {
@@ -13,6 +14,13 @@ struct Options {
 };
 
 int run_install(const Options& options, Services& services, Console& console) {
+    if (options.specs.empty()) {
+        if (options.install.upgrade || options.install.alias || options.build) {
+            throw Error(Errc::usage, "`--upgrade`, `--alias` and `--build` need a SPEC")
+                .with_hint("`khub update` moves a project's pins");
+        }
+        return sync_and_report(services, console, {.install = options.install});
+    }
     std::vector<Spec> specs;
     for (const std::string& text : options.specs) {
         specs.push_back(Spec::parse(text));

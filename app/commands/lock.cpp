@@ -19,7 +19,7 @@ int run_lock(const LockFlags& flags, Services& services, Console& console) {
         changes = lock_project(services, project, flags.lock, flags.dry_run);
     }
     if (changes.empty()) {
-        console.note(flags.check ? "the lock is up to date" : "no pin changed");
+        console.note(flags.check ? "The lock is up to date" : "No pin changed");
     }
     console.result(Value::object({{"changes", report_pin_changes(console, changes)}}));
     return 0;
@@ -29,11 +29,14 @@ int run_lock(const LockFlags& flags, Services& services, Console& console) {
 
 void define_lock(Command& root) {
     const auto flags = std::make_shared<LockFlags>();
-    Command& command = root.add("lock", Section::projects, "Pin the project's kernels in khub.lock, keeping existing pins")
-        .example("khub lock")
-        .example("khub lock --check")
-        .flag("--check,--locked", flags->check, "Write nothing; exit 6 if the lock is missing or out of date")
-        .flag("--dry-run", flags->dry_run, "Say what would change, and write nothing");
+    Command& command =
+        root.add("lock", Section::projects,
+                 "Pin the project's kernels in khub.lock, keeping existing pins")
+            .example("khub lock")
+            .example("khub lock --check")
+            .flag("--check,--locked", flags->check,
+                  "Write nothing; exit 6 if the lock is missing or out of date")
+            .flag("--dry-run", flags->dry_run, "Say what would change, and write nothing");
     add_signer_change_flag(command, flags->lock.accept_signer_change).runs(flags, run_lock);
 }
 

@@ -10,7 +10,7 @@ struct TargetAddFlags {
 
 int run_target_add(const TargetAddFlags& flags, Services& services, Console& console) {
     const EditResult result = add_target(services, flags.name, flags.spec);
-    console.line("added the target " + flags.name);
+    console.line("Added the target " + flags.name);
     console.result(Value::object({{"changes", report_pin_changes(console, result.changes)}}));
     return 0;
 }

@@ -5,7 +5,7 @@ namespace {
 
 int run_target_remove(const std::string& name, Services& services, Console& console) {
     const EditResult result = remove_target(services, name);
-    console.line("removed the target " + name);
+    console.line("Removed the target " + name);
     console.result(Value::object({{"changes", report_pin_changes(console, result.changes)}}));
     return 0;
 }

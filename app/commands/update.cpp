@@ -14,9 +14,9 @@ int run_update(const UpdateFlags& flags, Services& services, Console& console) {
     options.update_all = options.update.empty();
     const auto changes = lock_project(services, Project::require(services), options, flags.dry_run);
     console.result(Value::object({{"changes", report_pin_changes(console, changes)}}));
-    console.note(changes.empty()  ? "no pin changed"
-                 : flags.dry_run ? "nothing was written"
-                                 : "run `khub sync` to install the new pins");
+    console.note(changes.empty() ? "No pin changed"
+                 : flags.dry_run ? "Nothing was written"
+                                 : "Run `khub sync` to install the new pins");
     return 0;
 }
 
@@ -24,11 +24,13 @@ int run_update(const UpdateFlags& flags, Services& services, Console& console) {
 
 void define_update(Command& root) {
     const auto flags = std::make_shared<UpdateFlags>();
-    Command& command = root.add("update", Section::projects, "Move pins to the newest releases that the project allows")
-        .example("khub update")
-        .example("khub update activation --dry-run")
-        .argument("NAME", &flags->lock.update, "The kernels to move; all if none is named")
-        .flag("--dry-run", flags->dry_run, "Say what would change, and write nothing");
+    Command& command =
+        root.add("update", Section::projects,
+                 "Move pins to the newest releases that the project allows")
+            .example("khub update")
+            .example("khub update activation --dry-run")
+            .argument("NAME", &flags->lock.update, "The kernels to move; all if none is named")
+            .flag("--dry-run", flags->dry_run, "Say what would change, and write nothing");
     add_signer_change_flag(command, flags->lock.accept_signer_change).runs(flags, run_update);
 }
 

@@ -66,11 +66,11 @@ def test_lock_keeps_pins_and_update_moves_only_what_is_named(project):
 
     project("lock")
     assert project.hub.requests == []
-    assert "updated acme/norm v1" in project("update", "--dry-run").out
+    assert "Updated acme/norm v1" in project("update", "--dry-run").out
     assert project.pins() == {"acme/gelu@1": gelu, "acme/norm@1": norm, "acme/util@1": util}
 
     printed = project("update", "acme/gelu").out
-    assert printed == f"updated acme/gelu v1 ({gelu[:10]}) -> v1 ({new_gelu[:10]})\n"
+    assert printed == f"Updated acme/gelu v1 ({gelu[:10]}) -> v1 ({new_gelu[:10]})\n"
     assert project.pins() == {"acme/gelu@1": new_gelu, "acme/norm@1": norm, "acme/util@1": util}
 
     (change,) = project.json("update", "acme/util")["changes"]
@@ -121,7 +121,7 @@ def test_a_new_target_moves_only_the_pins_that_do_not_fit_it(project):
     util = project.release("acme/util", EVERYWHERE)
     project.release("acme/gelu", metadata=depends_on("acme/util@1"))
 
-    assert "updated acme/util" in project("target", "add", "mi300x", MI300X).out
+    assert "Updated acme/util" in project("target", "add", "mi300x", MI300X).out
     assert project.pins() == {"acme/gelu@1": gelu, "acme/util@1": util}
 
 
@@ -187,7 +187,7 @@ def test_a_change_of_signer_must_be_accepted(project, author, second_key):
     publish("first", "a = 1")
     project("lock")
     publish("first", "a = 2")
-    assert "updated" in project("update").out
+    assert "Updated" in project("update").out
     assert signer() == keys["first"][2]
 
     publish(second_key, "a = 3")

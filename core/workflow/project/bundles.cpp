@@ -29,7 +29,8 @@ std::vector<Advisories> gather_advisories(Services& services, const Project& pro
                                           const Lock& lock) {
     const bool offline = services.settings().offline().has_value();
     if (offline) {
-        services.reporter().note("offline, so the bundle has only the yanks that the cache has seen");
+        services.reporter().note(
+            "Offline, so the bundle has only the yanks that the cache has seen");
     }
     std::vector<Advisories> all(lock.kernels.size());
     parallel_for(all.size(), locking_threads, [&](std::size_t index) {
@@ -77,7 +78,8 @@ public:
         for (const LockedKernel& kernel : lock_ ? lock_->kernels : no_kernels_) {
             const Release& own = kernel.release;
             const Build* build = own.find_build(variant);
-            if (build != nullptr && own.repo.same_as(release.repo) && own.commit == release.commit) {
+            if (build != nullptr && own.repo.same_as(release.repo) &&
+                own.commit == release.commit) {
                 require_expected_hashes(own, *build, expected);
                 expected.signer = build->signer.empty() ? expected.signer : build->signer;
             }
@@ -86,7 +88,8 @@ public:
     }
 
     [[nodiscard]] BuildUse use() const {
-        const bool is_pinned = project_ && (lock_ ? pin_changes(*lock_, bundled_).empty() : adopts());
+        const bool is_pinned =
+            project_ && (lock_ ? pin_changes(*lock_, bundled_).empty() : adopts());
         return is_pinned ? BuildUse{BuildUse::Kind::project, project_->lock_path()} : BuildUse();
     }
 
@@ -97,9 +100,10 @@ public:
             return true;
         }
         if (project_ && (!lock_ || !pin_changes(*lock_, bundled_).empty())) {
-            services_.reporter().warning(fmt::format(
-                "the bundle was made from another lock than that of `{}`, so a sync may lack builds",
-                project_->folder().string()));
+            services_.reporter().warning(
+                fmt::format("the bundle was made from another lock than that of `{}`, so a sync "
+                            "may lack builds",
+                            project_->folder().string()));
         }
         return false;
     }
@@ -171,7 +175,8 @@ std::vector<Receipt> create_bundle(Services& services, const Project& project,
         const LockedKernel& kernel = *builds[index].kernel;
         const Receipt& receipt = receipts[index];
         warn_if_yanked(services.reporter(),
-                       advisories.at(static_cast<std::size_t>(&kernel - lock.kernels.data())), receipt);
+                       advisories.at(static_cast<std::size_t>(&kernel - lock.kernels.data())),
+                       receipt);
         BundledBuild& build = contents.builds.emplace_back();
         build.key = {kernel.release.repo, receipt.commit, receipt.build.variant};
         build.folder = services.store(project.hub_of(lock, kernel)).build_folder(build.key);

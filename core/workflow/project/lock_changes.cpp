@@ -59,18 +59,18 @@ std::string describe_pin(const Release& release) {
 std::string PinChange::to_string() const {
     const std::string name = repo().to_string();
     if (!before || !after) {
-        return fmt::format("{} {} {}", after ? "added" : "removed", name,
+        return fmt::format("{} {} {}", after ? "Added" : "Removed", name,
                            describe_pin(after ? *after : *before));
     }
     if (before->repo != after->repo) {
-        return fmt::format("updated {} {} -> {} {}", before->repo.to_string(), describe_pin(*before),
-                           name, describe_pin(*after));
+        return fmt::format("Updated {} {} -> {} {}", before->repo.to_string(),
+                           describe_pin(*before), name, describe_pin(*after));
     }
     if (describe_pin(*before) == describe_pin(*after)) {
-        return fmt::format("updated the builds of {} {}: {} -> {}", name, describe_pin(*after),
+        return fmt::format("Updated the builds of {} {}: {} -> {}", name, describe_pin(*after),
                            before->builds.size(), after->builds.size());
     }
-    return fmt::format("updated {} {} -> {}", name, describe_pin(*before), describe_pin(*after));
+    return fmt::format("Updated {} {} -> {}", name, describe_pin(*before), describe_pin(*after));
 }
 
 std::vector<PinChange> pin_changes(const Lock& before, const Lock& after) {
@@ -102,8 +102,9 @@ std::vector<PinChange> pin_changes(const Lock& before, const Lock& after) {
     for (const Release* old : gone) {
         changes.push_back({*old, std::nullopt});
     }
-    std::stable_sort(changes.begin(), changes.end(),
-                     [](const auto& left, const auto& right) { return left.repo() < right.repo(); });
+    std::stable_sort(changes.begin(), changes.end(), [](const auto& left, const auto& right) {
+        return left.repo() < right.repo();
+    });
     return changes;
 }
 
@@ -136,8 +137,9 @@ void check_signers(const Lock& before, const Lock& after, bool accept, Reporter&
         changes.resize(std::min(changes.size(), most_shown));
         throw Error(Errc::untrusted, message)
             .with_notes(changes)
-            .with_hint("ask the publisher; if the change is meant, run `khub update` or `khub lock` "
-                       "with `--accept-signer-change`");
+            .with_hint(
+                "ask the publisher; if the change is meant, run `khub update` or `khub lock` "
+                "with `--accept-signer-change`");
     }
 }
 

@@ -19,7 +19,7 @@ struct PinChange {
     std::optional<Release> after;
 
     [[nodiscard]] const RepoId& repo() const { return (after ? after : before)->repo; }
-    /// "updated acme/gelu v1 (3f2a9c10de) -> v2 (b81d0e4c55)".
+    /// "Updated acme/gelu v1 (3f2a9c10de) -> v2 (b81d0e4c55)".
     [[nodiscard]] std::string to_string() const;
 };
 

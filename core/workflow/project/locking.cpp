@@ -24,11 +24,11 @@ struct Root {
 };
 
 Error needs_migration(const ProjectDependency& dependency, std::string_view problem) {
-    return Error(Errc::invalid_input,
-                 fmt::format("`{}` asks for `{}`, a range over tags, {}", dependency.name,
-                             *dependency.tag_range, problem))
-        .with_note("a kernel's version is now one whole number; a range over tags holds only while "
-                   "a lock pins it")
+    return Error(Errc::invalid_input, fmt::format("`{}` asks for `{}`, a range over tags, {}",
+                                                  dependency.name, *dependency.tag_range, problem))
+        .with_note(
+            "a kernel's version is now one whole number; a range over tags holds only while "
+            "a lock pins it")
         .with_hint(fmt::format("run `khub info {0}` to see its versions, then `khub add {0}@N`",
                                dependency.name));
 }
@@ -50,11 +50,12 @@ Error no_version_fits(const Root& root, const VersionChoice& choice) {
     return Error(Errc::no_matching_build, fmt::format("no release of `{}` fits {}{}", wanted,
                                                       several ? "all of " : "", join(names, ", ")))
         .with_notes(choice.gaps)
-        .with_hint(several ? fmt::format("limit it to some targets with `khub add {} --target NAME`,"
-                                         " or run `khub info {}` to see other versions",
-                                         shell_quote(wanted), root.requirement.repo.to_string())
-                           : fmt::format("run `khub info {}` to see what it has",
-                                         root.requirement.repo.to_string()));
+        .with_hint(several
+                       ? fmt::format("limit it to some targets with `khub add {} --target NAME`,"
+                                     " or run `khub info {}` to see other versions",
+                                     shell_quote(wanted), root.requirement.repo.to_string())
+                       : fmt::format("run `khub info {}` to see what it has",
+                                     root.requirement.repo.to_string()));
 }
 
 void settle(Services& services, PinSource& source, Root& root) {
@@ -123,10 +124,11 @@ Strings pinned_repos(const Lock* previous, const std::optional<KernelsLock>& ker
 Strings repos_to_update(Services& services, const Project& project, const Lock* previous,
                         Strings pinned, const LockOptions& options) {
     const auto repo_of = [&](const Request& request) {
-        const LockedKernel* kernel = previous != nullptr ? previous->kernel_for(request.name) : nullptr;
-        return to_lower((kernel != nullptr ? kernel->release.repo
-                                           : requirement_of(services, request).repo)
-                            .to_string());
+        const LockedKernel* kernel =
+            previous != nullptr ? previous->kernel_for(request.name) : nullptr;
+        return to_lower(
+            (kernel != nullptr ? kernel->release.repo : requirement_of(services, request).repo)
+                .to_string());
     };
     if (options.update_all) {
         for (const ProjectDependency& dependency : project.file().dependencies) {
@@ -142,7 +144,7 @@ Strings repos_to_update(Services& services, const Project& project, const Lock* 
         const ProjectDependency* dependency = find_dependency(services, project, name);
         Request request;
         request.name = name;
-        repos.push_back(repo_of(dependency != nullptr ? *dependency : request));
+        repos.push_back(dependency != nullptr ? repo_of(*dependency) : repo_of(request));
         if (dependency == nullptr && !contains(pinned, repos.back())) {
             throw Error(Errc::usage, fmt::format("`{}` is not in this project or its lock", name))
                 .with_hint(did_you_mean(name, pinned));
@@ -170,7 +172,8 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         root.dependency = &dependency;
         root.requirement = requirement_of(services, dependency);
         root.machines = fleet.machines_for(dependency);
-        if (const auto also = options.also_fit.find(dependency.name); also != options.also_fit.end()) {
+        if (const auto also = options.also_fit.find(dependency.name);
+            also != options.also_fit.end()) {
             root.machines.push_back(also->second);
         }
     }
@@ -182,8 +185,8 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         builder.add_dependency(*root.dependency, root.pin);
         made.is_kernels_lock &= root.pin->origin == Pin::Origin::kernels_lock;
         if (!root.gaps.empty()) {
-            services.reporter().note(fmt::format("taking `{}`, since {}",
-                                                 root.pin->release().to_string(), root.gaps.front()));
+            services.reporter().note(fmt::format(
+                "Taking `{}`, since {}", root.pin->release().to_string(), root.gaps.front()));
         }
     }
     made.lock = builder.finish();

@@ -38,7 +38,10 @@ bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {
 class Sync {
 public:
     Sync(Services& services, const Project& project, const Lock& lock, const SyncOptions& options)
-        : services_(services), project_(project), lock_(lock), options_(options),
+        : services_(services),
+          project_(project),
+          lock_(lock),
+          options_(options),
           fleet_(services, lock.targets) {}
 
     SyncResult run(const std::vector<Destination>& destinations) {
@@ -50,7 +53,8 @@ public:
         const std::vector<NamedMachine> machines = name_destinations(services_, destinations);
         const PythonEnvironment* python = nullptr;
         for (std::size_t index = 0; index < machines.size(); ++index) {
-            if (install_for(destinations[index], machines[index]) && may_link(destinations[index])) {
+            if (install_for(destinations[index], machines[index]) &&
+                may_link(destinations[index])) {
                 python = destinations[index].python;
             }
         }
@@ -78,7 +82,13 @@ private:
         PinnedInstall request{{}, {}, project_.folder().native(), use_by(project_)};
         request.find_dependency = [this](const Requirement& dependency) -> const Release* {
             const LockedKernel* kernel = lock_.kernel_for(dependency);
-            return kernel != nullptr ? &kernel->release : nullptr;
+            if (kernel == nullptr) {
+                throw Error(Errc::integrity,
+                            fmt::format("a locked build depends on `{}`, which the lock leaves out",
+                                        dependency.to_string()))
+                    .with_hint("restore the lock from version control, or run `khub update`");
+            }
+            return &kernel->release;
         };
         for (const LockedRequest& locked : lock_.requests) {
             if (!fleet_.applies(locked.request, machine)) {
@@ -87,8 +97,9 @@ private:
             const std::string& name = locked.request.name;
             add_unique(applied_, name);
             const Release* release = &lock_.kernel_for(name)->release;
-            auto pinned = std::find_if(request.kernels.begin(), request.kernels.end(),
-                                       [&](const PinnedKernel& one) { return one.release == release; });
+            auto pinned =
+                std::find_if(request.kernels.begin(), request.kernels.end(),
+                             [&](const PinnedKernel& one) { return one.release == release; });
             if (pinned == request.kernels.end()) {
                 pinned = request.kernels.insert(pinned, {release, {}, {}, false});
             }
@@ -123,19 +134,21 @@ private:
                 !services_.settings().options().targets.empty()) {
                 throw;
             }
-            services_.reporter().note("nothing was linked: " + error.message());
+            services_.reporter().note("Linked nothing: " + error.message());
             return false;
         }
     }
 
     std::vector<InstalledKernel> install(const PinnedInstall& request, const Destination& where) {
-        return request.kernels.empty() ? std::vector<InstalledKernel>()
-                                       : install_pinned(services_, request, where, options_.install);
+        return request.kernels.empty()
+                   ? std::vector<InstalledKernel>()
+                   : install_pinned(services_, request, where, options_.install);
     }
 
     /// Removes the project's old links that hold the name of a kernel that went unlinked. It comes
     /// after installing, so that a sync that fails takes nothing away.
-    bool clear_the_way(const PythonEnvironment& python, const std::vector<InstalledKernel>& kernels) {
+    bool clear_the_way(const PythonEnvironment& python,
+                       const std::vector<InstalledKernel>& kernels) {
         Strings names;
         for (const InstalledKernel& kernel : kernels) {
             if (!kernel.linked) {
@@ -154,8 +167,9 @@ private:
     }
 
     [[nodiscard]] bool is_wanted(const Link& link) const {
-        return std::any_of(wanted_.begin(), wanted_.end(),
-                           [&](const LinkedBuild& build) { return is_same_build(build, link.build); });
+        return std::any_of(wanted_.begin(), wanted_.end(), [&](const LinkedBuild& build) {
+            return is_same_build(build, link.build);
+        });
     }
 
     void add(InstalledKernel kernel) {
@@ -214,10 +228,9 @@ SyncResult sync_project(Services& services, const Project& project, const SyncOp
     const auto may_fit = [&](std::string_view variant) {
         auto known = verdicts.find(variant);
         if (known == verdicts.end()) {
-            const bool fits =
-                std::any_of(destinations.begin(), destinations.end(), [&](const Destination& one) {
-                    return name_may_fit(variant, one.machine);
-                });
+            const bool fits = std::any_of(
+                destinations.begin(), destinations.end(),
+                [&](const Destination& one) { return name_may_fit(variant, one.machine); });
             known = verdicts.emplace(variant, fits).first;
         }
         return known->second;
