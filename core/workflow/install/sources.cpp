@@ -63,7 +63,7 @@ public:
 
     ChosenBuild from_pin(const Release& release) {
         std::future<Advisories> fresh;
-        const bool is_stored = path_exists(store_.build_folder({release.repo, release.commit, ""}));
+        const bool is_stored = !store_.variants_present(release.repo, release.commit).empty();
         const PythonEnvironment* python = chooser_.linked_python();
         // Yanks are asked for only in a run that uses the hub anyway.
         if (!is_stored && !services_.settings().offline() &&
