@@ -115,8 +115,8 @@ void judge_backend(const VariantName& name, const Machine& machine, Judgement& j
     if (!is_for_backend(name, machine.kind)) {
         judgement.add(Verdict::no, name_topic::backend,
                       fmt::format("built for {}, not {}", name.backend, machine.kind.name));
-    } else if (links_to_torch(name) && !machine.kind.is_host && !machine.torch_backend.empty() &&
-               machine.torch_backend != machine.kind.name) {
+    } else if (links_to_torch(name) && machine.kind.built_into_torch &&
+               !machine.torch_backend.empty() && machine.torch_backend != machine.kind.name) {
         judgement.add(Verdict::no, name_topic::framework,
                       fmt::format("needs Torch for {}, but this one is built for {}", name.backend,
                                   machine.torch_backend));

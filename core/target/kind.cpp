@@ -97,6 +97,7 @@ TargetKind TargetKind::parse(const Value& description) {
     kind.device_type = static_cast<int>(description.at("device_type").as_size());
     kind.default_keys = description.strings_or_empty("keys");
     kind.variant_token = description.optional_string("variant_token").value_or(kind.name);
+    kind.built_into_torch = description.optional_bool("built_into_torch").value_or(false);
     kind.is_host = kind.name == host_kind;
     for (const Value& entry : description.items_or_empty("options")) {
         kind.options.push_back(read_option(entry));
@@ -125,6 +126,7 @@ Value TargetKind::to_json() const {
                                        {"device_type", device_type},
                                        {"keys", default_keys},
                                        {"variant_token", variant_token},
+                                       {"built_into_torch", built_into_torch},
                                        {"options", listed}});
     if (!toolkit_attribute.empty()) {
         description.set("toolkit", Value::object({{"attribute", toolkit_attribute},

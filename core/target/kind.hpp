@@ -53,6 +53,8 @@ struct TargetKind {
     ToolkitRule toolkit_rule = ToolkitRule::none;
     /// The CPU, which is its own host.
     bool is_host = false;
+    /// Torch must be built for it. Other backends are extensions, which load into any Torch.
+    bool built_into_torch = false;
 
     /// Reads a plugin's answer to `describe`. Throws `Errc::invalid_input`.
     static TargetKind parse(const Value& description);

@@ -25,7 +25,8 @@ Platform this_platform() {
 }
 
 bool names_a_framework(const Target& target) {
-    return target.find("torch") != nullptr || target.find("tvm_ffi") != nullptr || target.find("mlx") != nullptr;
+    return target.find("torch") != nullptr || target.find("tvm_ffi") != nullptr ||
+           target.find("mlx") != nullptr;
 }
 
 void set_default(Target& target, std::string_view name, Value value) {
@@ -35,15 +36,19 @@ void set_default(Target& target, std::string_view name, Value value) {
 }
 
 const Target* first_accelerator(const std::vector<Target>& targets) {
-    const std::vector<Target>::const_iterator found = std::min_element(targets.begin(), targets.end(), [](const Target& a, const Target& b) {
-        const auto rank = [](const Target& t) { return !t.has_host() ? 2 : t.boolean("integrated").value_or(false) ? 1 : 0; };
-        return rank(a) < rank(b);
-    });
+    const std::vector<Target>::const_iterator found =
+        std::min_element(targets.begin(), targets.end(), [](const Target& a, const Target& b) {
+            const auto rank = [](const Target& t) {
+                return !t.has_host() ? 2 : t.boolean("integrated").value_or(false) ? 1 : 0;
+            };
+            return rank(a) < rank(b);
+        });
     return found != targets.end() && found->has_host() ? &*found : nullptr;
 }
 
 /// The machine of one backend among `targets`, whose last resort is a device that says nothing.
-Machine machine_of(const Backends& backends, const std::string& backend, const std::vector<Target>& targets, const Platform& platform) {
+Machine machine_of(const Backends& backends, const std::string& backend,
+                   const std::vector<Target>& targets, const Platform& platform) {
     Machine machine{.kind = backends.require(backend).kind()};
     std::vector<Target> devices;
     std::copy_if(targets.begin(), targets.end(), std::back_inserter(devices),
@@ -54,7 +59,8 @@ Machine machine_of(const Backends& backends, const std::string& backend, const s
     }
     const auto named = std::find_if(targets.begin(), targets.end(), names_a_framework);
     for (Target& device : devices) {
-        for (const char* name : {"torch", "torch_prerelease", "cxx11_abi", "tvm_ffi", "mlx", "python", "free_threaded"}) {
+        for (const char* name : {"torch", "torch_prerelease", "cxx11_abi", "tvm_ffi", "mlx",
+                                 "python", "free_threaded"}) {
             if (const Value* value = named != targets.end() ? named->find(name) : nullptr) {
                 set_default(device, name, *value);
             }
@@ -81,10 +87,12 @@ void add_frameworks(Machine& machine, const PythonEnvironment& python) {
     machine.torch_backend = torch ? torch->backend : "";
     for (Target& device : machine.devices) {
         if (torch) {
-            device.set("torch", torch->version.to_string()).set("torch_prerelease", torch->prerelease);
+            device.set("torch", torch->version.to_string())
+                .set("torch_prerelease", torch->prerelease);
             set_default(device, "cxx11_abi", python.torch_cxx11_abi());
         }
-        if (torch && torch->toolkit && torch->backend == machine.kind.name && !machine.kind.toolkit_attribute.empty()) {
+        if (torch && torch->toolkit && torch->backend == machine.kind.name &&
+            !machine.kind.toolkit_attribute.empty()) {
             set_default(device, machine.kind.toolkit_attribute, torch->toolkit->to_string());
         }
         if (python.tvm_ffi()) {
@@ -103,7 +111,8 @@ std::string framework_mismatch(const Machine& machine, const PythonEnvironment& 
         const auto wanted = device.version(name);
         return wanted && wanted->major_minor() != installed;
     };
-    if (differs("tvm_ffi", python.tvm_ffi() ? std::optional(python.tvm_ffi()->version) : std::nullopt)) {
+    if (differs("tvm_ffi",
+                python.tvm_ffi() ? std::optional(python.tvm_ffi()->version) : std::nullopt)) {
         return fmt::format("the environment does not have tvm-ffi {}", *device.string("tvm_ffi"));
     }
     if (differs("python", python.version())) {
@@ -116,8 +125,11 @@ std::string framework_mismatch(const Machine& machine, const PythonEnvironment& 
     if (!torch || differs("torch", torch->version)) {
         return fmt::format("the environment does not have Torch {}", *device.string("torch"));
     }
-    if (!machine.kind.is_host && (torch->backend != machine.kind.name || differs(machine.kind.toolkit_attribute, torch->toolkit))) {
-        return fmt::format("the environment's Torch is built for {}{}", torch->backend, torch->toolkit ? " " + torch->toolkit->to_string() : "");
+    if (machine.kind.built_into_torch &&
+        (torch->backend != machine.kind.name ||
+         differs(machine.kind.toolkit_attribute, torch->toolkit))) {
+        return fmt::format("the environment's Torch is built for {}{}", torch->backend,
+                           torch->toolkit ? " " + torch->toolkit->to_string() : "");
     }
     const auto wanted_abi = device.boolean("cxx11_abi");
     if (wanted_abi && python.torch_cxx11_abi().value_or(*wanted_abi) != *wanted_abi) {
@@ -126,18 +138,22 @@ std::string framework_mismatch(const Machine& machine, const PythonEnvironment& 
     return "";
 }
 
-std::string backend_for_targets(Services& services, const std::vector<Target>& targets, const PythonEnvironment* frameworks_from) {
+std::string backend_for_targets(Services& services, const std::vector<Target>& targets,
+                                const PythonEnvironment* frameworks_from) {
     if (const auto& chosen = services.settings().options().backend) {
         return *chosen;
     }
     const Target* accelerator = first_accelerator(targets);
     if (frameworks_from != nullptr && frameworks_from->torch()) {
         const std::string& torchs = frameworks_from->torch()->backend;
-        const bool offered = std::any_of(targets.begin(), targets.end(), [&torchs](const Target& target) { return target.kind() == torchs; });
+        const bool offered =
+            std::any_of(targets.begin(), targets.end(),
+                        [&torchs](const Target& target) { return target.kind() == torchs; });
         if (torchs == host_kind && accelerator != nullptr && !offered) {
-            services.reporter().warning(fmt::format(
-                "the environment's Torch is built for the CPU, so {} is not used; name the target's `torch`, or give `--backend {}`",
-                accelerator->to_string(), accelerator->kind()));
+            services.reporter().warning(
+                fmt::format("the environment's Torch is built for the CPU, so {} is not used; name "
+                            "the target's `torch`, or give `--backend {}`",
+                            accelerator->to_string(), accelerator->kind()));
         }
         if (offered || torchs == host_kind) {
             return torchs;
@@ -149,7 +165,8 @@ std::string backend_for_targets(Services& services, const std::vector<Target>& t
 Destination described_destination(Services& services, const std::vector<Target>& targets) {
     const PythonEnvironment* python = services.python();
     const bool has_frameworks = std::any_of(targets.begin(), targets.end(), names_a_framework);
-    const std::string backend = backend_for_targets(services, targets, has_frameworks ? nullptr : python);
+    const std::string backend =
+        backend_for_targets(services, targets, has_frameworks ? nullptr : python);
     const Platform here = this_platform();
     Destination destination{.machine = machine_of(services.backends(), backend, targets, here)};
     if (python == nullptr) {
@@ -160,9 +177,10 @@ Destination described_destination(Services& services, const std::vector<Target>&
         add_frameworks(destination.machine, *python);
     }
     const Target& host = destination.machine.devices.front().host();
-    destination.no_python_reason = host.string("machine") != here.machine || host.string("os") != here.os
-        ? fmt::format("the target is not {} {}, as this machine is", here.machine, here.os)
-        : framework_mismatch(destination.machine, *python);
+    destination.no_python_reason =
+        host.string("machine") != here.machine || host.string("os") != here.os
+            ? fmt::format("the target is not {} {}, as this machine is", here.machine, here.os)
+            : framework_mismatch(destination.machine, *python);
     if (destination.no_python_reason.empty()) {
         destination.python = python;
         add_interpreter(destination.machine, *python);
@@ -180,7 +198,9 @@ std::vector<Probe> probe_devices(Services& services, const std::optional<std::st
     }
     for (const Probe& probe : probes) {
         if (probe.status == ProbeStatus::unusable) {
-            services.reporter().warning(fmt::format("{} is not usable: {}{}", probe.backend, probe.reason, probe.fix.empty() ? "" : "; " + probe.fix));
+            services.reporter().warning(fmt::format("{} is not usable: {}{}", probe.backend,
+                                                    probe.reason,
+                                                    probe.fix.empty() ? "" : "; " + probe.fix));
         }
     }
     return probes;
@@ -204,8 +224,10 @@ Destination probed_destination(Services& services) {
         targets.push_back(services.backends().probe_host());
     }
     const Target* accelerator = first_accelerator(targets);
-    const std::string name = backend.value_or(accelerator != nullptr ? accelerator->kind() : std::string(host_kind));
-    Destination destination{machine_of(services.backends(), name, targets, this_platform()), python};
+    const std::string name =
+        backend.value_or(accelerator != nullptr ? accelerator->kind() : std::string(host_kind));
+    Destination destination{machine_of(services.backends(), name, targets, this_platform()),
+                            python};
     destination.machine.no_device_reason = no_device_reason;
     if (python != nullptr) {
         add_frameworks(destination.machine, *python);
@@ -221,7 +243,8 @@ Destination probed_destination(Services& services) {
 std::vector<Destination> find_destinations(Services& services) {
     std::vector<Destination> destinations;
     for (const std::string& spec : services.settings().options().targets) {
-        destinations.push_back(described_destination(services, services.target_parser().parse(spec)));
+        destinations.push_back(
+            described_destination(services, services.target_parser().parse(spec)));
     }
     if (destinations.empty()) {
         destinations.push_back(probed_destination(services));
@@ -232,21 +255,29 @@ std::vector<Destination> find_destinations(Services& services) {
 Destination find_destination(Services& services) {
     if (services.settings().options().targets.size() > 1) {
         throw Error(Errc::usage, "this command takes one `--target`")
-            .with_hint("run it once for each, or list the targets in a project and use `khub sync`");
+            .with_hint(
+                "run it once for each, or list the targets in a project and use `khub sync`");
     }
     return find_destinations(services).front();
 }
 
 Machine portable_machine(const Backends& backends, const std::vector<Target>& targets) {
     const Target* accelerator = first_accelerator(targets);
-    Machine machine = machine_of(backends, accelerator != nullptr ? accelerator->kind() : std::string(host_kind), targets, {"x86_64", "linux"});
+    Machine machine =
+        machine_of(backends, accelerator != nullptr ? accelerator->kind() : std::string(host_kind),
+                   targets, {"x86_64", "linux"});
     const Target& device = machine.devices.front();
     const std::string& toolkit = machine.kind.toolkit_attribute;
     if (!names_a_framework(device) || (!toolkit.empty() && device.find(toolkit) == nullptr)) {
-        throw Error(Errc::invalid_input, fmt::format("the target {} does not name {}", device.to_string(),
-                                                     names_a_framework(device) ? "its toolkit" : "a framework"))
-            .with_note("a project's target must say all that decides a build, so that the lock is the same everywhere")
-            .with_hint(fmt::format("add `torch=VERSION` or `tvm_ffi=VERSION`{}", toolkit.empty() ? "" : fmt::format(", and `{}=VERSION`", toolkit)));
+        throw Error(Errc::invalid_input,
+                    fmt::format("the target {} does not name {}", device.to_string(),
+                                names_a_framework(device) ? "its toolkit" : "a framework"))
+            .with_note(
+                "a project's target must say all that decides a build, so that the lock is the "
+                "same everywhere")
+            .with_hint(
+                fmt::format("add `torch=VERSION` or `tvm_ffi=VERSION`{}",
+                            toolkit.empty() ? "" : fmt::format(", and `{}=VERSION`", toolkit)));
     }
     return machine;
 }

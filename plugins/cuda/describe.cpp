@@ -35,6 +35,7 @@ Value describe(const Value& /*request*/) {
           Value::object({{"attribute", "cuda"}, {"rule", "same-major-minor-not-above"}})},
          {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
                                      "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
+         {"built_into_torch", true},
          {"options", options}});
 }
 

@@ -18,6 +18,7 @@ Value describe(const Value& /*request*/) {
                           {"summary", "the GPUs of Apple silicon"},
                           {"device_type", 8},
                           {"keys", Strings{"metal", "gpu"}},
+                          {"built_into_torch", true},
                           {"options", options}});
 }
 

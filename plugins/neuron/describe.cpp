@@ -15,6 +15,7 @@ Value describe(const Value& /*request*/) {
                           {"device_type", 18},
                           {"keys", Strings{"neuron"}},
                           {"probe_variables", Strings{"NEURON_RT_VISIBLE_CORES"}},
+                          {"built_into_torch", true},
                           {"options", options}});
 }
 

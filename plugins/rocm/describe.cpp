@@ -51,6 +51,7 @@ Value describe(const Value& /*request*/) {
                           {"toolkit", Value::object({{"attribute", "rocm"},
                                                      {"rule", "same-major-minor-not-above"}})},
                           {"probe_variables", variables},
+                          {"built_into_torch", true},
                           {"options", options}});
 }
 

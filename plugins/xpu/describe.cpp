@@ -18,6 +18,7 @@ Value describe(const Value& /*request*/) {
          {"toolkit", Value::object({{"attribute", "xpu"}, {"rule", "equal"}})},
          {"probe_variables",
           Strings{"ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "ONEAPI_DEVICE_SELECTOR"}},
+         {"built_into_torch", true},
          {"options", options}});
 }
 

@@ -76,7 +76,10 @@ def test_a_new_backends_build_is_judged_by_its_plugin_and_installed(
     assert (kernel["variant"], kernel["verdict"]) == (ACME, "yes")
     assert venv.run("import gelu; print(gelu.VARIANT)") == ACME
 
-    assert khub.json("why", "acme/gelu", "--target", "acme,arch=a2,torch=2.13")["chosen"] == ACME
+    elsewhere = environments.with_torch("2.13.0")
+    khub("install", "acme/gelu", "--target", "acme,arch=a2,torch=2.13", "--python", elsewhere.path)
+    assert elsewhere.run("import gelu; print(gelu.VARIANT)") == ACME
+
     without_plugin = khub(*install, env={"KHUB_PLUGIN_PATH": None}, status=3)
     assert "khub-backend-acme.so" in without_plugin.err
 
