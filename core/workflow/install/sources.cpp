@@ -13,21 +13,6 @@
 namespace khub {
 namespace {
 
-RepoId id_of(const LocalBuilds& local, const fs::path& folder) {
-    const auto& metadata = local.builds.front().metadata;
-    const std::string name =
-        metadata && metadata->name ? *metadata->name : fs::canonical(folder).filename().native();
-    return RepoId::parse(fmt::format("{}/{}", local_owner, name));
-}
-
-bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
-    if (requirement.revision) {
-        return *requirement.revision == build.revision || *requirement.revision == build.commit;
-    }
-    return build.version ? requirement.versions.allows(*build.version)
-                         : requirement.versions.is_any();
-}
-
 /// The link of this kernel, or of the one that it redirected to.
 std::optional<Link> link_answering(const PythonEnvironment& python, const RepoId& repo) {
     if (auto link = find_link(python, repo)) {
@@ -84,12 +69,9 @@ public:
 
     ChosenBuild from_folder(const fs::path& folder) {
         const LocalBuilds local = require_local_builds(folder);
-        const RepoId repo = id_of(local, folder);
-        std::vector<Build> builds;
-        for (const LocalBuild& one : local.builds) {
-            builds.push_back({.variant = one.variant,
-                              .needs = one.metadata ? one.metadata->needs : BuildNeeds()});
-        }
+        Release all = local_release(local, folder);
+        const RepoId& repo = all.repo;
+        std::vector<Build>& builds = all.builds;
         // Each build is a release by itself, named by its content, so only those tried are hashed.
         std::vector<Candidate> ranked =
             rank_builds(builds, machine_, plugin_judge(services_.backends()));
@@ -116,7 +98,7 @@ public:
             }
             candidate = candidates_.front();
         }
-        throw no_build_error({.repo = repo, .revision = "local"}, ranked, machine_);
+        throw no_build_error(all, ranked, machine_);
     }
 
     ChosenBuild from_requirement(const Requirement& requirement) {
@@ -317,6 +299,14 @@ ChosenBuild obtain(Services& services, const BuildChooser& chooser, const Machin
                          : obtainer.from_requirement(*wanted.requirement);
 }
 
+bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
+    if (requirement.revision) {
+        return *requirement.revision == build.revision || *requirement.revision == build.commit;
+    }
+    return build.version ? requirement.versions.allows(*build.version)
+                         : requirement.versions.is_any();
+}
+
 bool has_ref(const Release& release) {
     return !is_commit_id(release.revision);
 }
@@ -326,8 +316,19 @@ BuildUse direct_use(const Store& store, const Release& release) {
             has_ref(release) ? store.ref_path(release.repo, release.revision) : fs::path()};
 }
 
+Release local_release(const LocalBuilds& local, const fs::path& folder) {
+    const Metadata first = local.builds.front().metadata.value_or(Metadata());
+    const std::string name = first.name.value_or(fs::canonical(folder).filename());
+    Release release{RepoId::parse(fmt::format("{}/{}", local_owner, name)), first.version, "local"};
+    for (const LocalBuild& one : local.builds) {
+        release.builds.push_back(
+            {.variant = one.variant, .needs = one.metadata ? one.metadata->needs : BuildNeeds()});
+    }
+    return release;
+}
+
 RepoId local_repo_id(const fs::path& folder) {
-    return id_of(require_local_builds(folder), folder);
+    return local_release(require_local_builds(folder), folder).repo;
 }
 
 }  // namespace khub

@@ -30,6 +30,9 @@ struct Wanted {
 ChosenBuild obtain(Services& services, const BuildChooser& chooser, const Machine& machine,
                    Wanted& wanted);
 
+/// Whether a build is of the version or revision that is required. Its repository is not compared.
+bool satisfies(const LinkedBuild& build, const Requirement& requirement);
+
 /// Whether the release was reached by a name, which the cache then keeps under `refs/`.
 bool has_ref(const Release& release);
 /// What keeps a build that has no link from `gc`.
@@ -38,6 +41,9 @@ BuildUse direct_use(const Store& store, const Release& release);
 /// The owner in the ids of builds that were installed from a folder.
 inline constexpr std::string_view local_owner = "local";
 
+struct LocalBuilds;
+/// A folder's builds as a release with no commit, for ranking.
+Release local_release(const LocalBuilds& local, const fs::path& folder);
 /// The id under which the builds of a folder are installed.
 RepoId local_repo_id(const fs::path& folder);
 

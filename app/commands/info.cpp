@@ -1,0 +1,120 @@
+#include <fmt/format.h>
+
+#include "command.hpp"
+#include "console.hpp"
+#include "workflow/inventory.hpp"
+#include "workflow/releases.hpp"
+
+namespace khub {
+namespace {
+
+struct Description {
+    Offer offer;
+    std::vector<int> versions;
+};
+
+Description describe(Services& services, const Requirement& requirement) {
+    const auto cached = services.settings().offline()
+                            ? cached_offers(services.store(), requirement, std::nullopt)
+                            : std::vector<Offer>();
+    if (!cached.empty()) {
+        services.reporter().note("Offline, so this is only what the cache holds");
+        return {cached.front()};
+    }
+    ReleaseSearch search(services, requirement, std::nullopt, {.check_publisher = false});
+    Offer offer = search.next().value();
+    return {std::move(offer), search.versions()};
+}
+
+/// What all builds' metadata says of one member, such as `license`.
+Strings stated(const Offer& offer, std::string_view key) {
+    Strings values;
+    for (const auto& [variant, documents] : offer.documents) {
+        if (documents.metadata && documents.defect.empty()) {
+            const Metadata metadata = Metadata::parse(*documents.metadata, metadata_file);
+            if (const Value* value = metadata.document.find(key);
+                value != nullptr && value->is_string()) {
+                add_unique(values, value->as_string());
+            }
+        }
+    }
+    return values;
+}
+
+Value variant_json(const Offer& offer, const Build& build) {
+    Strings kernel_depends;
+    for (const Requirement& dependency : build.needs.kernel_depends) {
+        kernel_depends.push_back(dependency.to_string());
+    }
+    const auto documents = offer.documents.find(build.variant);
+    const Yank* yank = offer.advisories.find(offer.release.commit, build);
+    return Value::object({{"name", build.variant},
+                          {"size", build.size},
+                          {"archs", build.needs.archs},
+                          {"python_depends", build.needs.python_depends},
+                          {"kernel_depends", kernel_depends},
+                          {"has_signature", documents != offer.documents.end() &&
+                                                documents->second.signature.has_value()},
+                          {"yanked", yank != nullptr ? Value(yank->reason) : Value()}});
+}
+
+int run_info(const std::string& text, Services& services, Console& console) {
+    const auto [offer, versions] = describe(services, requirement_of(services, Spec::parse(text)));
+    const Release& release = offer.release;
+    Value variants = Value::array();
+    std::vector<Strings> rows;
+    Strings needs;
+    for (const Build& build : release.builds) {
+        const Value variant = variant_json(offer, build);
+        variants.push_back(variant);
+        const auto yanked = variant.optional_string("yanked");
+        rows.push_back(
+            {build.variant, format_size(build.size),
+             yanked ? "yanked: " + *yanked : join(build.needs.archs.value_or(Strings()), " ")});
+        for (const char* key : {"python_depends", "kernel_depends"}) {
+            for (const std::string& name : variant.strings_or_empty(key)) {
+                add_unique(needs, name);
+            }
+        }
+    }
+    Strings installed;
+    for (const InventoryEntry& entry : take_inventory(services)) {
+        if (entry.build.repo.same_as(release.repo) && entry.build.commit == release.commit) {
+            installed.push_back(entry.build.variant);
+        }
+    }
+    const std::string license = join(stated(offer, "license"), ", ");
+    console.result(Value::object({{"kernel", release.repo.to_string()},
+                                  {"version", release.version},
+                                  {"commit", release.commit},
+                                  {"versions", Value::array({versions.begin(), versions.end()})},
+                                  {"license", license.empty() ? Value() : Value(license)},
+                                  {"installed", installed},
+                                  {"variants", variants}}));
+
+    std::vector<Strings> facts = {{"Kernel:", release.to_string()},
+                                  {"Commit:", release.commit},
+                                  {"Versions:", fmt::to_string(fmt::join(versions, ", "))},
+                                  {"License:", license},
+                                  {"Upstream:", join(stated(offer, "upstream"), ", ")},
+                                  {"Needs:", join(needs, ", ")},
+                                  {"Installed:", join(installed, ", ")}};
+    std::erase_if(facts, [](const Strings& fact) { return fact.back().empty(); });
+    console.table({}, facts);
+    console.line();
+    console.table({"Variant", "Size", "Archs"}, rows);
+    return 0;
+}
+
+}  // namespace
+
+void define_info(Command& root) {
+    auto spec = std::make_shared<std::string>();
+    root.add("info", Section::using_kernels, "Show a kernel's versions and builds")
+        .example("khub info flash-attn@2")
+        .argument("SPEC", spec.get(), "[owner/]name[@VERSION]")
+        .required()
+        .runs(spec, run_info);
+}
+
+}  // namespace khub

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "environment/link.hpp"
+#include "store/store.hpp"
+#include "workflow/services.hpp"
+
+namespace khub {
+
+/// A kernel that is linked into the environment, or that was installed without a link.
+struct InventoryEntry {
+    LinkedBuild build;
+    std::optional<Link> link;
+    /// The store that holds it, and its receipt there; absent if no cache in use has it.
+    std::optional<Store> store;
+    std::optional<Receipt> receipt;
+};
+
+/// Sorted by kernel.
+std::vector<InventoryEntry> take_inventory(Services& services);
+
+/// The entries that a spec names, by id, alias or import name. Throws `Errc::not_found` for none.
+std::vector<InventoryEntry> select_installed(Services& services,
+                                             const std::vector<InventoryEntry>& inventory,
+                                             const Spec& spec);
+
+/// Hashes an entry's files again and applies the trust policy. Returns a sentence for each problem.
+Strings verify_installed(Services& services, const InventoryEntry& entry);
+
+/// Removes the links, the dependencies that nothing else needs, and the builds that no other
+/// environment or project uses. Returns all that went.
+std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec>& specs);
+
+}  // namespace khub

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/repo_id.hpp"
+#include "resolve/machine.hpp"
+#include "workflow/services.hpp"
+
+namespace khub {
+
+struct SearchQuery {
+    std::string word;
+    /// Judging a kernel takes several requests, which the Hub counts.
+    int limit = 20;
+};
+
+struct SearchHit {
+    RepoId repo;
+    std::optional<int> version;
+    Verdict verdict = Verdict::unproven;
+    /// The build that `install` would try first.
+    std::optional<std::string> variant;
+    Strings reasons;
+};
+
+/// The hub's kernels that match, those that run on the machine first.
+std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& query,
+                                      const Machine& machine);
+
+}  // namespace khub
