@@ -103,7 +103,8 @@ std::vector<std::string_view> ElfFile::exports() const {
 // Has an entry for every symbol. The hash table alone undercounts a file that exports nothing.
 std::vector<ElfImport::Use> ElfFile::symbol_uses() const {
     using Use = ElfImport::Use;
-    const bool binds_now = tags_.contains(DT_BIND_NOW) || (tag_value(DT_FLAGS) & DF_BIND_NOW) != 0 ||
+    const bool binds_now = tags_.contains(DT_BIND_NOW) ||
+                           (tag_value(DT_FLAGS) & DF_BIND_NOW) != 0 ||
                            (tag_value(DT_FLAGS_1) & DF_1_NOW) != 0;
     const std::uint64_t call = machine() == "aarch64" ? R_AARCH64_JUMP_SLOT : R_X86_64_JUMP_SLOT;
 

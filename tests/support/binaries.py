@@ -26,7 +26,7 @@ def _run(commands, inputs, output):
 
 @functools.cache
 def library(source="", *, soname=None, links=(), flags=(), versions=None, compiler="cc"):
-    """A stripped C library. `links` holds other libraries' bytes; `versions` is a version script."""
+    """A stripped C library. `links` has other libraries' bytes, `versions` a version script."""
     inputs = {"k.c": source.encode(), **{f"{at}.so": data for at, data in enumerate(links)}}
     command = [compiler, "-shared", "-fPIC", "-s", "-Wl,--no-as-needed", *inputs, *flags]
     if soname:
