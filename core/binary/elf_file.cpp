@@ -156,7 +156,9 @@ void ElfFile::read_dynamic(const ByteView& entries) {
             needed.push_back(entry.d_un.d_val);
         }
         if (index == max_dynamic_entries || needed.size() > max_needed_libraries) {
-            throw file_.malformed("its dynamic section has too many entries");
+            throw file_.malformed(
+                fmt::format("it has more than {} needed libraries or {} dynamic entries",
+                            max_needed_libraries, max_dynamic_entries));
         }
         tags_[entry.d_tag] = entry.d_un.d_val;
     }
@@ -175,7 +177,8 @@ void ElfFile::read_dynamic(const ByteView& entries) {
     const auto search_path = [&](std::int64_t tag) {
         Strings folders = split(strings_.c_string(tag_value(tag), "the search path"), ':');
         if (folders.size() > max_needed_libraries) {
-            throw file_.malformed("its search path has too many folders");
+            throw file_.malformed(
+                fmt::format("its search path has more than {} folders", max_needed_libraries));
         }
         return folders;
     };
@@ -191,7 +194,8 @@ void ElfFile::read_dynamic(const ByteView& entries) {
 void ElfFile::read_versions() {
     auto count = [&, seen = std::size_t{0}]() mutable {
         if (++seen > max_symbol_versions) {
-            throw file_.malformed("it has too many symbol versions");
+            throw file_.malformed(
+                fmt::format("it has more than {} symbol versions", max_symbol_versions));
         }
     };
     for (ByteView rest = tagged(DT_VERNEED, "the needed versions"); !rest.empty();) {
@@ -237,7 +241,7 @@ std::vector<ElfSection> ElfFile::sections() const {
     const ByteView table =
         file_.table(header.e_shoff, count, sizeof(Elf64_Shdr), "the section table");
     if (count > max_binary_sections) {
-        throw file_.malformed("it has too many sections");
+        throw file_.malformed(fmt::format("it has more than {} sections", max_binary_sections));
     }
     const auto content = [&](const Elf64_Shdr& section) {
         return section.sh_type == SHT_NOBITS || section.sh_size == 0

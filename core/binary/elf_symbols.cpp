@@ -1,6 +1,7 @@
 // The members of ElfFile that read the dynamic symbols.
 
 #include <elf.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -77,7 +78,7 @@ std::uint32_t ElfFile::hashed_symbol_count() const {
         count = last == 0 ? table.first_symbol : std::uint64_t{last} + 1;
     }
     if (count > max_binary_symbols) {
-        throw file_.malformed("it has too many symbols");
+        throw file_.malformed(fmt::format("it has more than {} symbols", max_binary_symbols));
     }
     return static_cast<std::uint32_t>(count);
 }
@@ -119,7 +120,8 @@ std::vector<ElfImport::Use> ElfFile::symbol_uses() const {
             const auto relocation = table.read<Elf64_Rela>(offset, what);
             const std::uint64_t symbol = ELF64_R_SYM(relocation.r_info);
             if (symbol >= max_binary_symbols) {
-                throw file_.malformed("it has too many symbols");
+                throw file_.malformed(
+                    fmt::format("it has more than {} symbols", max_binary_symbols));
             }
             if (symbol >= uses.size()) {
                 uses.resize(symbol + 1, Use::never);
@@ -175,7 +177,8 @@ bool ElfFile::binds(std::uint32_t index, std::string_view symbol, std::string_vi
 bool ElfFile::defines(std::string_view symbol, std::string_view version) const {
     auto step = [&, steps = std::uint32_t{0}]() mutable {
         if (++steps > max_hash_chain) {
-            throw file_.malformed("a chain of its hash table has no end");
+            throw file_.malformed(
+                fmt::format("a chain of its hash table is longer than {}", max_hash_chain));
         }
     };
     if (!gnu_hash_.empty()) {

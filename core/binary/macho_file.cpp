@@ -144,13 +144,15 @@ void MachOFile::read_command(const ByteView& image, const ByteView& command) {
         case load_weak_library:
         case reexport_library:
             if (needed_.size() == max_needed_libraries) {
-                throw image.malformed("it needs too many libraries");
+                throw image.malformed(
+                    fmt::format("it needs more than {} libraries", max_needed_libraries));
             }
             needed_.emplace_back(command.c_string(word(2), "a needed library's name"));
             break;
         case symbol_table:
             if (word(3) > max_binary_symbols) {
-                throw image.malformed("it has too many symbols");
+                throw image.malformed(
+                    fmt::format("it has more than {} symbols", max_binary_symbols));
             }
             symbols_ = image.table(word(2), word(3), sizeof(Symbol), "the symbol table");
             strings_ = image.slice(word(4), word(5), "the string table");

@@ -58,7 +58,9 @@ std::uint64_t read_table(const ByteView& start, std::uint64_t room,
             throw start.malformed("a device image lies out of bounds");
         }
         if (id.size() > max_id_bytes || targets.size() == max_offload_targets) {
-            throw start.malformed("its target ids are too long or too many");
+            throw start.malformed(
+                fmt::format("it has more than {} target ids, or one of more than {} bytes",
+                            max_offload_targets, max_id_bytes));
         }
         if (const auto target = target_of(id.bytes()); !target.empty() && entry.size > 0) {
             targets.emplace(target);
@@ -146,7 +148,8 @@ Strings read_offload_targets(ByteView section) {
         section = section.from(start, bundle);
         const bool is_compressed = section.bytes().starts_with(compressed_magic);
         if (is_compressed && ++compressed > max_compressed_bundles) {
-            throw section.malformed("it has too many compressed offload bundles");
+            throw section.malformed(fmt::format("it has more than {} compressed offload bundles",
+                                                max_compressed_bundles));
         }
         section = section.from(is_compressed ? read_compressed(section, targets)
                                              : read_table(section, section.size(), targets),

@@ -1,4 +1,4 @@
-# A plugin exports only its C ABI, so the tests and the fuzzers get its readers as a library.
+# A plugin exports only its C ABI, so the tests get its readers as a library.
 add_library(khub_device_code STATIC "${PROJECT_SOURCE_DIR}/plugins/cuda/fatbin.cpp"
             "${PROJECT_SOURCE_DIR}/plugins/rocm/offload_bundle.cpp")
 khub_use_precompiled_header(khub_device_code)
