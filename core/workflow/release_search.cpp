@@ -18,9 +18,13 @@ constexpr std::size_t max_status_bytes = std::size_t{64} << 10;
 
 class ReleaseSearch::State {
 public:
-    State(Services& services, Requirement wanted, std::optional<std::string> hub_name, Options options)
-        : requirement(std::move(wanted)), services_(services), hub_(services.hub(hub_name)),
-          hub_name_(std::move(hub_name)), options_(std::move(options)) {
+    State(Services& services, Requirement wanted, std::optional<std::string> hub_name,
+          Options options)
+        : requirement(std::move(wanted)),
+          services_(services),
+          hub_(services.hub(hub_name)),
+          hub_name_(std::move(hub_name)),
+          options_(std::move(options)) {
         send_first_requests();
     }
 
@@ -40,7 +44,8 @@ public:
             const auto moved = is_main ? main_redirect_ : read_redirect(status);
             if (moved && !has_offered_) {
                 follow(*moved);
-            } else if (!moved && (!offer.release.builds.empty() || (waiting_.empty() && !has_offered_))) {
+            } else if (!moved &&
+                       (!offer.release.builds.empty() || (waiting_.empty() && !has_offered_))) {
                 // A branch with no builds yet is no release, unless there is nothing else to show.
                 has_offered_ = true;
                 return offer;
@@ -64,7 +69,8 @@ private:
         if (!text) {
             return std::nullopt;
         }
-        return Redirect::parse(*text, fmt::format("{} of `{}`", kernel_status_file, requirement.repo.to_string()));
+        return Redirect::parse(
+            *text, fmt::format("{} of `{}`", kernel_status_file, requirement.repo.to_string()));
     }
 
     /// All that can be asked before anything is known, in one round trip.
@@ -73,7 +79,9 @@ private:
         refs_ = hub_.refs(repo);
         main_status_ = request_status("main");
         pending_advisories_ = request_advisories(hub_, repo, services_.reporter());
-        if (to_lower(repo.to_string()) != repo.to_string()) {
+        // A lock must have the hub's spelling, however the name was typed.
+        const bool is_for_lock = options_.with_files && options_.only_for == nullptr;
+        if (is_for_lock || to_lower(repo.to_string()) != repo.to_string()) {
             spelling_ = hub_.find_repo(repo);
         }
         if (options_.check_publisher && !services_.trust().allows_publisher(repo) &&
@@ -88,9 +96,15 @@ private:
         try {
             refs = refs_.get();
         } catch (const Error& error) {
-            throw error.code() == Errc::not_found ? missing_kernel_error(services_, hub_, requirement.repo, error) : error;
+            throw error.code() == Errc::not_found
+                ? missing_kernel_error(services_, hub_, requirement.repo, error)
+                : error;
         }
-        if (const auto info = spelling_.valid() ? spelling_.get() : std::nullopt; info && info->id.same_as(requirement.repo)) {
+        if (const auto info = spelling_.valid() ? spelling_.get() : std::nullopt;
+            info && info->id.same_as(requirement.repo)) {
+            if (trust_mark_.valid() && info->id.owner() != requirement.repo.owner()) {
+                trust_mark_ = hub_.is_trusted(info->id.owner());
+            }
             requirement.repo = info->id;
         }
         if (options_.check_publisher && !services_.trust().allows_publisher(requirement.repo) &&
@@ -110,7 +124,8 @@ private:
     }
 
     void queue(const std::string& revision, std::string commit) {
-        waiting_.push_back({requirement.repo, version_of_branch(revision), revision, std::move(commit)});
+        waiting_.push_back(
+            {requirement.repo, version_of_branch(revision), revision, std::move(commit)});
     }
 
     void queue_releases(const HubRefs& refs) {
@@ -127,7 +142,8 @@ private:
             return;
         }
         const bool follows_to_main = !former_ids.empty() && !main_commit_.empty();
-        if (follows_to_main || (versions.empty() && requirement.versions.is_any() && !main_commit_.empty())) {
+        if (follows_to_main ||
+            (versions.empty() && requirement.versions.is_any() && !main_commit_.empty())) {
             queue("main", main_commit_);
         }
         for (const int version : versions_to_try(versions, requirement.versions)) {
@@ -135,25 +151,36 @@ private:
         }
         if (waiting_.empty()) {
             const std::string id = requirement.repo.to_string();
-            throw Error(Errc::not_found, fmt::format("`{}` has no version {}", id, requirement.versions.to_string()))
-                .with_note(versions.empty() ? "it has no versions" : fmt::format("its versions are {}", fmt::join(versions, ", ")))
-                .with_hint(fmt::format("try `{}@{}`", id, versions.empty() ? "rev:main" : std::to_string(versions.front())));
+            throw Error(Errc::not_found,
+                        fmt::format("`{}` has no version {}", id, requirement.versions.to_string()))
+                .with_note(versions.empty()
+                               ? "it has no versions"
+                               : fmt::format("its versions are {}", fmt::join(versions, ", ")))
+                .with_hint(
+                    fmt::format("try `{}@{}`", id,
+                                versions.empty() ? "rev:main" : std::to_string(versions.front())));
         }
     }
 
     /// Without a revision a redirect leads to `main`, and to the versions if that has no builds.
     void follow(const Redirect& redirect) {
-        services_.reporter().warning(fmt::format("`{}` has moved to `{}`", requirement.repo.to_string(), redirect.destination.to_string()));
+        services_.reporter().warning(fmt::format("`{}` has moved to `{}`",
+                                                 requirement.repo.to_string(),
+                                                 redirect.destination.to_string()));
         former_ids.push_back(requirement.repo);
         if (former_ids.size() > max_kernel_redirects) {
             Strings chain;
             for (const RepoId& id : former_ids) {
                 add_unique(chain, id.to_string());
             }
-            throw Error(Errc::not_found, fmt::format("`{}` redirects in a loop, or more than {} times", chain.front(), max_kernel_redirects))
+            throw Error(Errc::not_found,
+                        fmt::format("`{}` redirects in a loop, or more than {} times",
+                                    chain.front(), max_kernel_redirects))
                 .with_note("through " + join(chain, ", "));
         }
-        requirement = {redirect.destination, redirect.revision ? VersionRange() : requirement.versions, redirect.revision};
+        requirement = {redirect.destination,
+                       redirect.revision ? VersionRange() : requirement.versions,
+                       redirect.revision};
         waiting_.clear();
         send_first_requests();
     }
@@ -176,20 +203,31 @@ private:
     bool has_offered_ = false;
 };
 
-ReleaseSearch::ReleaseSearch(Services& services, Requirement requirement, std::optional<std::string> hub_name, Options options)
-    : state_(std::make_unique<State>(services, std::move(requirement), std::move(hub_name), std::move(options))) {}
+ReleaseSearch::ReleaseSearch(Services& services, Requirement requirement,
+                             std::optional<std::string> hub_name, Options options)
+    : state_(std::make_unique<State>(services, std::move(requirement), std::move(hub_name),
+                                     std::move(options))) {}
 
-ReleaseSearch::ReleaseSearch(Services& services, Requirement requirement, std::optional<std::string> hub_name)
+ReleaseSearch::ReleaseSearch(Services& services, Requirement requirement,
+                             std::optional<std::string> hub_name)
     : ReleaseSearch(services, std::move(requirement), std::move(hub_name), Options()) {}
 
 ReleaseSearch::~ReleaseSearch() = default;
 
-std::optional<Offer> ReleaseSearch::next() { return state_->next(); }
+std::optional<Offer> ReleaseSearch::next() {
+    return state_->next();
+}
 
-const Requirement& ReleaseSearch::requirement() const { return state_->requirement; }
+const Requirement& ReleaseSearch::requirement() const {
+    return state_->requirement;
+}
 
-const std::vector<RepoId>& ReleaseSearch::former_ids() const { return state_->former_ids; }
+const std::vector<RepoId>& ReleaseSearch::former_ids() const {
+    return state_->former_ids;
+}
 
-std::vector<int> ReleaseSearch::versions() const { return state_->versions; }
+std::vector<int> ReleaseSearch::versions() const {
+    return state_->versions;
+}
 
 }  // namespace khub

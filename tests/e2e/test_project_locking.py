@@ -36,10 +36,12 @@ def test_the_lock_is_the_same_however_and_wherever_the_project_was_saved(
 ):
     project.release("acme/gelu", EVERYWHERE)
     project.release("kernels-community/relu", EVERYWHERE)
-    project.depend({"acme/gelu": '{ version = 1, targets = ["h100"] }', "relu": 1}, h100=H100)
+    project.release("Lab/Norm", EVERYWHERE)
+    limited = '{ version = 1, targets = ["h100"] }'
+    project.depend({"acme/gelu": limited, "relu": 1, "Lab/Norm": 1}, h100=H100)
     elsewhere.write(
         f'\ufeff[targets]\r\n\tH100\t= "{H100}"\r\n[dependencies]\r\nReLU = "1"\r\n'
-        '"ACME/Gelu" = { targets = "h100", version = "==1" }'
+        '"lab/norm" = 1\r\n"ACME/Gelu" = { targets = "h100", version = "==1" }'
     )
     project("lock")
     elsewhere("lock", "--python", environments.with_torch("2.9.0").path)
