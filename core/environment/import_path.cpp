@@ -43,7 +43,7 @@ bool is_module_file(std::string_view file, std::string_view name) {
 /// A package or a module's file; not a folder without `__init__`.
 std::optional<fs::path> find_regular(const fs::path& folder, const Strings& names,
                                      std::string_view name) {
-    const fs::path package = folder / name;
+    fs::path package = folder / name;
     if (contains(names, name) &&
         (is_file(package / "__init__.py") || std::ranges::any_of(names_in(package), [](auto& file) {
              return is_module_file(file, "__init__");

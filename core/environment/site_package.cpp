@@ -69,16 +69,11 @@ fs::path place_of(const EmbeddedFile& file) {
     return source.parent_path().filename() == "stubs" ? "__init__.py" : "_khub" / source.filename();
 }
 
-const fs::path& made(const fs::path& folder) {
-    make_folders(folder);
-    return folder;
-}
-
 }  // namespace
 
 StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution,
                              std::string_view stub)
-    : site_(site), distribution_(std::move(distribution)), staging_(made(site)) {
+    : site_(site), distribution_(std::move(distribution)), staging_(site) {
     for (const EmbeddedFile& file : python_loader_files()) {
         const fs::path place = place_of(file);
         if (place != "__init__.py" || fs::path(file.name).stem() == stub) {
@@ -176,8 +171,9 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
 }
 
 std::optional<FileLock> lock_site(const fs::path& site) {
+    make_folders(site);
     // The folder itself is locked, which leaves no file behind in it.
-    auto lock = FileLock::acquire(made(site), lock_patience);
+    auto lock = FileLock::acquire(site, lock_patience);
     for (const std::string& name : lock ? list_folder(site) : Strings{}) {
         if (!name.starts_with(temporary_prefix)) {
             continue;

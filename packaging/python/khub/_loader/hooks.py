@@ -113,6 +113,9 @@ class _NotifyingLoader(Loader):
         self._loader = loader
         self._action = action
 
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._loader, name)
+
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
         return self._loader.create_module(spec)
 

@@ -1,0 +1,87 @@
+#include "workflow/run/foreground.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+namespace khub {
+namespace {
+
+constexpr int status_cannot_run = 126;
+constexpr int status_not_found = 127;
+constexpr int status_of_signal_zero = 128;
+constexpr std::array relayed_signals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+
+std::atomic<pid_t> child_process = 0;
+
+void relay(int signal, siginfo_t* origin, void* /*context*/) {
+    // What the terminal sends has no sender, and has reached the child already.
+    if (const pid_t child = child_process; child > 0 && origin->si_pid != 0) {
+        kill(child, signal);
+    }
+}
+
+/// While it lives, signals to this process go to the child.
+class SignalRelay {
+public:
+    explicit SignalRelay(pid_t child) {
+        child_process = child;
+        struct sigaction action = {};
+        action.sa_sigaction = relay;
+        action.sa_flags = SA_SIGINFO | SA_RESTART;
+        for (std::size_t index = 0; index < relayed_signals.size(); ++index) {
+            sigaction(relayed_signals[index], &action, &earlier_[index]);
+        }
+    }
+    SignalRelay(const SignalRelay&) = delete;
+    SignalRelay& operator=(const SignalRelay&) = delete;
+    ~SignalRelay() {
+        child_process = 0;
+        for (std::size_t index = 0; index < relayed_signals.size(); ++index) {
+            sigaction(relayed_signals[index], &earlier_[index], nullptr);
+        }
+    }
+
+private:
+    std::array<struct sigaction, relayed_signals.size()> earlier_ = {};
+};
+
+}  // namespace
+
+int become_command(const Strings& command, Reporter& reporter) {
+    try {
+        exec_process({.arguments = command});
+    } catch (const Error& error) {
+        reporter.warning(error.message());
+        const bool exists = contains(command[0], "/") ? path_exists(command[0])
+                                                      : find_program(command[0]).has_value();
+        return exists ? status_cannot_run : status_not_found;
+    }
+}
+
+int wait_for_command(const Strings& command, Reporter& reporter) {
+    const pid_t child = fork();
+    if (child < 0) {
+        throw os_error("run", command[0], errno);
+    }
+    if (child == 0) {
+        _exit(become_command(command, reporter));
+    }
+    const SignalRelay signals(child);
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0) {
+        if (errno != EINTR) {
+            throw os_error("wait for", command[0], errno);
+        }
+    }
+    return WIFSIGNALED(status) ? status_of_signal_zero + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace khub

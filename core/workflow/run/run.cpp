@@ -1,0 +1,147 @@
+#include "workflow/run/run.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "base/atomic_file.hpp"
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/process.hpp"
+#include "environment/link_record.hpp"
+#include "workflow/project/dependencies.hpp"
+#include "workflow/run/foreground.hpp"
+#include "workflow/services.hpp"
+
+namespace khub {
+namespace {
+
+constexpr const char* plan_variable = "KHUB_RUN_PLAN";
+/// Linux takes 128 KiB for one variable, with its name.
+constexpr std::size_t max_plan_bytes = 127 << 10;
+
+/// What `khub/_loader/plan.py` reads. It travels in a variable, so that a run writes no file.
+std::string plan_text(const PythonEnvironment* python, const SyncResult& synced, bool strict,
+                      const std::optional<std::string>& requests_file) {
+    Value kernels = Value::array();
+    for (const InstalledKernel& kernel : synced.kernels) {
+        Link link = kernel.link;
+        // The sync has just checked the store, and a link with copies need not exist.
+        link.mode = LinkMode::cache;
+        kernels.push_back(describe_for_loader(python, link));
+    }
+    std::string text = to_json(Value::object({{"format", link_format},
+                                              {"strict", strict},
+                                              {"record", requests_file},
+                                              {"kernels", std::move(kernels)}}));
+    if (text.size() > max_plan_bytes) {
+        throw Error(Errc::failure, fmt::format("`khub run` cannot hand over {}",
+                                               count_of(synced.kernels.size(), "kernel")))
+            .with_note(fmt::format("their description takes {}; the limit is {}",
+                                   format_size(text.size()), format_size(max_plan_bytes)))
+            .with_hint("run `khub sync`, and import them by name");
+    }
+    return text;
+}
+
+void put_first(const char* variable, const fs::path& folder) {
+    Strings folders = {folder.string()};
+    if (contains(folders.front(), ":")) {
+        throw Error(Errc::failure, fmt::format("`{}` cannot be put in {}, since it has a colon",
+                                               folder.string(), variable));
+    }
+    if (const auto old = get_nonempty_variable(variable)) {
+        for (const std::string& entry : split(*old, ':')) {
+            if (entry != folders.front()) {
+                folders.push_back(entry);
+            }
+        }
+    }
+    setenv(variable, join(folders, ":").c_str(), 1);
+}
+
+/// Changes this process's own variables, so that the command is looked up in the new `PATH` too.
+void prepare_variables(const PythonEnvironment* python, const std::string& plan) {
+    const fs::path hook = executable_path().parent_path().parent_path() / "lib/khub/python";
+    if (!is_file(hook / "sitecustomize.py")) {
+        throw Error(Errc::failure,
+                    fmt::format("khub's Python files are missing from `{}`", hook.string()))
+            .with_hint("install khub again, with its `lib` folder beside `bin`");
+    }
+    setenv(plan_variable, plan.c_str(), 1);
+    put_first("PYTHONPATH", hook);
+    if (python == nullptr || !python->is_isolated()) {
+        return;
+    }
+    put_first("PATH", python->interpreter().parent_path());
+    if (python->kind() != EnvironmentKind::conda) {
+        setenv("VIRTUAL_ENV", python->prefix().c_str(), 1);
+    }
+}
+
+/// Why the project cannot take this kernel as well, or empty.
+std::string conflict_with(const SyncResult& synced, const RepoId& repo) {
+    for (const InstalledKernel& kernel : synced.kernels) {
+        if (kernel.link.direct && kernel.link.build.repo.same_as(repo)) {
+            return fmt::format("the project has its revision `{}`", kernel.link.build.revision);
+        }
+    }
+    for (const RepoId& skipped : synced.skipped) {
+        if (skipped.same_as(repo)) {
+            return "the project has it for other machines";
+        }
+    }
+    return {};
+}
+
+void add_requested(Services& services, const SyncResult& synced, const fs::path& requests_file,
+                   const InstallOptions& install) {
+    Strings requests;
+    for (const std::string& line : split_lines(read_file_if_exists(requests_file).value_or(""))) {
+        add_unique(requests, line);
+    }
+    Strings added;
+    for (const std::string& request : requests) {
+        try {
+            const Spec spec = Spec::parse(request);
+            const std::string conflict = contains(added, to_lower(spec.name))
+                                             ? "another version of it was asked for first"
+                                             : conflict_with(synced, RepoId::parse(spec.name));
+            if (!conflict.empty()) {
+                throw Error(Errc::usage, conflict);
+            }
+            // Each addition changes the project file, which `Services` reads only once.
+            Services fresh(services.flags(), services.reporter());
+            add_dependencies(fresh, {spec}, {.install = install});
+            added.push_back(to_lower(spec.name));
+            services.reporter().note(fmt::format("recorded `{}`", request));
+        } catch (const Error& error) {
+            services.reporter().warning(
+                fmt::format("did not record `{}`: {}", request, error.message()));
+        }
+    }
+    if (requests.empty()) {
+        services.reporter().note("the command asked for no unlocked kernel");
+    }
+}
+
+}  // namespace
+
+int run_in_project(Services& services, const RunOptions& options) {
+    const auto project = options.record ? Project::find(services) : Project::require(services);
+    const SyncResult synced =
+        project ? sync_project(services, *project, options.sync) : SyncResult();
+    const PythonEnvironment* python = services.python();
+    if (!options.record) {
+        prepare_variables(python, plan_text(python, synced, options.strict, std::nullopt));
+        return become_command(options.command, services.reporter());
+    }
+    const TempDir scratch;
+    const fs::path requests_file = scratch.write("requests", "");
+    prepare_variables(python, plan_text(python, synced, options.strict, requests_file.string()));
+    const int status = wait_for_command(options.command, services.reporter());
+    add_requested(services, synced, requests_file, options.sync.install);
+    return status;
+}
+
+}  // namespace khub
