@@ -191,13 +191,13 @@ def test_a_build_for_any_machine_may_not_load_a_library(project):
 
 def test_declared_operations_must_exist_as_declared(project):
     source = project().add(CPU, with_schema("twice(Tensor !out,Tensor input)->()"))
-    source.add(OLD_ABI, with_schema("twice"))
+    source.add(OLD_ABI, with_schema("twice")).add(STABLE, with_schema("acme::twice"))
     source.add(TVM_FFI, library(defining("__tvm_ffi_twice")))
     source.add("torch-cpu", files={"__init__.py": "def twice(out, input): ..."})
     assert source.declare(twice=SCHEMA).check() == []
 
     errors = said(source.declare(thrice="thrice(Tensor x) -> Tensor").check(status=5), "error")
-    assert {variant for variant, _ in errors} == {CPU, OLD_ABI, TVM_FFI, "torch-cpu"}
+    assert {variant for variant, _ in errors} == {CPU, OLD_ABI, STABLE, TVM_FFI, "torch-cpu"}
     assert "`thrice`, but does not have it; it has `twice`" in errors[TVM_FFI, "operations"]
 
     errors = said(source.declare(twice="twice(Tensor x) -> Tensor").check(status=5), "error")

@@ -9,12 +9,13 @@ namespace khub {
 namespace {
 
 /// An operation whose schema Torch infers, or whose schema the compiler took apart, still leaves
-/// its name as a literal of its own.
+/// its name as a literal of its own, with or without its namespace.
 bool has_literal(const Inspection& inspection, const std::string& name) {
-    const std::string literal = '\0' + name + '\0';
+    const std::string literal = name + '\0';
     for (const InspectedLibrary& inspected : inspection.libraries) {
         for (const std::string_view constants : inspected.library.constants) {
-            if (constants.starts_with(literal.substr(1)) || contains(constants, literal)) {
+            if (constants.starts_with(literal) || contains(constants, '\0' + literal) ||
+                contains(constants, "::" + literal)) {
                 return true;
             }
         }
