@@ -77,6 +77,8 @@ def test_the_targets_choose_the_builds(project):
     assert variants("--target", "mi300x") == [ROCM_BUILD]
     assert variants("--all-variants") == list(EVERYWHERE)
     project("bundle", "create", "-o", "no.tar.zst", "--target", "h100,torch=2.9", status=3)
+    project("bundle", "create", "-o", ".", status=2)
+    project("bundle", "import", "no.tar.zst", status=2)
     assert "no.tar.zst" not in project.files()
 
 
@@ -137,7 +139,9 @@ def test_a_bad_archive_is_refused_before_anything_appears(project, site):
 
     def refused(message):
         assert message in site("bundle", "import", bundle, status=5).err
-        assert [path for path in site.cache.rglob("*") if path.is_file() and path.stat().st_size] == []
+        assert [
+            path for path in site.cache.rglob("*") if path.is_file() and path.stat().st_size
+        ] == []
         assert site.files() == {}
 
     for extra, message in [
@@ -176,6 +180,9 @@ def test_one_bad_build_keeps_all_the_others_out(project, site):
     carry(project, site, "khub.toml")
     site.write(forged, "khub.lock")
     assert real in site("bundle", "import", bundle, status=5).err
+
+    site.write(project.read("khub.lock").replace("torch-universal", "torch-cpu"), "khub.lock")
+    assert "does not have at that commit" in site("bundle", "import", bundle, status=5).err
 
     # The bundle's own lock disagrees with its files.
     (site.cwd / "khub.lock").unlink()

@@ -77,12 +77,21 @@ public:
         Build expected = *release.find_build(variant);
         for (const LockedKernel& kernel : lock_ ? lock_->kernels : no_kernels_) {
             const Release& own = kernel.release;
-            const Build* build = own.find_build(variant);
-            if (build != nullptr && own.repo.same_as(release.repo) &&
-                own.commit == release.commit) {
-                require_expected_hashes(own, *build, expected);
-                expected.signer = build->signer.empty() ? expected.signer : build->signer;
+            if (!own.repo.same_as(release.repo) || own.commit != release.commit) {
+                continue;
             }
+            // Offline, `kernels` loads the best folder that it finds under a commit.
+            const Build* build = own.find_build(variant);
+            if (build == nullptr) {
+                throw Error(
+                    Errc::integrity,
+                    fmt::format("the bundle has a build of `{}`, {}, that the project's lock "
+                                "does not have at that commit",
+                                own.to_string(), variant))
+                    .with_hint("make the bundle again from this lock");
+            }
+            require_expected_hashes(own, *build, expected);
+            expected.signer = build->signer.empty() ? expected.signer : build->signer;
         }
         return expected;
     }
@@ -161,6 +170,10 @@ Advisories merged(Advisories known, const Advisories& bundled) {
 
 std::vector<Receipt> create_bundle(Services& services, const Project& project,
                                    const fs::path& destination, const BundleOptions& options) {
+    if (is_folder(destination)) {
+        throw Error(Errc::usage, fmt::format("`{}` is a folder", destination.string()))
+            .with_hint("name the file to write, as in `-o kernels.tar.zst`");
+    }
     const Lock lock = current_lock(services, project, options.mode);
     const std::vector<LockedBuild> builds = choose_builds(services, lock, options.all_variants);
     const std::vector<Advisories> advisories = gather_advisories(services, project, lock);
@@ -185,10 +198,15 @@ std::vector<Receipt> create_bundle(Services& services, const Project& project,
         }
     }
     write_bundle(destination, std::move(contents));
+    std::sort(receipts.begin(), receipts.end(),
+              [](const Receipt& left, const Receipt& right) { return left.key() < right.key(); });
     return receipts;
 }
 
 ImportedBundle import_bundle(Services& services, const fs::path& archive) {
+    if (!path_exists(archive) || is_folder(archive)) {
+        throw Error(Errc::usage, fmt::format("there is no file `{}`", archive.string()));
+    }
     // In the cache, since the system's temporary folder is often small or in memory.
     const fs::path scratch = services.store().root() / ".locks" / "khub-bundles";
     const std::optional<FileLock> in_use = claim_scratch(scratch);
