@@ -43,14 +43,16 @@ int run_add(const AddFlags& flags, Services& services, Console& console) {
 
 void define_add(Command& root) {
     const auto flags = std::make_shared<AddFlags>();
-    Command& command = root.add("add", Section::projects, "Add kernels to the project, lock and install them")
-        .example("khub add activation")
-        .example("khub add 'acme/fused>=2,<4'")
-        .example("khub add flash-attn@3 --target h100")
-        .argument("SPEC", &flags->specs, "The kernels")
-        .required()
-        .flag("--alias", flags->add.alias, "Also stand in for the Python package that the catalog names")
-        .flag("--no-sync", flags->no_sync, "Edit and lock, and install nothing");
+    Command& command =
+        root.add("add", Section::projects, "Add kernels to the project, lock and install them")
+            .example("khub add activation")
+            .example("khub add 'acme/fused>=2,<4'")
+            .example("khub add flash-attn@3 --target h100")
+            .argument("SPEC", &flags->specs, "The kernels")
+            .required()
+            .flag("--alias", flags->add.alias,
+                  "Also stand in for the Python package that the catalog names")
+            .flag("--no-sync", flags->no_sync, "Edit and lock, and install nothing");
     add_signer_change_flag(command, flags->add.accept_signer_change);
     add_install_options(command, flags->add.install).runs(flags, run_add);
 }

@@ -17,7 +17,8 @@ int run_remove(const RemoveFlags& flags, Services& services, Console& console) {
 
 void define_remove(Command& root) {
     const auto flags = std::make_shared<RemoveFlags>();
-    root.add("remove", Section::projects, "Take kernels out of the project, its lock and the environment")
+    root.add("remove", Section::projects,
+             "Take kernels out of the project, its lock and the environment")
         .example("khub remove activation")
         .argument("NAME", &flags->names, "The dependencies")
         .required()

@@ -37,7 +37,8 @@ Value fit_json(const std::string& target, const KernelFit& fit) {
          {"update", fit.successor ? pin_json(*fit.successor) : Value()}});
 }
 
-void explain(Console& console, const Release& release, const std::string& target, const KernelFit& fit) {
+void explain(Console& console, const Release& release, const std::string& target,
+             const KernelFit& fit) {
     if (fit.reasons.empty()) {
         return;
     }
@@ -85,7 +86,8 @@ int run_status(Services& services, Console& console) {
         }
     }
     if (!status.outdated.empty()) {
-        console.warning(fmt::format("the lock is out of date ({}); run `khub lock`", join(status.outdated, "; ")));
+        console.warning(fmt::format("the lock is out of date ({}); run `khub lock`",
+                                    join(status.outdated, "; ")));
     }
     if (status.hub_failure) {
         throw status.hub_failure->with_context("cannot tell whether an update would help");
@@ -99,7 +101,8 @@ int run_status(Services& services, Console& console) {
 }  // namespace
 
 void define_status(Command& root) {
-    root.add("status", Section::projects, "Show how the lock fits each target, or one to upgrade to")
+    root.add("status", Section::projects,
+             "Show how the lock fits each target, or one to upgrade to")
         .example("khub status")
         .example("khub status --target h100,torch=2.14")
         .action = run_status;

@@ -11,7 +11,8 @@ struct SyncFlags {
 };
 
 int run_sync(const SyncFlags& flags, Services& services, Console& console) {
-    return sync_and_report(services, console, {flags.lock.mode(), flags.all_variants, flags.install});
+    return sync_and_report(services, console,
+                           {flags.lock.mode(), flags.all_variants, flags.install});
 }
 
 }  // namespace
@@ -19,10 +20,11 @@ int run_sync(const SyncFlags& flags, Services& services, Console& console) {
 void define_sync(Command& root) {
     const auto flags = std::make_shared<SyncFlags>();
     Command& command = root.add("sync", Section::projects, "Install what the project's lock pins")
-        .example("khub sync")
-        .example("khub sync --locked --target h100 --target mi300x");
+                           .example("khub sync")
+                           .example("khub sync --locked --target h100 --target mi300x");
     add_lock_mode_flags(command, flags->lock)
-        .flag("--all-variants", flags->all_variants, "Also fetch the builds for all other machines");
+        .flag("--all-variants", flags->all_variants,
+              "Also fetch the builds for all other machines");
     add_install_options(command, flags->install).runs(flags, run_sync);
 }
 

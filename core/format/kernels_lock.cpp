@@ -31,12 +31,13 @@ KernelsPin read_legacy_pin(const Value& entry) {
     for (const Value& variant : entry.at("variants").members()) {
         const std::string type = variant.optional_string("hash_type").value_or("git_lfs_concat");
         if (type != hash_type) {
-            throw variant.error(fmt::format("`{}` has the unknown hash type `{}`", variant.key(), type));
+            throw variant.error(
+                fmt::format("`{}` has the unknown hash type `{}`", variant.key(), type));
         }
         const std::string& hash = variant.at("hash").as_string();
         if (!hash.starts_with("sha256-") || !is_hex(hash.substr(7), 64)) {
-            throw variant.error(fmt::format("the hash of `{}` must be `sha256-` and 64 hex digits",
-                                            variant.key()));
+            throw variant.error(
+                fmt::format("the hash of `{}` must be `sha256-` and 64 hex digits", variant.key()));
         }
         pin.hashes.emplace(variant.key(), hash);
     }
@@ -73,8 +74,9 @@ std::vector<KernelsPin> in_order(std::vector<KernelsPin> pins) {
     const auto key = [](const KernelsPin& pin) {
         return std::tuple(pin.repo.to_string(), pin.revision, pin.version);
     };
-    std::sort(pins.begin(), pins.end(),
-              [&](const KernelsPin& left, const KernelsPin& right) { return key(left) < key(right); });
+    std::sort(pins.begin(), pins.end(), [&](const KernelsPin& left, const KernelsPin& right) {
+        return key(left) < key(right);
+    });
     return pins;
 }
 
@@ -96,8 +98,8 @@ void add_legacy_pin(std::vector<KernelsPin>& pins, const Release& release) {
 
 void add_current_pin(std::vector<KernelsPin>& pins, const Requirement& dependency,
                      const Release& release) {
-    KernelsPin pin{dependency.repo, dependency.versions.exact(), dependency.revision,
-                   release.commit, {}};
+    KernelsPin pin{
+        dependency.repo, dependency.versions.exact(), dependency.revision, release.commit, {}};
     if (std::find(pins.begin(), pins.end(), pin) == pins.end()) {
         pins.push_back(std::move(pin));
     }
@@ -106,7 +108,8 @@ void add_current_pin(std::vector<KernelsPin>& pins, const Requirement& dependenc
 }  // namespace
 
 KernelsLock KernelsLock::parse(std::string_view text, std::string_view origin) {
-    refuse_conflict_markers(text, origin, "take either side of the file whole, then run `khub lock`");
+    refuse_conflict_markers(text, origin,
+                            "take either side of the file whole, then run `khub lock`");
     const Value document = parse_json(text, origin);
     KernelsLock lock;
     const std::vector<Value>& entries = document.items();
@@ -128,8 +131,8 @@ KernelsLock KernelsLock::from(const Lock& lock, Form form) {
         if (form == Form::legacy) {
             add_legacy_pin(result.pins, release);
         } else if (release.version && !locked.request.revision) {
-            add_current_pin(result.pins, {release.repo, VersionRange::exactly(*release.version), {}},
-                            release);
+            add_current_pin(result.pins,
+                            {release.repo, VersionRange::exactly(*release.version), {}}, release);
         } else {
             add_current_pin(result.pins, {release.repo, {}, release.revision}, release);
         }

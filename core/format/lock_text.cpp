@@ -11,7 +11,6 @@
 #include "base/toml.hpp"
 #include "format/lock.hpp"
 
-
 namespace khub {
 namespace {
 
@@ -202,7 +201,8 @@ std::string without_unwanted(std::string_view text, const Lock::VariantFilter& w
     std::string kept;
     bool in_builds = false;
     while (!text.empty()) {
-        const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+        const std::string_view line =
+            text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
         text.remove_prefix(line.size());
         const std::string_view content = trim(line);
         if (content.starts_with('[')) {
@@ -221,8 +221,7 @@ std::string without_unwanted(std::string_view text, const Lock::VariantFilter& w
 void require_known_version(const Value& document, std::string_view origin) {
     const std::int64_t version = document.at("version").as_integer();
     if (version > lock_format_version) {
-        throw Error(Errc::invalid_input,
-                    fmt::format("`{}` was written by a newer khub", origin))
+        throw Error(Errc::invalid_input, fmt::format("`{}` was written by a newer khub", origin))
             .with_note(fmt::format("its format is version {}, and this khub reads version {}",
                                    version, lock_format_version))
             .with_hint("upgrade khub");
@@ -263,10 +262,10 @@ void require_closed(const Lock& lock, std::string_view origin) {
         for (const Build& build : kernel.release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {
                 if (lock.kernel_for(dependency) == nullptr) {
-                    throw Error(Errc::invalid_input,
-                                fmt::format("{}: no `[[kernel]]` pins `{}`, which `{}` needs",
-                                            origin, dependency.to_string(),
-                                            kernel.release.to_string()));
+                    throw Error(
+                        Errc::invalid_input,
+                        fmt::format("{}: no `[[kernel]]` pins `{}`, which `{}` needs", origin,
+                                    dependency.to_string(), kernel.release.to_string()));
                 }
             }
         }

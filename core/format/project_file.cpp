@@ -39,8 +39,9 @@ bool is_tag_range(std::string_view text) {
 
 void read_version(const Value& value, Request& request) {
     if (!value.is_integer() && !value.is_string()) {
-        throw value.error(fmt::format("the version of `{}` must be a whole number or a range",
-                                      request.name))
+        throw value
+            .error(
+                fmt::format("the version of `{}` must be a whole number or a range", request.name))
             .with_hint("write a major version such as `2`, or a range such as `\">=2,<4\"`");
     }
     const std::string text = value.is_integer() ? std::to_string(value.as_integer())
@@ -86,8 +87,9 @@ void require_known_targets(const ProjectFile& project, const ProjectDependency& 
         if (project.find_target(name) == nullptr) {
             const std::string suggestion = did_you_mean(name, project.target_names());
             throw entry.at("targets")
-                .error(fmt::format("`{}` is limited to the target `{}`, which is not in `[targets]`",
-                                   dependency.name, name))
+                .error(
+                    fmt::format("`{}` is limited to the target `{}`, which is not in `[targets]`",
+                                dependency.name, name))
                 .with_hint(suggestion.empty()
                                ? fmt::format("add it as `{} = \"SPEC\"`", toml_key(name))
                                : suggestion);
@@ -106,8 +108,8 @@ void read_targets(const Value& tables, ProjectFile& project) {
             throw entry.key_error(fmt::format("the target `{}` is listed twice", entry.key()));
         }
         if (!entry.is_string() && !entry.is_object()) {
-            throw entry.error(fmt::format("the target `{}` must be a string or a table",
-                                          entry.key()));
+            throw entry.error(
+                fmt::format("the target `{}` must be a string or a table", entry.key()));
         }
         project.targets.push_back({entry.key(), entry});
     }

@@ -142,8 +142,9 @@ void TomlEditor::index() {
     std::vector<Statement> entries;
     Strings path;
     collect(document_, path, lines, entries);
-    std::sort(entries.begin(), entries.end(),
-              [](const Statement& left, const Statement& right) { return left.begin < right.begin; });
+    std::sort(entries.begin(), entries.end(), [](const Statement& left, const Statement& right) {
+        return left.begin < right.begin;
+    });
 
     // Between the entries there are only comments and headers.
     statements_.clear();

@@ -97,7 +97,8 @@ BundledBuild read_build(const Value& value, Declarations& declarations) {
         if (entry.at("lfs").as_bool()) {
             bundled.file.lfs_sha256 = declared.sha256;
         }
-        if (declarations.emplace(blob_name(bundled), declared).first->second.size != declared.size) {
+        if (declarations.emplace(blob_name(bundled), declared).first->second.size !=
+            declared.size) {
             throw entry.error(fmt::format("`{}` has two sizes", blob_name(bundled)));
         }
         build.files.push_back(std::move(bundled));
@@ -156,12 +157,13 @@ void extract(ArchiveReader& reader, Declarations awaited, const fs::path& archiv
     while (const auto entry = reader.next()) {
         const auto declared = awaited.extract(entry->name);
         if (declared.empty()) {
-            throw refusal(archive, fmt::format("`{}` is not declared, or comes twice", entry->name));
+            throw refusal(archive,
+                          fmt::format("`{}` is not declared, or comes twice", entry->name));
         }
         // Checked before a byte is unpacked; tar gives no more than its header says.
         if (entry->size != declared.mapped().size) {
-            throw refusal(archive, fmt::format("`{}` has {} bytes, but {} are declared", entry->name,
-                                               entry->size, declared.mapped().size));
+            throw refusal(archive, fmt::format("`{}` has {} bytes, but {} are declared",
+                                               entry->name, entry->size, declared.mapped().size));
         }
         const fs::path path = folder / entry->name;
         make_folders(path.parent_path());
@@ -194,7 +196,8 @@ const Release* find_release(const Lock& lock, const BuildKey& key) {
 }
 
 void require_locked(const Lock& lock, const BundledBuild& build, const fs::path& archive) {
-    const std::string name = fmt::format("`{}` ({})", build.key.repo.to_string(), build.key.variant);
+    const std::string name =
+        fmt::format("`{}` ({})", build.key.repo.to_string(), build.key.variant);
     const Release* release = find_release(lock, build.key);
     if (release == nullptr) {
         throw refusal(archive, fmt::format("{} is not in its lock", name));
@@ -217,9 +220,10 @@ void write_bundle(const fs::path& destination, BundleContents contents) {
     auto& builds = contents.builds;
     std::sort(builds.begin(), builds.end(),
               [](const auto& left, const auto& right) { return left.key < right.key; });
-    builds.erase(std::unique(builds.begin(), builds.end(),
-                             [](const auto& left, const auto& right) { return left.key == right.key; }),
-                 builds.end());
+    builds.erase(
+        std::unique(builds.begin(), builds.end(),
+                    [](const auto& left, const auto& right) { return left.key == right.key; }),
+        builds.end());
     for (BundledBuild& build : builds) {
         std::sort(build.files.begin(), build.files.end(), [](const auto& left, const auto& right) {
             return left.file.path < right.file.path;

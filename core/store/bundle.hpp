@@ -49,7 +49,8 @@ void write_bundle(const fs::path& destination, BundleContents contents);
 class UnpackedBundle {
 public:
     /// Checks that the archive holds just what it declares, and that each build's listing has the
-    /// hash that the bundle's lock gives it; else `Errc::integrity`. The folder is made in `parent`.
+    /// hash that the bundle's lock gives it; else `Errc::integrity`. The folder is made in
+    /// `parent`.
     UnpackedBundle(const fs::path& archive, const fs::path& parent);
 
     [[nodiscard]] const BundleContents& contents() const { return contents_; }

@@ -59,7 +59,8 @@ struct Libarchive {
     KHUB_ARCHIVE_FUNCTION(read_open_fd);
     KHUB_ARCHIVE_FUNCTION(read_next_header);
     KHUB_ARCHIVE_FUNCTION(read_data);
-    decltype(archive_errno)* error_number = library.require<decltype(archive_errno)>("archive_errno");
+    decltype(archive_errno)* error_number =
+        library.require<decltype(archive_errno)>("archive_errno");
 };
 
 #undef KHUB_ARCHIVE_FUNCTION
@@ -100,7 +101,9 @@ std::string_view describe_type(archive_entry* entry) {
 class ArchiveWriter::State {
 public:
     explicit State(const fs::path& destination)
-        : destination_(destination), file_(destination), handle_(api().write_new(), api().write_free) {
+        : destination_(destination),
+          file_(destination),
+          handle_(api().write_new(), api().write_free) {
         check(api().write_set_format_pax_restricted(handle_.get()));
         check(api().write_add_filter_zstd(handle_.get()));
         // Padding after the zstd frame would be trailing garbage to `zstd` and `tar`.
@@ -177,9 +180,8 @@ public:
         check(api().read_support_format_tar(handle_.get()));
         check(api().read_support_filter_zstd(handle_.get()));
         if (api().read_open_fd(handle_.get(), file_.descriptor(), block_bytes) != ARCHIVE_OK) {
-            throw Error(Errc::integrity,
-                        fmt::format("`{}` is not a khub bundle, or is damaged: {}", path.string(),
-                                    last_error(handle_.get())));
+            throw Error(Errc::integrity, fmt::format("`{}` is not a khub bundle, or is damaged: {}",
+                                                     path.string(), last_error(handle_.get())));
         }
     }
 

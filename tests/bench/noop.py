@@ -74,7 +74,9 @@ def main(folder, rounds):
     medians = dict(zip(COMMANDS, map(statistics.median, zip(*samples))))
 
     size = len(project.read("khub.lock")) // 1024
-    print(f"medians of {rounds} runs; 10 kernels, 300 builds, a lock of {size} KiB; no socket opened")
+    print(
+        f"medians of {rounds} runs; 10 kernels, 300 builds, a lock of {size} KiB; no socket opened"
+    )
     for name, seconds in medians.items():
         ratio = seconds / medians["khub --version"]
         print(f"  {name:20}{seconds * 1000:6.1f} ms  {ratio:4.1f}x the start")

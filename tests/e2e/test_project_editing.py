@@ -22,9 +22,8 @@ def test_add_makes_a_project_locks_and_installs(project, torch_venv):
 def test_add_and_remove_keep_comments_and_layout(project):
     project.release("acme/gelu")
     project.release("acme/norm", version=2)
-    before = (
-        "\ufeff# Ours.\r\n[dependencies]\r\n\t'Acme/Gelu' = \"1\"  # why\r\n\r\n# None.\r\n[hubs]\r\n"
-    )
+    before = "\ufeff# Ours.\r\n[dependencies]\r\n\t'Acme/Gelu' = \"1\"  # why\r\n"
+    before += "\r\n# None.\r\n[hubs]\r\n"
     project.write(before)
 
     project("add", "acme/norm>=2,<4", "--no-sync")
@@ -92,7 +91,9 @@ def test_add_writes_where_a_redirect_or_a_lone_main_leads(project):
     project.hub.add("acme/old", {"kernel-status.toml": redirect}, branch="main")
     project.hub.add("acme/young", {"build/torch-cpu/__init__.py": ""}, branch="main")
     project("add", "acme/old", "acme/young", "--no-sync")
-    assert project.read() == '[dependencies]\n"acme/new" = 3\n"acme/young" = { revision = "main" }\n'
+    assert (
+        project.read() == '[dependencies]\n"acme/new" = 3\n"acme/young" = { revision = "main" }\n'
+    )
 
 
 def test_add_records_a_hub_that_the_project_names(project):

@@ -19,7 +19,9 @@ def legacy_entry(hub, repo, commit):
     for entry in sorted(files, key=lambda entry: entry["path"]):
         _, variant, path = entry["path"].split("/", 2)
         content_id = entry.get("lfs", entry)["oid"]
-        hashes.setdefault(variant, hashlib.sha256()).update(path.encode() + bytes.fromhex(content_id))
+        hashes.setdefault(variant, hashlib.sha256()).update(
+            path.encode() + bytes.fromhex(content_id)
+        )
     variants = {
         variant: {"hash": f"sha256-{digest.hexdigest()}", "hash_type": "git_lfs_concat"}
         for variant, digest in hashes.items()

@@ -70,7 +70,8 @@ TEST_CASE("a filter leaves out builds and nothing else, also with CRLF") {
     CHECK(asked.size() == 7);
     CHECK(lock.requests.size() == 4);
     CHECK(lock.kernels.size() == 5);
-    CHECK(lock.kernels[0].release.builds == std::vector{golden_lock().kernels[0].release.builds[0]});
+    CHECK(lock.kernels[0].release.builds ==
+          std::vector{golden_lock().kernels[0].release.builds[0]});
 }
 
 TEST_CASE("a lock is out of date only when dependencies or targets changed") {
@@ -91,7 +92,8 @@ TEST_CASE("a lock is out of date only when dependencies or targets changed") {
 
 TEST_CASE("a damaged lock says what is wrong") {
     const std::vector<std::array<std::string, 3>> cases = {
-        {"[targets]", "<<<<<<< HEAD\n[targets]", "khub.lock:4: the file has merge conflict markers"},
+        {"[targets]", "<<<<<<< HEAD\n[targets]",
+         "khub.lock:4: the file has merge conflict markers"},
         {"\nversion = 1\n\n", "\nversion = 2\nnew = 1\n", "written by a newer khub"},
         {"commit = \"aa", "commit = \"../", "40 lower-case hex digits"},
         {"sha256-11", "sha256-", "`sha256-` and 64"},

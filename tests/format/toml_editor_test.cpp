@@ -52,9 +52,10 @@ TEST_CASE("a new entry goes after the last of its table, in that table's style")
 }
 
 TEST_CASE("text that only looks like a table is not edited") {
-    const std::string other = "readme = \"\"\"\n[dependencies]\na = 1\n\"\"\"\n"
-                              "rows = [\n[1],\n{ a = 1 },\n]\n"
-                              "[[authors]]\nname = 'x'\n[authors.dependencies]\nb = 1979-05-27\n";
+    const std::string other =
+        "readme = \"\"\"\n[dependencies]\na = 1\n\"\"\"\n"
+        "rows = [\n[1],\n{ a = 1 },\n]\n"
+        "[[authors]]\nname = 'x'\n[authors.dependencies]\nb = 1979-05-27\n";
     CHECK(after_set(other, gelu, 2) == other + "\n[dependencies]\n\"acme/gelu\" = 2\n");
 }
 

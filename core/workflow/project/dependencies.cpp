@@ -84,7 +84,8 @@ bool leaves_version_open(const Request& request) {
 ProjectDependency as_locked(ProjectDependency dependency, const Release& release) {
     const bool has_moved = !RepoId::parse(dependency.name).same_as(release.repo);
     if (leaves_version_open(dependency) || has_moved) {
-        dependency.versions = release.version ? VersionRange::exactly(*release.version) : VersionRange();
+        dependency.versions =
+            release.version ? VersionRange::exactly(*release.version) : VersionRange();
         dependency.revision = release.version ? std::nullopt : std::optional(release.revision);
     }
     dependency.name = release.repo.to_string();
@@ -125,11 +126,12 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
     LockOptions locking;
     locking.accept_signer_change = options.accept_signer_change;
     for (const Spec& spec : specs) {
-        const ProjectDependency dependency = dependency_for(services, edit.project(), spec, options);
+        const ProjectDependency dependency =
+            dependency_for(services, edit.project(), spec, options);
         edit.set_dependency(dependency);
         // The version is written down, so this machine may choose it where no target does.
         if (options.sync && before.file().targets.empty() && leaves_version_open(dependency) &&
- before.file().find_dependency(dependency.name) == nullptr) {
+            before.file().find_dependency(dependency.name) == nullptr) {
             NamedMachine here = name_destinations(services, find_destinations(services)).front();
             if (has_framework(here.machine)) {
                 locking.also_fit.emplace(dependency.name, std::move(here));
@@ -151,7 +153,8 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
     }
     const Project project = edit.project();
     const Lock lock = make_lock(services, project, &draft).lock;
-    SyncResult synced = options.sync ? sync_after_add(services, project, lock, options) : SyncResult();
+    SyncResult synced =
+        options.sync ? sync_after_add(services, project, lock, options) : SyncResult();
     EditResult result = save(edit, lock);
     result.synced = std::move(synced);
     return result;
@@ -215,9 +218,10 @@ EditResult remove_target(Services& services, const std::string& name) {
         if (dependency.targets.empty()) {
             throw Error(Errc::usage,
                         fmt::format("`{}` is limited to the target `{}`", dependency.name, name))
-                .with_hint(fmt::format("run `khub remove {0}` first, or give it another target with "
-                                       "`khub add {0} --target NAME`",
-                                       dependency.name));
+                .with_hint(
+                    fmt::format("run `khub remove {0}` first, or give it another target with "
+                                "`khub add {0} --target NAME`",
+                                dependency.name));
         }
         edit.set_dependency(dependency);
     }

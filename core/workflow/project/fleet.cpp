@@ -94,9 +94,9 @@ bool Fleet::applies(const Request& request, const NamedMachine& machine) {
                     [&](const ProjectTarget& target) { return to_lower(target.name) == base; })) {
         return contains(request.targets, base);
     }
-    return std::any_of(request.targets.begin(), request.targets.end(), [&](const std::string& name) {
-        return is_like(machine.machine, machine_of(name));
-    });
+    return std::any_of(
+        request.targets.begin(), request.targets.end(),
+        [&](const std::string& name) { return is_like(machine.machine, machine_of(name)); });
 }
 
 std::vector<NamedMachine> name_destinations(Services& services,

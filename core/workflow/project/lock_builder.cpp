@@ -62,8 +62,8 @@ std::size_t LockBuilder::add(const PinPtr& pin) {
         if (other.hub_name != pin->hub_name && other.release().commit != release.commit) {
             throw Error(Errc::failure,
                         fmt::format("`{}` is needed from two hubs that differ on it", label))
-                .with_note(fmt::format("one has {}, the other {}", other.release().commit,
-                                       release.commit))
+                .with_note(
+                    fmt::format("one has {}, the other {}", other.release().commit, release.commit))
                 .with_hint("take the dependencies that lead to it from one hub");
         }
         return place;
@@ -74,8 +74,8 @@ std::size_t LockBuilder::add(const PinPtr& pin) {
     }
     for (const Build& build : release.builds) {
         if (const std::string reason = pin->why_left_out(build); !reason.empty()) {
-            reporter_.warning(fmt::format("`{}` ({}) is left out of the lock: {}", label,
-                                          build.variant, reason));
+            reporter_.warning(
+                fmt::format("`{}` ({}) is left out of the lock: {}", label, build.variant, reason));
         }
     }
     pins_.push_back(pin);

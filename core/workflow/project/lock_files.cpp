@@ -112,9 +112,8 @@ std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& pr
 Lock pins_of(const KernelsLock& theirs, const Lock& after) {
     Lock lock;
     for (const KernelsPin& pin : theirs.pins) {
-        const auto same = std::find_if(after.kernels.begin(), after.kernels.end(), [&](auto& one) {
-            return one.release.commit == pin.commit;
-        });
+        const auto same = std::find_if(after.kernels.begin(), after.kernels.end(),
+                                       [&](auto& one) { return one.release.commit == pin.commit; });
         const std::string revision =
             pin.version ? branch_of_version(*pin.version) : pin.revision.value_or(pin.commit);
         lock.kernels.push_back(
@@ -130,8 +129,8 @@ Lock pins_of(const KernelsLock& theirs, const Lock& after) {
 std::optional<FileLock> guard_project(Services& services, const fs::path& folder) {
     constexpr std::chrono::minutes patience{2};
     const fs::path cache = services.settings().cache().value;
-    return FileLock::acquire(cache / ".locks" / "khub-projects" / (sha256_hex(folder.native()) + ".lock"),
-                             patience);
+    return FileLock::acquire(
+        cache / ".locks" / "khub-projects" / (sha256_hex(folder.native()) + ".lock"), patience);
 }
 
 void save_lock(const Project& project, const Lock& lock, FileTexts others) {
@@ -142,7 +141,8 @@ void save_lock(const Project& project, const Lock& lock, FileTexts others) {
         texts.emplace_back(project.lock_path(), text);
     }
     if (const auto theirs = project.read_kernels_lock()) {
-        if (const KernelsLock ours = KernelsLock::from(lock, theirs->form); !ours.same_as(*theirs)) {
+        if (const KernelsLock ours = KernelsLock::from(lock, theirs->form);
+            !ours.same_as(*theirs)) {
             texts.emplace_back(project.kernels_lock_path(), ours.to_text());
         }
     }
@@ -205,7 +205,8 @@ Lock current_lock(Services& services, const Project& project, LockMode mode,
                            {"it does not pin every dependency as the project asks for it"});
         }
     } else if (mode != LockMode::refresh) {
-        throw outdated(fmt::format("`{}` has no `{}`", project.folder().string(), lock_file_name), {});
+        throw outdated(fmt::format("`{}` has no `{}`", project.folder().string(), lock_file_name),
+                       {});
     }
     for (const PinChange& change : lock_project(services, project, {}, false)) {
         services.reporter().note(change.to_string());

@@ -20,7 +20,8 @@ LockedBuild best_build(Services& services, const LockedKernel& kernel, const Nam
     if (ranked.empty() || !ranked.front().usable()) {
         throw Error(Errc::no_matching_build, fmt::format("the locked `{}` has no build for {}",
                                                          release.to_string(), where.name))
-            .with_notes(ranked.empty() ? Strings() : summarize_obstacles(ranked, where.machine).lines)
+            .with_notes(ranked.empty() ? Strings()
+                                       : summarize_obstacles(ranked, where.machine).lines)
             .with_hint("run `khub status --target SPEC` to see whether an update would help");
     }
     return {&kernel, release.find_build(ranked.front().variant)};
@@ -41,8 +42,8 @@ std::vector<LockedBuild> all_builds(Services& services, const Lock& lock) {
         const Release& release = kernel.release;
         for (const Build& build : release.builds) {
             if (const auto denial = services.trust().denial(release.repo, release.commit, build)) {
-                services.reporter().warning(fmt::format("leaving out `{}` ({}): {}",
-                                                        release.to_string(), build.variant, *denial));
+                services.reporter().warning(fmt::format(
+                    "leaving out `{}` ({}): {}", release.to_string(), build.variant, *denial));
             } else {
                 builds.push_back({&kernel, &build});
             }
@@ -89,7 +90,8 @@ std::vector<Receipt> fetch_locked(Services& services, const Project& project, co
 }
 
 BuildUse use_by(const Project& project) {
-    const bool has_only_theirs = !is_file(project.lock_path()) && is_file(project.kernels_lock_path());
+    const bool has_only_theirs =
+        !is_file(project.lock_path()) && is_file(project.kernels_lock_path());
     return {BuildUse::Kind::project,
             has_only_theirs ? project.kernels_lock_path() : project.lock_path()};
 }

@@ -45,7 +45,8 @@ std::string Pin::why_left_out(const Build& build) const {
 
 Release Pin::for_lock() const {
     Release locked = offer.release;
-    std::erase_if(locked.builds, [this](const Build& build) { return !why_left_out(build).empty(); });
+    std::erase_if(locked.builds,
+                  [this](const Build& build) { return !why_left_out(build).empty(); });
     for (Build& build : locked.builds) {
         build.files.clear();
     }
@@ -93,10 +94,10 @@ PinPtr PinSource::offered(const Requirement& requirement,
         return nullptr;
     }
     const Release& release = pin->release();
-    const PinPtr existing =
-        kept(release.version ? Requirement{release.repo, VersionRange::exactly(*release.version), {}}
-                             : Requirement{release.repo, {}, release.revision},
-             hub_name);
+    const PinPtr existing = kept(
+        release.version ? Requirement{release.repo, VersionRange::exactly(*release.version), {}}
+                        : Requirement{release.repo, {}, release.revision},
+        hub_name);
     return existing ? existing : pin;
 }
 
@@ -117,7 +118,8 @@ PinPtr PinSource::from_lock(const Requirement& requirement,
         return nullptr;
     }
     const LockedKernel* kernel = nullptr;
-    if (const auto* locked = request != nullptr ? previous_->find_request(request->name) : nullptr) {
+    if (const auto* locked =
+            request != nullptr ? previous_->find_request(request->name) : nullptr) {
         const LockedKernel* before = previous_->kernel_for(request->name);
         if (asks_for_the_same_release(locked->request, *request) ||
             (!request->tag_range && satisfies(before->release, requirement))) {
@@ -135,7 +137,8 @@ PinPtr PinSource::from_lock(const Requirement& requirement,
 
 PinPtr PinSource::from_kernels_lock(const Requirement& requirement,
                                     const std::optional<std::string>& hub_name) {
-    const KernelsPin* theirs = kernels_lock_ != nullptr ? kernels_lock_->find(requirement) : nullptr;
+    const KernelsPin* theirs =
+        kernels_lock_ != nullptr ? kernels_lock_->find(requirement) : nullptr;
     // Where `khub.lock` has the kernel, `kernels.lock` is only its echo.
     if (theirs == nullptr ||
         (previous_ != nullptr &&
@@ -216,7 +219,8 @@ Pin PinSource::examine(Offer offer, const std::optional<std::string>& hub_name) 
     }
     if (previous_ != nullptr) {
         for (const LockedKernel& kernel : previous_->kernels) {
-            if (kernel.release.repo.same_as(release.repo) && kernel.release.commit == release.commit) {
+            if (kernel.release.repo.same_as(release.repo) &&
+                kernel.release.commit == release.commit) {
                 require_same_hashes(kernel.release, release);
             }
         }
@@ -230,9 +234,9 @@ Pin PinSource::examine(Offer offer, const std::optional<std::string>& hub_name) 
             continue;
         }
         try {
-            SignerCheck check = services_.trust().check_signature(
-                {release.repo, release.revision, build.variant, documents.metadata,
-                 documents.signature, ""});
+            SignerCheck check =
+                services_.trust().check_signature({release.repo, release.revision, build.variant,
+                                                   documents.metadata, documents.signature, ""});
             build.signer = std::move(check.signer);
             // One build's warning is as a rule that of all the others.
             warnings = warnings.empty() ? check.warnings : warnings;

@@ -22,7 +22,8 @@ std::vector<ProjectDependency> implied_dependencies(const KernelsLock& lock) {
         if (lock.find({pin.repo, {}, {}}) == &pin) {
             ProjectDependency& dependency = dependencies.emplace_back();
             dependency.name = pin.repo.to_string();
-            dependency.versions = pin.version ? VersionRange::exactly(*pin.version) : VersionRange();
+            dependency.versions =
+                pin.version ? VersionRange::exactly(*pin.version) : VersionRange();
             dependency.revision = pin.revision;
         }
     }
@@ -78,8 +79,9 @@ Project Project::require(Services& services) {
     }
     throw Error(Errc::usage, "there is no project in `" +
                                  services.settings().working_folder().string() + "` or above it")
-        .with_note("a project has a `khub.toml`, a `pyproject.toml` with `[tool.khub]` or "
-                   "`[tool.kernels.dependencies]`, or a `kernels.lock`")
+        .with_note(
+            "a project has a `khub.toml`, a `pyproject.toml` with `[tool.khub]` or "
+            "`[tool.kernels.dependencies]`, or a `kernels.lock`")
         .with_hint("start one with `khub add SPEC`");
 }
 

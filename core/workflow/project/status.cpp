@@ -65,7 +65,10 @@ void ask_hub(Services& services, const Lock& lock, const Question& question) {
 class StatusReader {
 public:
     StatusReader(Services& services, const Project& project, const Lock& lock)
-        : services_(services), project_(project), lock_(lock), fleet_(services, lock.targets),
+        : services_(services),
+          project_(project),
+          lock_(lock),
+          fleet_(services, lock.targets),
           source_(services, &lock, nullptr) {}
 
     ProjectStatus read() {
@@ -100,14 +103,19 @@ private:
 
     /// Fills the kernel's cell, and those of the kernels that its build depends on.
     ReleaseFit judge(const LockedKernel& kernel, const Machine& machine, std::size_t column) {
-        const auto pin = std::make_shared<Pin>(Pin{Pin::Origin::lock, {kernel.release, {}, {}}, {}, {}});
+        const auto pin =
+            std::make_shared<Pin>(Pin{Pin::Origin::lock, {kernel.release, {}, {}}, {}, {}});
         ReleaseFit fit = fit_release(services_, source_, pin, machine);
         KernelFit& cell = row_of(kernel).fits[column];
         if (cell.state != State::unused) {
             return fit;
         }
-        cell = {fit.verdict == Verdict::no ? State::unknown : State::fits, fit.verdict, fit.variant,
-                fit.reasons, "", std::nullopt};
+        cell = {fit.verdict == Verdict::no ? State::unknown : State::fits,
+                fit.verdict,
+                fit.variant,
+                fit.reasons,
+                "",
+                std::nullopt};
         if (!fit.nearest.empty()) {
             cell.reasons.push_back(fit.nearest);
         }

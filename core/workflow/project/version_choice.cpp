@@ -20,10 +20,9 @@ void note_refusal(VersionChoice& choice, const Pin& pin, const Machine* machine)
 
 std::string why_empty(const Pin& pin) {
     const Release& release = pin.release();
-    return release.builds.empty()
-               ? fmt::format("`{}` has no builds", release.to_string())
-               : fmt::format("`{}` has no usable build: {}", release.to_string(),
-                             pin.why_left_out(release.builds.front()));
+    return release.builds.empty() ? fmt::format("`{}` has no builds", release.to_string())
+                                  : fmt::format("`{}` has no usable build: {}", release.to_string(),
+                                                pin.why_left_out(release.builds.front()));
 }
 
 }  // namespace
@@ -41,8 +40,8 @@ ReleaseFit fit_release(Services& services, PinSource& source, const PinPtr& pin,
             next == 0 ? "" : fmt::format("its dependency `{}`: ", release.to_string());
         const std::vector<Candidate> ranked = rank_offer(services, current->offer, machine);
         if (ranked.empty() || !ranked.front().usable()) {
-            Obstacles obstacles =
-                ranked.empty() ? Obstacles{{"it has no builds"}, ""} : summarize_obstacles(ranked, machine);
+            Obstacles obstacles = ranked.empty() ? Obstacles{{"it has no builds"}, ""}
+                                                 : summarize_obstacles(ranked, machine);
             for (std::string& line : obstacles.lines) {
                 line.insert(0, subject);
             }
