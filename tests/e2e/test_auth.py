@@ -3,6 +3,9 @@
 import os
 import pty
 import stat
+import termios
+
+import pytest
 
 from support.plain_hub import PlainHub
 
@@ -59,16 +62,24 @@ def test_a_hub_that_only_the_project_names_is_not_given_a_token(khub, plain_hub)
     assert plain_hub.requests == []
 
 
-def test_a_terminal_does_not_show_the_token(khub, plain_hub):
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_terminal_does_not_show_the_token_and_is_restored(khub, plain_hub, interrupted):
     ours, theirs = pty.openpty()
-    terminal = {"stdin": theirs, "stderr": theirs, "start_new_session": True}
-    with khub.use_hub(plain_hub.url).start("auth", "login", **terminal) as process:
+    before = termios.tcgetattr(theirs)
+    with khub.use_hub(plain_hub.url).start("auth", "login", stdin=theirs, stderr=theirs) as process:
         shown = b""
         while not shown.endswith(b": "):
             shown += os.read(ours, 1000)
-        os.write(ours, plain_hub.token.encode() + b"\n")
-        assert "logged in" in process.communicate()[0]
-    shown += os.read(ours, 1000)
+        if interrupted:
+            process.terminate()
+        else:
+            os.write(ours, plain_hub.token.encode() + b"\n")
+        assert ("logged in" in process.communicate()[0]) != interrupted
+    os.write(theirs, b"end")
+    while not shown.endswith(b"end"):
+        shown += os.read(ours, 1000)
+    after = termios.tcgetattr(theirs)
     os.close(ours)
     os.close(theirs)
-    assert shown == f"token for {plain_hub.url}: \r\n".encode()
+    assert shown.split() == f"token for {plain_hub.url}: end".encode().split()
+    assert after == before

@@ -235,6 +235,17 @@ def test_bad_builds_are_reported_even_if_the_hub_is_out_of_reach(author):
     assert "digest" in author("publish", "--offline", status=5).err
 
 
+def test_a_link_is_published_as_its_file_or_refused(author, plain_hub):
+    link = author.build(metadata=False).cwd / CPU / "shared"
+    for target in (author.home, "absent"):
+        link.symlink_to(target)
+        assert "leads to no file" in author("publish", status=2).err
+        link.unlink()
+    link.symlink_to("__init__.py")
+    author.publish()
+    assert on_hub(plain_hub)[CPU + "shared"] == on_hub(plain_hub)[CPU + "__init__.py"]
+
+
 def test_a_dropped_platform_is_a_warning_unless_strict(author):
     author.build(["torch-cpu", "torch-rocm"]).publish()
     author.build(version=2)

@@ -7,12 +7,25 @@
 namespace khub {
 namespace {
 
+/// Listings pass over such links, so the build would silently lose a part.
+void refuse_links_to_non_files(const fs::path& folder) {
+    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+        if (entry.is_symlink() && !is_file(entry.path())) {
+            throw Error(Errc::invalid_input,
+                        fmt::format("`{}` is a link that leads to no file", entry.path().string()))
+                .with_hint(
+                    "a build holds only files: copy in what it should lead to, or remove it");
+        }
+    }
+}
+
 LocalBuild read_build(const fs::path& folder, std::string variant, VariantName name) {
     LocalBuild build;
     build.variant = std::move(variant);
     build.name = std::move(name);
     build.folder = folder;
     build.files = list_files(folder);
+    refuse_links_to_non_files(folder);
     std::erase_if(build.files, is_bytecode);
     for (const std::string& path : build.files) {
         require_safe_relative_path(path, folder.string());

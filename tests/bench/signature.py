@@ -1,0 +1,57 @@
+"""What verifying one Sigstore signature adds to a run of khub.
+
+The bundles have the shape and the key sizes of the public instance's. The time includes starting
+OpenSSL and reading the trusted root, which an install pays once for all its signatures.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+import time
+
+from support.builds import build_files
+from support.cli import Khub
+from support.sigstore_instance import ISSUER, REPOSITORY, WORKFLOW, SigstoreInstance
+
+GOAL_MS = 10
+SHAPES = {"Rekor v1 with a timestamp": 1, "Rekor v2 with a timestamp": 2}
+# The proof has 15 hashes; those of the public log have about as many.
+PLACE = (12345, 1 << 15)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few runs, to see that it works")
+    runs = 5 if parser.parse_args().quick else 200
+
+    with tempfile.TemporaryDirectory() as folder:
+        khub, sigstore = Khub(folder), SigstoreInstance()
+        metadata = build_files("gelu", "torch-cpu")["metadata.json"]
+        (khub.cwd / "file").write_bytes(metadata)
+        (khub.cwd / "root").write_text(json.dumps(sigstore.trusted_root()))
+        verify = ["verify", "--file", "file", "--trusted-root", "root"]
+        verify += ["--identity", WORKFLOW, "--issuer", ISSUER]
+        commands = {"nothing": ["--version"]}
+        for name, rekor in SHAPES.items():
+            bundle = sigstore.sign(metadata, rekor=rekor, place=PLACE)
+            (khub.cwd / name).write_text(json.dumps(bundle))
+            commands[name] = [*verify, "--bundle", name]
+
+        times = {name: [] for name in commands}
+        for _ in range(runs):
+            for name, command in commands.items():
+                start = time.perf_counter()
+                done = khub(*command)
+                times[name].append((time.perf_counter() - start) * 1000)
+                assert name == "nothing" or REPOSITORY in done.out
+
+    baseline = statistics.median(times["nothing"])
+    print(f"`khub --version`: {baseline:.1f} ms (medians of {runs} runs)")
+    for name in SHAPES:
+        added = statistics.median(times[name]) - baseline
+        print(f"{name}: adds {added:.1f} ms, {added / GOAL_MS:.2f} of the goal of {GOAL_MS} ms")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""`khub yank` and `khub audit`."""
+
+import json
+
+import pytest
+
+from support.publishing import writes_to
+
+BOTH = ["torch-cpu", "torch-universal"]
+TARGET = ("--target", "cpu,torch=2.13", "--no-link")
+YANK_CPU = ("yank", "acme/gelu@1", "--variant", "*-cpu", "--reason", "wrong results")
+
+
+@pytest.fixture
+def user(khub, plain_hub):
+    (khub.cwd / "khub.toml").write_text('[dependencies]\n"acme/gelu" = 1\n')
+    return khub.use_hub(plain_hub.url)
+
+
+def release(author, mark, variants=BOTH):
+    return author.build(variants, files={"mark.py": mark}).publish()["commit"]
+
+
+def yanks_on(plain_hub):
+    return json.loads(plain_hub.repo("acme/gelu").files("main")["khub-advisories.json"])["yanks"]
+
+
+def installed(user):
+    return user.json("install", "acme/gelu", "--upgrade", *TARGET)["kernels"][0]["variant"]
+
+
+def test_one_build_is_yanked_alone_and_can_be_restored(author, user, plain_hub):
+    good, bad = release(author, "good"), release(author, "bad")
+
+    result = author.json(*YANK_CPU)
+
+    assert result["yanked"] == [{"variant": "torch-cpu", "reason": "wrong results", "use": good}]
+    assert plain_hub.repo("acme/gelu").branches["v1"] == bad
+    assert not author.json(*YANK_CPU)["changed"]
+    assert installed(user) == "torch-universal"
+
+    assert len(author.json("yank", "acme/gelu@1", "--undo")["restored"]) == 1
+    assert yanks_on(plain_hub) == []
+    assert installed(user) == "torch-cpu"
+
+
+def test_with_no_build_left_users_are_told_the_last_good_one(author, user):
+    good = release(author, "good", ["torch-cpu"])
+    release(author, "bad", ["torch-cpu"])
+    author(*YANK_CPU)
+
+    done = user("install", "acme/gelu", *TARGET, status=3)
+
+    assert "wrong results" in done.err
+    assert f"acme/gelu@rev:{good}" in done.err
+    user("install", f"acme/gelu@rev:{good}", *TARGET)
+
+
+def test_a_yank_lasts_until_that_variant_is_replaced(author, user):
+    release(author, "bad")
+    author(*YANK_CPU)
+
+    release(author, "other", ["torch-cuda"])
+    assert installed(user) == "torch-universal"
+    release(author, "fixed", ["torch-cpu"])
+    assert installed(user) == "torch-cpu"
+
+
+def test_the_recommended_build_is_never_a_yanked_one(author, plain_hub):
+    plain_hub.add("acme/gelu", {"build/torch-cpu/__init__.py": "legacy = 1"}, branch="main")
+    first, second = release(author, "1"), release(author, "2")
+    release(author, "3")
+    same_bad_build = release(author, "3", ["torch-cuda"])
+
+    assert author.json(*YANK_CPU)["yanked"][0]["use"] == second
+    assert "same files" in author(*YANK_CPU, "--use", same_bad_build, status=2).err
+    author("yank", f"acme/gelu@rev:{second}", *YANK_CPU[2:])
+    assert [yank["use"] for yank in yanks_on(plain_hub)] == [first, first]
+    author("yank", f"acme/gelu@rev:{first[:10]}", *YANK_CPU[2:])
+    assert [yank.get("use") for yank in yanks_on(plain_hub)] == [None] * 3
+
+
+def test_a_locked_build_installs_with_a_warning_and_fails_the_audit(author, user):
+    good, bad = release(author, "good"), release(author, "bad")
+    user("lock")
+    assert user.json("audit") == {"kernels": 1, "yanked": []}
+    author(*YANK_CPU)
+
+    done = user("sync", *TARGET, "--json")
+    assert done.json["kernels"][0]["variant"] == "torch-cpu"
+    assert "wrong results" in done.err
+
+    (finding,) = user.json("audit", status=7)["yanked"]
+    assert (finding["commit"], finding["variant"], finding["use"]) == (bad, "torch-cpu", good)
+    assert f"khub add acme/gelu@rev:{good}" in finding["fix"]
+    assert "wrong results" in user("audit", "--offline", status=7).out
+
+    release(author, "fixed")
+    assert "khub update acme/gelu" in user("audit", status=7).err
+    user("update", "acme/gelu")
+    user("audit")
+
+
+def test_an_update_drops_a_yanked_build_that_has_no_replacement(author, user):
+    release(author, "bad")
+    user("lock")
+    author(*YANK_CPU)
+    assert "khub update acme/gelu" in user("audit", status=7).err
+    user("update", "acme/gelu")
+    user("audit")
+
+
+def test_an_audit_that_cannot_ask_the_hub_does_not_pass(author, user, plain_hub):
+    release(author, "any")
+    user("audit", status=6)
+    user("lock")
+    refusal = plain_hub.fail("resolve", 403, times=None)
+    user("audit", status=4)
+    plain_hub.faults.remove(refusal)
+    plain_hub.add("acme/gelu", {"khub-advisories.json": '{"format": 2}'}, branch="main")
+    assert "newer khub" in user("audit", status=2).err
+    plain_hub.repos.clear()
+    user("audit", status=3)
+
+
+def test_two_yanks_at_once_are_both_kept(author, plain_hub):
+    commit = release(author, "bad")
+    theirs = {"commit": commit, "variant": "torch-universal", "reason": "theirs"}
+
+    def interfere(request, answer):
+        text = json.dumps({"format": 1, "yanks": [theirs]})
+        plain_hub.add("acme/gelu", {"khub-advisories.json": text}, branch="main")
+        return answer()
+
+    plain_hub.fail("commit", interfere)
+    author(*YANK_CPU)
+    assert [yank["reason"] for yank in yanks_on(plain_hub)] == ["theirs", "wrong results"]
+
+
+def test_a_yank_that_is_unclear_changes_nothing(author, plain_hub):
+    release(author, "one")
+    author.build(BOTH, version=2).publish()
+    plain_hub.requests.clear()
+
+    for arguments, status, words in [
+        (["acme/gelu@1"], 2, "needs a reason"),
+        (["acme/gelu", "--reason", "x"], 2, "more than one version"),
+        (["acme/gelu@3", "--reason", "x"], 3, "v1, v2"),
+        (["acme/gelu@1", "--reason", "x", "--variant", "*rocm*"], 3, "it has torch-cpu"),
+        (["acme/gelu@1", "--undo", "--reason", "x"], 2, "takes neither"),
+    ]:
+        assert words in author("yank", *arguments, status=status).err
+    assert "needs a token" in author(*YANK_CPU, env={"HF_TOKEN": None}, status=4).err
+    assert writes_to(plain_hub) == []
