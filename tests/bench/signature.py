@@ -10,12 +10,13 @@ import statistics
 import tempfile
 import time
 
-from support.builds import build_files
+from support.builds import build_files, write_files
 from support.cli import Khub
 from support.sigstore_instance import ISSUER, REPOSITORY, WORKFLOW, SigstoreInstance
 
 GOAL_MS = 10
 SHAPES = {"Rekor v1 with a timestamp": 1, "Rekor v2 with a timestamp": 2}
+KEY = "A key, with no log"
 # The proof has 15 hashes; those of the public log have about as many.
 PLACE = (12345, 1 << 15)
 
@@ -37,6 +38,11 @@ def main():
             bundle = sigstore.sign(metadata, rekor=rekor, place=PLACE)
             (khub.cwd / name).write_text(json.dumps(bundle))
             commands[name] = [*verify, "--bundle", name]
+        # The cheapest signature there is shows how much of the time is OpenSSL's start.
+        write_files(khub.cwd / "torch-cpu", build_files("gelu", "torch-cpu"))
+        signer = khub.json("key", "generate")["signer"]
+        khub("sign", "--key", "khub.key")
+        commands[KEY] = ["verify", "--file", "torch-cpu/metadata.json", "--key", "khub.pub"]
 
         times = {name: [] for name in commands}
         for _ in range(runs):
@@ -44,11 +50,11 @@ def main():
                 start = time.perf_counter()
                 done = khub(*command)
                 times[name].append((time.perf_counter() - start) * 1000)
-                assert name == "nothing" or REPOSITORY in done.out
+                assert name == "nothing" or (signer if name == KEY else REPOSITORY) in done.out
 
     baseline = statistics.median(times["nothing"])
     print(f"`khub --version`: {baseline:.1f} ms (medians of {runs} runs)")
-    for name in SHAPES:
+    for name in [*SHAPES, KEY]:
         added = statistics.median(times[name]) - baseline
         print(f"{name}: adds {added:.1f} ms, {added / GOAL_MS:.2f} of the goal of {GOAL_MS} ms")
 
