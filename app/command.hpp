@@ -61,7 +61,7 @@ struct Command {
 
     /// Calls `run(*options, services, console)`, and keeps the options alive until then.
     template <typename Options, typename Run>
-    void runs(std::shared_ptr<Options> options, Run run) {
+    void runs(const std::shared_ptr<Options>& options, Run run) {
         action = [options, run](Services& services, Console& console) {
             return run(*options, services, console);
         };

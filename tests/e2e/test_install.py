@@ -214,6 +214,7 @@ def test_a_folder_whose_name_is_no_variant_is_skipped_with_a_warning(user):
 
 
 def test_missing_python_packages_come_with_their_command(user):
+    user.venv.add_real("pip")
     user.offer("acme/gelu", metadata={"python-depends": ["einops", "--index-url=x"]})
     said = user.khub("install", "acme/gelu").err
     assert "pip install" in said

@@ -28,8 +28,8 @@ for case in json.load(open(CASES)):
     host = target.get("host", target)
     version = lambda key: Version(target[key]) if key in target else None
     toolkit = version(target["kind"])
-    names = {id(parsed): name for name, parsed in
-             (kept := [(name, variants.parse_variant(name)) for name in sorted(case["variants"])])}
+    kept = [(name, variants.parse_variant(name)) for name in case["variants"]]
+    names = {id(parsed): name for name, parsed in kept}
     def resolve(offered):
         fitting, _ = variants._resolve_variant_for_system(
             variants=offered, cpu=host["machine"], os=host["os"],

@@ -42,5 +42,6 @@ class User:
 
 
 @pytest.fixture
-def user(khub, plain_hub, environments):
+def user(khub, plain_hub, environments, hardware):
+    khub.env.update(hardware.none())
     return User(khub, plain_hub, environments)
