@@ -10,6 +10,12 @@ target_include_directories(khub_registry PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(khub_registry PUBLIC khub_trust
                       PRIVATE OpenSSL::Crypto PkgConfig::REGISTRY_LIBRARIES)
 
+file(GLOB templates CONFIGURE_DEPENDS "pages/templates/*")
+khub_embed(khub_registry registry_templates ${templates})
+
 add_executable(khub-registry main.cpp)
 khub_use_precompiled_header(khub-registry)
 target_link_libraries(khub-registry PRIVATE khub_registry CLI11::CLI11)
+
+# The pages judge builds with the client's plugins.
+khub_depend_on_folder(khub-registry "${PROJECT_SOURCE_DIR}/plugins")

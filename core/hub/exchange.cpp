@@ -117,10 +117,13 @@ void Exchange::set_headers() {
         handle_.set(CURLOPT_USERNAME, aws->access_key.c_str());
         handle_.set(CURLOPT_PASSWORD, aws->secret_key.c_str());
     }
-    // A name without a value keeps libcurl from adding that header.
-    handle_.add_header("Expect:");
-    if (!has_type) {
-        handle_.add_header("Content-Type:");
+    // A name without a value keeps libcurl from adding that header. But libcurl 7.88 signs such a
+    // name although it does not send it, which S3 refuses.
+    if (!request_.aws) {
+        handle_.add_header("Expect:");
+        if (!has_type) {
+            handle_.add_header("Content-Type:");
+        }
     }
 
     if (const auto& range = request_.range) {

@@ -91,7 +91,7 @@ Actor Call::actor() {
 }
 
 std::string Call::known_user() const {
-    return token_ ? token_->name : "-";
+    return token_ ? token_->name : "";
 }
 
 Visibility Call::visibility() {

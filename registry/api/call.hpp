@@ -45,7 +45,7 @@ public:
     /// For a signed URL, which stands for the token that asked for it.
     void act_as(Token token);
     Actor actor();
-    /// The token's name, if anything has needed the token.
+    /// The token's name, if anything has needed the token; else "".
     [[nodiscard]] std::string known_user() const;
 
     Visibility visibility();

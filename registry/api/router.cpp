@@ -6,6 +6,8 @@
 #include <chrono>
 
 #include "common/log.hpp"
+#include "pages/pages.hpp"
+#include "pages/render.hpp"
 
 namespace khub::registry {
 namespace {
@@ -17,6 +19,9 @@ bool fits(std::string_view pattern, std::string_view part) {
     }
     if (pattern == "{type}") {
         return part == "kernels" || part == "models";
+    }
+    if (pattern == "{owner}" && is_reserved_namespace(part)) {
+        return false;
     }
     const auto suffix = pattern.substr(pattern.find('}') + 1);
     return part.size() > suffix.size() && part.ends_with(suffix);
@@ -119,7 +124,8 @@ public:
         attempt([&] { response = receiver_ ? receiver_->finish() : route_->answer(call_); });
         receiver_.reset();
         if (refusal_) {
-            response = Response::of_refusal(*refusal_);
+            const bool is_page = route_ != nullptr && route_->gate == Gate::browser;
+            response = is_page ? render_refusal(call_, *refusal_) : Response::of_refusal(*refusal_);
         }
         response.headers.emplace_back("X-Content-Type-Options", "nosniff");
         status_ = response.status;
@@ -137,8 +143,9 @@ public:
         metrics.count_request(route_ != nullptr ? route_->name : "none", status_, took.count());
         // The query is left out, since it may hold an upload's signature.
         const auto& request = call_.request;
+        const auto user = call_.known_user();
         log_line(fmt::format("{} {} {} {} {} in={} out={} ms={:.1f}{}", request.address,
-                             call_.known_user(), request.method, request.path, status_, received_,
+                             user.empty() ? "-" : user, request.method, request.path, status_, received_,
                              sent, took.count() * 1000, delivered ? "" : " broken"));
     }
 
@@ -158,6 +165,9 @@ private:
     }
 
     void pass_gate() {
+        if (route_->gate == Gate::browser) {
+            call_.token();  // Every page says who is signed in.
+        }
         if (route_->gate == Gate::token) {
             call_.require_token();
         } else if (route_->gate != Gate::open && call_.registry.options.is_private &&
@@ -191,7 +201,7 @@ private:
 Router::Router(Registry& registry) : registry_(registry) {
     const std::vector<Routes> groups{listing_routes(),      account_routes(), repo_routes(),
                                      commit_routes(),       lfs_routes(),     download_routes(),
-                                     pull_request_routes(), search_routes(),  operator_routes()};
+                                     pull_request_routes(), search_routes(),  operator_routes(), page_routes()};
     for (const auto& group : groups) {
         for (const auto& route : group) {
             const auto pattern = replace_all(route.pattern, "{api}", "/api/{type}/{owner}/{name}");
@@ -213,8 +223,7 @@ const Route& Router::match(Call& call) const {
         call.request.only_reads() ? std::string_view("GET") : call.request.method;
     Strings allowed;
     for (const auto& [route, parts] : entries_) {
-        // `api` is no namespace, so the routes of models' pages and files cannot take it.
-        if (!fits(parts, path) || (path[0] == "api" && parts[0] != "api")) {
+        if (!fits(parts, path)) {
             continue;
         }
         if (route.method == method) {

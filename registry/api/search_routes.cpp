@@ -78,10 +78,17 @@ std::vector<Value> search_both(Call& call, SearchQuery query) {
     for (const auto& item : found) {
         listed.insert(to_lower(item.at("id").as_string()));
     }
-    const auto local = split(to_lower(join(list_namespaces(registry.database), " ")), ' ');
+    auto local = list_namespaces(registry.database);
+    std::transform(local.begin(), local.end(), local.begin(), to_lower);
+    // Upstream must not learn the names of what is local.
+    const auto names_local = [&](const std::string& word) {
+        return contains(word, "/") && contains(local, to_lower(word.substr(0, word.find('/'))));
+    };
+    const bool is_local = names_local(query.owner + '/') ||
+                          std::any_of(query.words.begin(), query.words.end(), names_local);
     // Twice as many as are needed, since some are listed already or may not be shown.
-    for (auto& [id, info] :
-         registry.mirror->search(query.type, join(query.words, " "), query.owner, 2 * end)) {
+    auto theirs = is_local ? std::vector<HubRepoInfo>() : registry.mirror->search(query.type, join(query.words, " "), query.owner, 2 * end);
+    for (auto& [id, info] : theirs) {
         const bool is_open = !registry.options.is_private && !registry.mirror->is_restricted(info);
         if (!contains(local, to_lower(id.owner())) &&
             (is_open || call.may_read_private(id.owner())) &&

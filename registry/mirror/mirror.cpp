@@ -18,6 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr Timestamp longest_rest = 30'000;
+constexpr Timestamp absence_lifetime = 3'600'000;
 constexpr std::size_t max_overview_bytes = std::size_t{1} << 20;
 
 HttpOptions http_options(int retries) {
@@ -306,6 +307,11 @@ std::string Mirror::overview(const std::string& owner) {
                 "INSERT INTO upstream_namespaces VALUES ($1, $2, $3) ON CONFLICT (owner_key) "
                 "DO UPDATE SET overview = excluded.overview, checked_at = excluded.checked_at",
                 {key, text, now()});
+            // Anyone can ask for any name, so names that led to nothing are not kept for long.
+            sql.query(
+                "DELETE FROM upstream_namespaces WHERE overview = '' AND checked_at < $1 "
+                "AND owner_key NOT IN (SELECT owner_key FROM repos)",
+                {now() - std::max(refresh_, absence_lifetime)});
         });
     });
     rows = look();

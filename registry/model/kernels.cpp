@@ -20,11 +20,12 @@ std::string shortened(std::string text) {
 }
 
 BuildFacts read_facts(std::string_view text) {
-    BuildFacts facts;
+    BuildFacts facts{.is_malformed = true};
     try {
         const auto metadata = Metadata::parse(text, metadata_file);
         facts.needs = metadata.needs;
         facts.license = metadata.license.value_or("");
+        facts.is_malformed = false;
         if (const auto* ours = metadata.document.find("khub")) {
             for (const auto& operation : ours->members_or_empty("operations")) {
                 if (facts.operations.size() < max_operations) {

@@ -23,6 +23,8 @@ struct BuildFacts {
     std::vector<std::pair<std::string, std::string>> operations;
     /// Why the file could not be read, if so.
     std::string problem;
+    /// The fault is in the file, and not in getting it.
+    bool is_malformed = false;
 };
 
 /// A folder under `build/`.

@@ -124,6 +124,11 @@ void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref) {
     mark_changed(sql, repo_id);
 }
 
+bool is_reserved_namespace(std::string_view owner) {
+    return owner == "api" || owner == "kernels" || owner == "models" || owner == "datasets" ||
+           owner == "spaces";
+}
+
 bool is_local_namespace(Sql& sql, std::string_view owner) {
     return !sql.query("SELECT 1 FROM namespaces WHERE owner_key = $1", {to_lower(owner)}).empty();
 }
@@ -136,9 +141,7 @@ bool has_mirrored_repos(Sql& sql, std::string_view owner) {
 
 void add_namespace(Sql& sql, const Actor& actor, const std::string& owner) {
     const auto key = to_lower(owner);
-    // A model's URL begins with its namespace, so these would collide with routes.
-    const Strings reserved{"api", "kernels", "models", "datasets", "spaces"};
-    if (!RepoId::is_valid_part(owner) || contains(reserved, key)) {
+    if (!RepoId::is_valid_part(owner) || is_reserved_namespace(key)) {
         throw Error(Errc::invalid_input, fmt::format("`{}` cannot be a namespace", owner));
     }
     if (is_local_namespace(sql, key)) {

@@ -77,6 +77,8 @@ void set_ref(Sql& sql, const std::string& repo_id, const std::string& ref,
              const std::string& commit);
 void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref);
 
+/// A model's URL begins with its namespace, so some names would collide with routes.
+bool is_reserved_namespace(std::string_view owner);
 /// Whether the namespace was made here, and so is never looked up upstream.
 bool is_local_namespace(Sql& sql, std::string_view owner);
 bool has_mirrored_repos(Sql& sql, std::string_view owner);

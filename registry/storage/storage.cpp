@@ -25,7 +25,7 @@ Database::Connect connector(const StorageOptions& options, Storage::IfAbsent if_
     const auto file = fs::absolute(options.folder / "registry.db");
     if (if_absent == Storage::IfAbsent::fail && !is_file(file)) {
         throw Error(Errc::usage, fmt::format("`{}` holds no registry", options.folder.string()))
-            .with_hint("if it keeps its state in PostgreSQL, give `--database` too");
+            .with_hint("`khub serve` makes one; for one in PostgreSQL, give `--database` too");
     }
     return [file] { return connect_to_sqlite(file); };
 }

@@ -1,0 +1,96 @@
+#include "pages/release_view.hpp"
+
+#include <fmt/format.h>
+
+#include "base/encoding.hpp"
+#include "common/refusal.hpp"
+#include "model/contents.hpp"
+#include "trust/sigstore/verify.hpp"
+
+namespace khub::registry {
+namespace {
+
+constexpr std::chrono::seconds upstream_patience{5};
+
+Signature check_signature(std::string_view bundle_text, std::string_view metadata) {
+    try {
+        const auto bundle = sigstore::Bundle::parse(bundle_text);
+        if (bundle.certificate.empty()) {
+            const auto id = to_hex(from_base64(bundle.key_hint).value_or(""));
+            return {"unchecked", is_hex(id, 64) ? "names key:" + id : "made with an unnamed key"};
+        }
+        const auto root = sigstore::TrustedRoot::load(std::nullopt);
+        return {"verified", sigstore::verify_keyless(bundle, metadata, root).signer()};
+    } catch (const Error& error) {
+        return {error.code() == Errc::untrusted ? "unchecked" : "invalid", error.message()};
+    }
+}
+
+}  // namespace
+
+ReleaseView::ReleaseView(Registry& registry, const Repo& repo, std::string_view revision)
+    : registry_(registry), repo_(repo), snapshot_(registry.snapshot(repo, revision)) {}
+
+std::optional<std::string> ReleaseView::read(std::string_view path, std::size_t limit) const {
+    const auto* file = snapshot_->tree.find_file(path);
+    if (file == nullptr || file->size > limit) {
+        return std::nullopt;
+    }
+    auto* mirror = registry_.mirror_of(repo_);
+    if (mirror != nullptr && !find_content(registry_.database, repo_.id, file->content_id())) {
+        try {
+            mirror->download(repo_, snapshot_->commit.id, *file)->wait_for(upstream_patience);
+        } catch (const Refusal&) {
+            return std::nullopt;
+        }
+    }
+    return read_content(registry_.storage, repo_.id, *file, limit);
+}
+
+std::vector<BuildView> ReleaseView::builds(const Advisories& advisories) const {
+    const auto& tree = snapshot_->tree;
+    std::vector<BuildView> views;
+    for (auto& [variant, size, facts] : registry_.kernels.builds(
+             tree, [this](const RepoFile& file, std::size_t limit) { return read(file.path, limit); })) {
+        const auto folder = "build/" + variant;
+        std::vector<RepoFile> files;
+        for (const auto& entry : tree.below(folder)) {
+            if (!entry.is_folder) {
+                files.push_back(static_cast<const RepoFile&>(entry));
+            }
+        }
+        BuildView view{{variant, facts.needs, files_hash(files_below(files, folder)), size},
+                       std::move(facts)};
+        if (const auto* yank = advisories.find(snapshot_->commit.id, view.build)) {
+            view.yank = *yank;
+        }
+        views.push_back(std::move(view));
+    }
+    return views;
+}
+
+Signature ReleaseView::signature(const std::string& variant) const {
+    static Cache<Signature> verdicts(std::size_t{2} << 20);
+    const auto& tree = snapshot_->tree;
+    const auto* bundle = tree.find_file(fmt::format("build/{}/{}", variant, signature_file));
+    const auto* metadata = tree.find_file(fmt::format("build/{}/{}", variant, metadata_file));
+    if (bundle == nullptr) {
+        return {"unsigned"};
+    }
+    if (metadata == nullptr) {
+        return {"invalid", "the `metadata.json` that it signs is missing"};
+    }
+    const auto key = bundle->content_id() + metadata->content_id();
+    if (const auto known = verdicts.find(key)) {
+        return *known;
+    }
+    const auto bundle_text = read(bundle->path, sigstore::max_bundle_bytes);
+    const auto metadata_text = read(metadata->path, max_metadata_bytes);
+    if (!bundle_text || !metadata_text) {
+        return {"unchecked", "its files cannot be read"};
+    }
+    const auto verdict = check_signature(*bundle_text, *metadata_text);
+    return *verdicts.add(key, verdict, verdict.detail.size());
+}
+
+}  // namespace khub::registry
