@@ -45,6 +45,10 @@ endfunction()
 install(TARGETS khub DESTINATION bin)
 if(TARGET khub-registry)
     install(TARGETS khub-registry DESTINATION bin)
+    install(FILES systemd/khub-registry.service DESTINATION lib/systemd/system
+            COMPONENT debian EXCLUDE_FROM_ALL)
+    install(FILES systemd/khub-registry.conf DESTINATION lib/sysusers.d
+            COMPONENT debian EXCLUDE_FROM_ALL)
 endif()
 khub_install_folder("${PROJECT_SOURCE_DIR}/plugins" lib/khub)
 install(DIRECTORY ../plugins/sdk/include/ DESTINATION include)

@@ -6,6 +6,7 @@ The fixture `registries` starts more: `registries("--upstream", url)`.
 """
 
 import base64
+import hashlib
 import http.client
 import json
 import signal
@@ -17,6 +18,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from support.cli import BUILD, clean_environment
+from support.shared_storage import wait_until
 
 SERVER = BUILD / "bin" / "khub-registry"
 
@@ -59,6 +61,15 @@ def commit_body(files=None, operations=(), **header):
             lines.append(("file", {"content": encoded, "path": path, "encoding": "base64"}))
     lines += operations
     return "".join(json.dumps({"key": k, "value": v}) + "\n" for k, v in lines).encode()
+
+
+def lfs_object(content):
+    return {"oid": hashlib.sha256(content).hexdigest(), "size": len(content)}
+
+
+def blob_key(content):
+    oid = lfs_object(content)["oid"]
+    return f"blobs/{oid[:2]}/{oid}"
 
 
 class Registry:
@@ -149,6 +160,27 @@ class Registry:
 
     def commit(self, repo, body, branch="main", type="kernel", **options):
         return self.post(f"/api/{type}s/{repo}/commit/{quote(branch, safe='')}", body, **options)
+
+    def batch(self, repo, content, operation="upload", transfers=("basic",), **options):
+        """What the LFS batch route says of one object."""
+        body = {"operation": operation, "transfers": transfers, "objects": [lfs_object(content)]}
+        url = f"/kernels/{repo}.git/info/lfs/objects/batch"
+        return self.post(url, body, **options).json["objects"][0]
+
+    def upload_url(self, repo, content, **options):
+        return self.batch(repo, content, **options)["actions"]["upload"]["href"]
+
+    def begin_upload(self, url, content):
+        """Sends the first half, and returns the open connection once the server has some of it."""
+        connection = connect(url)
+        connection.putrequest("PUT", target_of(url))
+        connection.putheader("Content-Length", len(content))
+        connection.endheaders(content[: len(content) // 2])
+        wait_until(lambda: any(path.stat().st_size for path in self.staged_files()))
+        return connection
+
+    def staged_files(self):
+        return [path for path in self.folder.glob("staging/*/*") if path.name != "lock"]
 
     def publish(self, repo, files, branch="v1", type="kernel", private=False):
         """Makes the repository and the branch if need be, and returns the new commit."""

@@ -1,0 +1,1 @@
+khub_unit_tests(registry khub_registry)
