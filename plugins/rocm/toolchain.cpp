@@ -64,7 +64,8 @@ Strings compilable(const Strings& hipcc, Strings archs) {
         const Strings arguments =
             hipcc + offload_flags(archs) + Strings{"-###", "-x", "hip", "-c", "/dev/null"};
         const ProcessResult result = run_process({.arguments = arguments});
-        const std::string complaint = text_after(result.err, "error: ");
+        // What follows a semicolon is advice, which names another arch as an example.
+        const std::string complaint = split(text_after(result.err, "error: "), ';').front();
         if (complaint.empty()) {
             break;
         }
