@@ -10,6 +10,7 @@
 #include "base/json.hpp"
 #include "base/toml.hpp"
 #include "format/lock.hpp"
+#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -109,17 +110,6 @@ std::string write_kernel(const LockedKernel& kernel) {
         builds.emplace(build.variant, write_build(build));
     }
     return text + section(builds_header, builds);
-}
-
-/// Runs a parser that knows no positions on a string of the lock.
-template <typename Parse>
-auto parse_at(const Value& value, Parse parse) {
-    const std::string& text = value.as_string();
-    try {
-        return parse(text);
-    } catch (const Error& error) {
-        throw value.error(error.message());
-    }
 }
 
 const std::string& read_hex(const Value& value, std::string_view prefix, std::size_t digits) {

@@ -7,6 +7,7 @@
 #include "format/manifest.hpp"
 #include "format/manifest_fields.hpp"
 #include "format/manifest_schema.hpp"
+#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -71,17 +72,6 @@ std::vector<Requirement> read_kernel_depends(const Value& table) {
         dependencies.push_back(read_kernel_dependency(entry));
     }
     return dependencies;
-}
-
-/// Gives the place of `value` to an error from a parser that knows none.
-template <typename Parse>
-auto parse_at(const Value& value, Parse parse) {
-    const std::string& text = value.as_string();
-    try {
-        return parse(text);
-    } catch (const Error& error) {
-        throw value.error(error.message()).with_notes(error.notes()).with_hint(error.hint());
-    }
 }
 
 class Reader {

@@ -33,6 +33,8 @@ COMMANDS = {
     "khub lock --check": [KHUB, "lock", "--check"],
     "khub sync": [KHUB, "sync"],
     "khub run true": [KHUB, "run", "/bin/true"],
+    "python": ["python", "-c", "pass"],
+    "khub run python": [KHUB, "run", "python", "-c", "pass"],
 }
 
 
@@ -44,7 +46,7 @@ def make_project(folder):
             project.release(name, VARIANTS)
         project.depend(dict.fromkeys(NAMES, 1))
         project("sync")
-    project.use_hub(DEAD_HUB)
+    project.use_hub(DEAD_HUB).env.update(venv.variables)
     assert [len(kernel["builds"]) for kernel in project.locked().values()] == [30] * 10
     kernels = project.json("sync")["kernels"]
     expected = (f"torch213-cxx11-cpu-{MACHINE}-linux", False)
@@ -83,6 +85,7 @@ def main(folder, rounds):
     for goal, seconds in [
         ("sync takes", medians["khub sync"]),
         ("run adds", medians["khub run true"] - medians["true"]),
+        ("run adds to Python, hook included,", medians["khub run python"] - medians["python"]),
     ]:
         verdict = "met" if seconds < GOAL_SECONDS else "MISSED"
         share = seconds / GOAL_SECONDS
