@@ -145,8 +145,8 @@ public:
         const auto& request = call_.request;
         const auto user = call_.known_user();
         log_line(fmt::format("{} {} {} {} {} in={} out={} ms={:.1f}{}", request.address,
-                             user.empty() ? "-" : user, request.method, request.path, status_, received_,
-                             sent, took.count() * 1000, delivered ? "" : " broken"));
+                             user.empty() ? "-" : user, request.method, request.path, status_,
+                             received_, sent, took.count() * 1000, delivered ? "" : " broken"));
     }
 
 private:
@@ -201,7 +201,8 @@ private:
 Router::Router(Registry& registry) : registry_(registry) {
     const std::vector<Routes> groups{listing_routes(),      account_routes(), repo_routes(),
                                      commit_routes(),       lfs_routes(),     download_routes(),
-                                     pull_request_routes(), search_routes(),  operator_routes(), page_routes()};
+                                     pull_request_routes(), search_routes(),  operator_routes(),
+                                     page_routes()};
     for (const auto& group : groups) {
         for (const auto& route : group) {
             const auto pattern = replace_all(route.pattern, "{api}", "/api/{type}/{owner}/{name}");

@@ -87,7 +87,9 @@ std::vector<Value> search_both(Call& call, SearchQuery query) {
     const bool is_local = names_local(query.owner + '/') ||
                           std::any_of(query.words.begin(), query.words.end(), names_local);
     // Twice as many as are needed, since some are listed already or may not be shown.
-    auto theirs = is_local ? std::vector<HubRepoInfo>() : registry.mirror->search(query.type, join(query.words, " "), query.owner, 2 * end);
+    auto theirs = is_local ? std::vector<HubRepoInfo>()
+                           : registry.mirror->search(query.type, join(query.words, " "),
+                                                     query.owner, 2 * end);
     for (auto& [id, info] : theirs) {
         const bool is_open = !registry.options.is_private && !registry.mirror->is_restricted(info);
         if (!contains(local, to_lower(id.owner())) &&

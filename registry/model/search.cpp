@@ -41,9 +41,10 @@ std::string contains_text(std::string_view column, Row& parameters, std::string_
                        placeholder(parameters, '%' + pattern + '%'));
 }
 
+// EXISTS would cost a lookup for every repository, which is several times slower.
 std::string has_facet(std::string_view kind, std::string_view condition) {
-    return fmt::format("EXISTS (SELECT 1 FROM facets WHERE repo_id = id AND kind = '{}' AND {})",
-                       kind, condition);
+    return fmt::format("id IN (SELECT repo_id FROM facets WHERE kind = '{}' AND {})", kind,
+                       condition);
 }
 
 std::string conditions_of(const SearchQuery& query, Row& parameters) {

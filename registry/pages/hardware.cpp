@@ -36,7 +36,8 @@ Hardware::Hardware() : catalog_(Catalog::load()) {
     for (const auto& [tag, definition] : catalog_.tags()) {
         try {
             const auto targets = parser.parse(tag);
-            if (targets.size() == 1 && targets[0].has_host() && targets[0].find("arch") != nullptr) {
+            if (targets.size() == 1 && targets[0].has_host() &&
+                targets[0].find("arch") != nullptr) {
                 devices_.push_back(tag);
             }
         } catch (const Error&) {
@@ -67,16 +68,18 @@ Machine Hardware::machine(const Form& form) const {
         target.set("cxx11_abi", true);
     }
     const auto cpu = form.get("cpu");
-    target.set_on_host("machine", cpu.empty() ? target.host().string("machine").value_or("x86_64") : cpu);
+    target.set_on_host("machine",
+                       cpu.empty() ? target.host().string("machine").value_or("x86_64") : cpu);
     target.set_on_host("os", target.host().string("os").value_or("linux"));
     return {.kind = kind, .devices = {target}};
 }
 
 Candidate Hardware::judge(const Build& build, const Machine& machine) const {
-    return judge_build(build, machine,
-                       [this](std::string_view variant, const BuildNeeds& needs, const Target& target) {
-                           return backends_.judge(variant, needs, target);
-                       });
+    return judge_build(
+        build, machine,
+        [this](std::string_view variant, const BuildNeeds& needs, const Target& target) {
+            return backends_.judge(variant, needs, target);
+        });
 }
 
 Strings Hardware::codes_for(const std::string& device, const Strings& codes) const {
@@ -91,7 +94,8 @@ Strings Hardware::codes_for(const std::string& device, const Strings& codes) con
         }
         if (code.starts_with("*:") ||
             (code.starts_with(prefix) &&
-             backend.judge("torch-" + target.kind(), needs, target).judgement.verdict() != Verdict::no)) {
+             backend.judge("torch-" + target.kind(), needs, target).judgement.verdict() !=
+                 Verdict::no)) {
             usable.push_back(code);
         }
     }

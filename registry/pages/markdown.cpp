@@ -61,18 +61,24 @@ public:
         if (type == MD_BLOCK_HR) {
             html_ += "<hr>";
         }
-        const std::map<MD_BLOCKTYPE, const char*> tags{
-            {MD_BLOCK_QUOTE, "blockquote"}, {MD_BLOCK_UL, "ul"}, {MD_BLOCK_LI, "li"},
-            {MD_BLOCK_CODE, "pre"},         {MD_BLOCK_P, "p"},   {MD_BLOCK_TABLE, "table"},
-            {MD_BLOCK_TR, "tr"},            {MD_BLOCK_TH, "th"}, {MD_BLOCK_TD, "td"}};
+        const std::map<MD_BLOCKTYPE, const char*> tags{{MD_BLOCK_QUOTE, "blockquote"},
+                                                       {MD_BLOCK_UL, "ul"},
+                                                       {MD_BLOCK_LI, "li"},
+                                                       {MD_BLOCK_CODE, "pre"},
+                                                       {MD_BLOCK_P, "p"},
+                                                       {MD_BLOCK_TABLE, "table"},
+                                                       {MD_BLOCK_TR, "tr"},
+                                                       {MD_BLOCK_TH, "th"},
+                                                       {MD_BLOCK_TD, "td"}};
         return open(tags.contains(type) ? tags.at(type) : "");
     }
 
     int enter_span(MD_SPANTYPE type, void* detail) {
         if (type == MD_SPAN_A || type == MD_SPAN_IMG) {
-            const auto url = safe_url(type == MD_SPAN_A ? static_cast<MD_SPAN_A_DETAIL*>(detail)->href
-                                                        : static_cast<MD_SPAN_IMG_DETAIL*>(detail)->src,
-                                      files_url_);
+            const auto url =
+                safe_url(type == MD_SPAN_A ? static_cast<MD_SPAN_A_DETAIL*>(detail)->href
+                                           : static_cast<MD_SPAN_IMG_DETAIL*>(detail)->src,
+                         files_url_);
             return url.empty() || contains(open_tags_, "a")
                        ? open("")
                        : open("a", fmt::format(R"( href="{}" rel="nofollow ugc")", escaped(url)));
@@ -138,8 +144,8 @@ Renderer& renderer(void* self) {
 
 std::string render_markdown(std::string_view markdown, std::string_view files_url) {
     MD_PARSER parser{};
-    parser.flags = MD_FLAG_NOHTML | MD_FLAG_TABLES | MD_FLAG_STRIKETHROUGH |
-                   MD_FLAG_PERMISSIVEURLAUTOLINKS;
+    parser.flags =
+        MD_FLAG_NOHTML | MD_FLAG_TABLES | MD_FLAG_STRIKETHROUGH | MD_FLAG_PERMISSIVEURLAUTOLINKS;
     parser.enter_block = [](MD_BLOCKTYPE type, void* detail, void* self) {
         return renderer(self).enter_block(type, detail);
     };

@@ -10,7 +10,8 @@ Response sign_in(Call& call) {
     if (!call.token()) {
         auto response = render_page(call, "sign_in", Value::object({{"title", "Sign in"}}));
         response.status = 401;
-        response.headers.emplace_back("WWW-Authenticate", R"(Basic realm="khub: any name, and your token")");
+        response.headers.emplace_back("WWW-Authenticate",
+                                      R"(Basic realm="khub: any name, and your token")");
         return response;
     }
     Response response;

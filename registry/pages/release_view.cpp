@@ -51,7 +51,8 @@ std::vector<BuildView> ReleaseView::builds(const Advisories& advisories) const {
     const auto& tree = snapshot_->tree;
     std::vector<BuildView> views;
     for (auto& [variant, size, facts] : registry_.kernels.builds(
-             tree, [this](const RepoFile& file, std::size_t limit) { return read(file.path, limit); })) {
+             tree,
+             [this](const RepoFile& file, std::size_t limit) { return read(file.path, limit); })) {
         const auto folder = "build/" + variant;
         std::vector<RepoFile> files;
         for (const auto& entry : tree.below(folder)) {

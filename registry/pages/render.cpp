@@ -87,10 +87,11 @@ Response render_page(const Call& call, std::string_view name, Value content) {
 Response render_refusal(const Call& call, const Refusal& refusal) {
     const auto status = refusal.status();
     const bool is_absent = status == 401 || status == 404;
-    auto response = render_page(call, "error",
-                                Value::object({{"title", is_absent ? "Not found" : "Cannot show this"},
-                                               {"message", refusal.message()},
-                                               {"needs_token", status == 401}}));
+    auto response =
+        render_page(call, "error",
+                    Value::object({{"title", is_absent ? "Not found" : "Cannot show this"},
+                                   {"message", refusal.message()},
+                                   {"needs_token", status == 401}}));
     response.status = status;
     response.headers.insert(response.headers.end(), refusal.headers().begin(),
                             refusal.headers().end());

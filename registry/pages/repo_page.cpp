@@ -35,7 +35,8 @@ std::string chosen_revision(const Call& call, const Repo& repo) {
 std::vector<Candidate> rank(const std::vector<BuildView>& builds, const Machine& machine) {
     std::vector<Candidate> candidates;
     for (const auto& view : builds) {
-        auto& judgement = candidates.emplace_back(Hardware::get().judge(view.build, machine)).judgement;
+        auto& judgement =
+            candidates.emplace_back(Hardware::get().judge(view.build, machine)).judgement;
         if (view.yank) {
             judgement.add(Verdict::no, "yanked", "yanked: " + view.yank->reason);
         }
@@ -103,7 +104,8 @@ private:
         try {
             const ReleaseView main(call_.registry, *repo_, advisories_branch);
             if (const auto readme = main.read("README.md", max_card_bytes)) {
-                page_.set("card", render_markdown(Card::parse(*readme).markdown, path_ + "/resolve/main/"));
+                page_.set("card",
+                          render_markdown(Card::parse(*readme).markdown, path_ + "/resolve/main/"));
             }
             if (main.snapshot().tree.find_file(advisories_file) != nullptr) {
                 advisories_ = Advisories::parse(
@@ -141,24 +143,26 @@ private:
             const auto& [build, facts, yank] = builds[index];
             ++signers[{signatures[index].state, signatures[index].detail}];
             add_unique(licenses, facts.license);
-            rows.push_back(Value::object({{"variant", build.variant},
-                                          {"archs", join(build.needs.archs.value_or(Strings()), " ")},
-                                          {"size", format_size(build.size)},
-                                          {"state", signatures[index].state},
-                                          {"yanked", yank.has_value()},
-                                          {"problem", facts.problem}}));
+            rows.push_back(
+                Value::object({{"variant", build.variant},
+                               {"archs", join(build.needs.archs.value_or(Strings()), " ")},
+                               {"size", format_size(build.size)},
+                               {"state", signatures[index].state},
+                               {"yanked", yank.has_value()},
+                               {"problem", facts.problem}}));
             if (yank) {
-                yanks.push_back(Value::object(
-                    {{"variant", build.variant},
-                     {"reason", yank->reason},
-                     {"use", yank->use ? yank->use->substr(0, short_commit) : ""},
-                     {"link", path_of(yank->use.value_or(""))}}));
+                yanks.push_back(
+                    Value::object({{"variant", build.variant},
+                                   {"reason", yank->reason},
+                                   {"use", yank->use ? yank->use->substr(0, short_commit) : ""},
+                                   {"link", path_of(yank->use.value_or(""))}}));
             }
         }
         Value summary = Value::array();
         for (const auto& [signer, count] : signers) {
-            summary.push_back(Value::object(
-                {{"state", signer.first}, {"detail", signer.second}, {"count", count_of(count, "build")}}));
+            summary.push_back(Value::object({{"state", signer.first},
+                                             {"detail", signer.second},
+                                             {"count", count_of(count, "build")}}));
         }
         std::erase(licenses, "");
         page_.set("builds", rows).set("build_count", count_of(builds.size(), "build"));
@@ -203,8 +207,8 @@ private:
     Value answer(const std::vector<BuildView>& builds, const Machine& machine) {
         const auto candidates = rank(builds, machine);
         const auto& best = candidates.front();
-        auto result =
-            Value::object({{"verdict", to_string(best.verdict())}, {"machine", machine.to_string()}});
+        auto result = Value::object(
+            {{"verdict", to_string(best.verdict())}, {"machine", machine.to_string()}});
         if (best.usable()) {
             result.set("variant", best.variant).set("reasons", best.judgement.texts());
             return result.set("assumptions", best.assumptions);

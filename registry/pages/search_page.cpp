@@ -44,7 +44,9 @@ Response search_page(Call& call) {
     for (std::size_t index = 0; index < std::min(hits.size(), results_per_page); ++index) {
         results.push_back(describe(hits[index]));
     }
-    const auto link_to = [&](std::size_t number) { return form.with("page", std::to_string(number)); };
+    const auto link_to = [&](std::size_t number) {
+        return form.with("page", std::to_string(number));
+    };
     return render_page(
         call, "search",
         Value::object({{"title", "Kernels"},

@@ -56,6 +56,7 @@ ALTER TABLE repos ADD COLUMN summary TEXT NOT NULL DEFAULT '';
 ALTER TABLE repos ADD COLUMN keywords TEXT NOT NULL DEFAULT '';
 ALTER TABLE repos ADD COLUMN backends TEXT NOT NULL DEFAULT '';
 CREATE INDEX repos_to_index ON repos (id) WHERE indexed = 0;
+CREATE INDEX repos_by_time ON repos (type, modified_at);
 CREATE TABLE facets (
     repo_id TEXT NOT NULL REFERENCES repos ON DELETE CASCADE, kind TEXT NOT NULL,
     value TEXT NOT NULL, PRIMARY KEY (repo_id, kind, value));

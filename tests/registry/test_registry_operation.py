@@ -1,3 +1,4 @@
+import http.client
 import random
 import re
 import shutil
@@ -90,7 +91,7 @@ def test_every_acknowledged_commit_survives_a_kill(registry):
             content = f"{writer} {n} {len(acknowledged)}"
             try:
                 answer = registry.commit("acme/gelu", commit_body({writer: content}))
-            except OSError:
+            except (OSError, http.client.HTTPException):
                 return
             acknowledged[answer.json["commitOid"]] = (writer, content)
 

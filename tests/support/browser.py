@@ -1,4 +1,4 @@
-"""Headless Chromium, driven over its DevTools pipe. It can resolve no name, so it stays on loopback."""
+"""Headless Chromium, driven over its DevTools pipe. It resolves no name, so it stays local."""
 
 import base64
 import json
