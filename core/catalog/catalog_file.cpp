@@ -16,8 +16,8 @@ bool is_letter_or_digit(char c) {
 }
 
 /// Names reach commands, paths and generated Python, so each sort has a narrow alphabet.
-const std::string& checked_name(const std::string& name, std::string_view punctuation,
-                                std::string_view what, const Value& place) {
+std::string checked_name(const std::string& name, std::string_view punctuation,
+                         std::string_view what, const Value& place) {
     const auto is_allowed = [punctuation](char c) {
         return is_letter_or_digit(c) || punctuation.find(c) != std::string_view::npos;
     };
@@ -31,9 +31,8 @@ const std::string& checked_name(const std::string& name, std::string_view punctu
     return name;
 }
 
-const std::string& module_name(const Value& value, std::string_view punctuation) {
-    const std::string& name =
-        checked_name(value.as_string(), punctuation, "a Python module", value);
+std::string module_name(const Value& value, std::string_view punctuation) {
+    std::string name = checked_name(value.as_string(), punctuation, "a Python module", value);
     for (const std::string& part : split(name, '.')) {
         if (part.empty() || (part.front() >= '0' && part.front() <= '9')) {
             throw value.error(fmt::format("`{}` cannot be a Python module", name));
@@ -42,7 +41,7 @@ const std::string& module_name(const Value& value, std::string_view punctuation)
     return name;
 }
 
-const std::vector<Value>& bounded(const std::vector<Value>& items, std::size_t limit) {
+std::span<const Value> bounded(const std::vector<Value>& items, std::size_t limit) {
     if (items.size() > limit) {
         throw items.back().error(fmt::format("a list or table has more than {} entries", limit));
     }
@@ -100,7 +99,7 @@ PythonPackage read_python_package(const Value& entry) {
     return package;
 }
 
-const Value& read_tag(const Value& entry) {
+Value read_tag(const Value& entry) {
     if (!entry.is_string() && !(entry.is_object() && (entry.find("kind") || entry.find("tag")))) {
         throw entry.error(fmt::format(
             "the tag `{}` must be a string, or an object with a `kind` or a `tag`", entry.key()));

@@ -13,6 +13,7 @@ namespace khub {
 namespace {
 
 constexpr std::size_t max_machine_targets = 256;
+constexpr std::size_t max_attribute_bytes = 4096;
 /// Bounds the work of names that each refer to several others.
 constexpr std::size_t max_target_steps = 4096;
 
@@ -185,7 +186,7 @@ private:
         for (const Value& named : named_.members()) {
             known.push_back(named.key());
         }
-        if (hint.empty() && !base.empty()) {
+        if (hint.empty()) {
             hint = did_you_mean(base, known);
         }
         return origin.error(fmt::format("`{}` is not {}", base, wanted))
@@ -227,6 +228,9 @@ private:
         const auto name = host_attribute(member.key());
         const Value* host = object.find("host");
         const Value* twin = name && host && host->is_object() ? host->find(*name) : nullptr;
+        if (name && twin == nullptr) {
+            twin = object.find(std::string(host_prefix).append(*name));
+        }
         if (twin != nullptr && !(*twin == member)) {
             throw member.key_error(
                 fmt::format("`{}` is given twice: here, and in `host`", member.key()));
@@ -235,6 +239,20 @@ private:
 
     [[nodiscard]] const TargetKind& kind_of(const Value& config) const {
         return require_kind(kinds_, config.at("kind"));
+    }
+
+    /// Every attribute passes here, each time that it is referred to, which bounds all later work.
+    void store(Value& config, std::string_view key, const Value& value) {
+        const std::size_t bytes = key.size() + to_json(value).size();
+        stored_bytes_ += bytes;
+        if (bytes > max_attribute_bytes || stored_bytes_ > max_target_bytes) {
+            throw value.error(
+                fmt::format("a target's attribute holds at most {}, and all of them {}",
+                            format_size(max_attribute_bytes), format_size(max_target_bytes)));
+        }
+        if (config.set(key, value).members().size() > max_target_members) {
+            throw value.error(fmt::format("a target has at most {} members", max_target_members));
+        }
     }
 
     void assign(Value& config, std::string_view key, const Value& value, std::size_t depth) {
@@ -247,7 +265,7 @@ private:
         } else if (key == "feature" && value.is_object()) {
             // TOML reads `feature.avx2 = true` and `host.glibc = "2.35"` as tables.
             for (const Value& feature : value.members()) {
-                config.set(std::string(feature_prefix) + feature.key(), feature);
+                store(config, std::string(feature_prefix) + feature.key(), feature);
             }
         } else if (key == "host" && value.is_object() && !value.find("kind") &&
                    !value.find("tag")) {
@@ -257,7 +275,7 @@ private:
         } else if (key == "host") {
             config.set("host", single(value, depth + 1));
         } else {
-            config.set(name.value_or(key), value);
+            store(config, name.value_or(key), value);
         }
     }
 
@@ -276,10 +294,6 @@ private:
         const std::string spelling = std::string(to_host ? host_prefix : "").append(name);
         if (contains(seen, spelling)) {
             throw Error(Errc::invalid_input, fmt::format("`{}` is given twice", key));
-        }
-        if (seen.size() == max_target_members) {
-            throw Error(Errc::invalid_input,
-                        fmt::format("a target has at most {} members", max_target_members));
         }
         seen.push_back(spelling);
         if (name == "kind" || name == "keys") {
@@ -312,6 +326,7 @@ private:
     const fs::path& named_folder_;
     Strings open_names_;
     std::size_t steps_ = 0;
+    std::size_t stored_bytes_ = 0;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 
 /// As variant names spell it.
 std::string normal_machine(std::string_view text) {
-    const std::string name = to_lower(text);
+    std::string name = to_lower(text);
     if (name == "amd64" || name == "x64" || name == "x86-64") {
         return "x86_64";
     }

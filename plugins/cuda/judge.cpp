@@ -94,7 +94,7 @@ std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& b
     const Coverage coverage = coverage_of(build.archs, device);
     const std::string name = fmt::format("{} ({}.{})", device.arch(), device.major, device.minor);
     const auto driver = version_in(target, "driver");
-    const auto ptx_level = build.compiled ? level_for_ptx(build) : std::nullopt;
+    auto ptx_level = build.compiled ? level_for_ptx(build) : std::nullopt;
     const bool may_compile = target.optional_bool("ptx_jit").value_or(true);
     const bool can_compile = !driver || !ptx_level || *driver >= *ptx_level;
     const std::string only_ptx = fmt::format("only PTX fits {}, and compiling it", name);
@@ -111,9 +111,7 @@ std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& b
                                   "code of other 8.x GPUs",
                                   join(build.archs, ", "), name));
     } else if (!coverage.unread.empty()) {
-        judgement.add(Verdict::unproven, "arch",
-                      fmt::format("khub does not know whether `{}` runs on {}",
-                                  join(coverage.unread, "`, `"), name));
+        assessment.doubt_archs(coverage.unread, name);
     } else if (!coverage.ptx) {
         assessment.refuse_archs(build, name);
     } else if (!may_compile) {

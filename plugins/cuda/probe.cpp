@@ -48,6 +48,12 @@ std::optional<std::string> driver_release(const Survey& survey) {
     return survey.read("/sys/module/nvidia/version");
 }
 
+/// The control device alone shows nothing: libcuda makes it for root even with no kernel module.
+bool has_signs_of_gpu(const Survey& survey) {
+    return driver_release(survey) || survey.read("/proc/driver/nvidia/version") ||
+           has_gpu_on_bus(survey);
+}
+
 void explain_no_device(Survey& survey) {
     if (const auto visible = get_variable("CUDA_VISIBLE_DEVICES")) {
         survey.absent(fmt::format("no GPU is visible with CUDA_VISIBLE_DEVICES=`{}`", *visible));
@@ -83,7 +89,7 @@ void explain_failure(Survey& survey, int result, const std::string& library) {
             "the GPUs are not ready, which usually means that NVSwitch has no fabric "
             "manager",
             "run `sudo systemctl start nvidia-fabricmanager`");
-    } else if (access_error != 0) {
+    } else if (access_error != 0 && has_signs_of_gpu(survey)) {
         survey.inaccessible(control_device, access_error);
     } else if (result == no_device) {
         explain_no_device(survey);
@@ -164,10 +170,10 @@ void list_devices(Survey& survey, const SharedLibrary& driver) {
 
 Value probe(const Value& request) {
     Survey survey(request);
-    const bool has_control_device = survey.watch(control_device);
+    survey.watch(control_device);
     if (const auto driver = survey.open_driver("libcuda.so.1", "cuInit")) {
         list_devices(survey, *driver);
-    } else if (has_control_device || has_gpu_on_bus(survey)) {
+    } else if (has_signs_of_gpu(survey)) {
         survey.unusable("there is an NVIDIA GPU, but the driver's libcuda.so.1 is not found",
                         "install the NVIDIA driver, or start the container with `--gpus all`");
     } else {

@@ -53,9 +53,7 @@ void judge_families(Assessment& assessment, const OfferedBuild& build, const std
     if (all_known) {
         assessment.refuse_archs(build, arch);
     } else {
-        assessment.judgement.add(Verdict::unproven, "arch",
-                                 fmt::format("khub does not know whether code for {} runs on {}",
-                                             join(build.archs, ", "), arch));
+        assessment.doubt_archs(build.archs, arch);
     }
 }
 

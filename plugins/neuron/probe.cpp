@@ -22,7 +22,7 @@ bool has_device_on_bus(const Survey& survey) {
 
 /// The device's own `arch_type` is `NDv3` for both Inf2 and Trn2, so it does not decide alone.
 std::optional<std::string> arch_of(const Survey& survey, const std::string& folder) {
-    const std::string instance =
+    std::string instance =
         to_lower(survey.read(folder + "/info/architecture/instance_type").value_or(""));
     if (glob_match("inf[1-9]*", instance) || glob_match("trn[1-9]*", instance)) {
         return instance;

@@ -68,9 +68,7 @@ void judge_archs(Assessment& assessment, const OfferedBuild& build, const Target
             fmt::format("the build has {}, and the target does not give its `xnack` or `sramecc`",
                         join(build.archs, ", ")));
     } else if (!unread.empty()) {
-        assessment.judgement.add(Verdict::unproven, "arch",
-                                 fmt::format("khub does not know whether `{}` runs on {}",
-                                             join(unread, "`, `"), device.processor));
+        assessment.doubt_archs(unread, device.processor);
     } else {
         assessment.refuse_archs(build, device.to_string());
     }

@@ -38,6 +38,12 @@ void Assessment::refuse_archs(const OfferedBuild& build, std::string_view arch) 
                   fmt::format("no code for {}; the build has {}", arch, join(build.archs, ", ")));
 }
 
+void Assessment::doubt_archs(const Strings& listed, std::string_view arch) {
+    judgement.add(
+        Verdict::unproven, "arch",
+        fmt::format("khub does not know whether code for {} runs on {}", join(listed, ", "), arch));
+}
+
 void Assessment::judge_floors(const OfferedBuild& build, const Value& host) {
     struct Floor {
         const char* name;

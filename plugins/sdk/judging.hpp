@@ -38,6 +38,8 @@ struct Assessment {
                            std::string_view device_noun);
     /// Adds the reason why no arch of the build runs on `arch`.
     void refuse_archs(const OfferedBuild& build, std::string_view arch);
+    /// Adds that khub cannot tell whether code for any of `listed` runs on `arch`.
+    void doubt_archs(const Strings& listed, std::string_view arch);
     /// Compares the build's floors with the libraries and the system of `host`.
     void judge_floors(const OfferedBuild& build, const Value& host);
 

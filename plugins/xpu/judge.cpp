@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
 #include "sdk/staged.hpp"
@@ -28,9 +26,7 @@ void judge_archs(Assessment& assessment, const OfferedBuild& build, const std::s
     } else if (all_known) {
         assessment.refuse_archs(build, arch);
     } else {
-        assessment.judgement.add(Verdict::unproven, "arch",
-                                 fmt::format("khub does not know whether code for {} runs on {}",
-                                             join(build.archs, ", "), arch));
+        assessment.doubt_archs(build.archs, arch);
     }
 }
 

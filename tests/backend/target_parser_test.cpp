@@ -169,6 +169,7 @@ TEST_CASE("a malformed target is refused with its cause") {
              {R"({"kind": "cuda", "attrs": {}})", "no option `attrs`"},
              {R"({"kind": "cuda", "from_device": 0})", "khub target probe"},
              {R"({"kind": "cuda", "os": "linux", "host": {"os": "darwin"}})", "given twice"},
+             {R"({"kind": "cuda", "os": "linux", "host.os": "darwin"})", "given twice"},
              {R"({"targets": []})", "1 to 256"},
              {R"({"targets": [{"targets": ["cpu", "cpu"]}]})", "one target is needed"},
          }) {
@@ -187,6 +188,22 @@ TEST_CASE("tags and files that lead back to themselves are refused") {
     const std::string spec = "@" + (folder.path() / "self.json").string();
     folder.write("self.json", to_json(spec));
     check_mentions(error_of([&] { target_of(spec); }), "loop");
+}
+
+TEST_CASE("a target is bounded in its members and their size, however they are spelled") {
+    Value features = Value::object();
+    std::string pairs = "cuda";
+    for (int index = 0; index < 600; ++index) {
+        features.append(std::to_string(index), true);
+        pairs += ",feature." + std::to_string(index) + "=1";
+    }
+    const auto refusal = [](const char* key, const Value& value) {
+        return error_of(
+            [&] { target_of(to_json(Value::object({{"kind", "cpu"}, {key, value}}))); });
+    };
+    check_mentions(error_of([&] { target_of(pairs); }), "at most 512 members");
+    check_mentions(refusal("feature", features), "at most 512 members");
+    check_mentions(refusal("keys", Strings(2000, "key")), "attribute holds at most 4");
 }
 
 TEST_CASE("every tag is valid, and its JSON reads back as the same target") {

@@ -1,5 +1,7 @@
 #include "catalog/catalog.hpp"
 
+#include <algorithm>
+
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
 #include "catalog/stock_operations.hpp"

@@ -97,7 +97,7 @@ def test_a_driver_library_without_a_gpu_is_absent(khub, hardware):
 
 
 def test_nvidia_permissions_and_broken_libraries_are_named(khub, hardware):
-    env = hardware.nvidia(["9.0"], init=100)
+    env = hardware.nvidia(["9.0"], init=100, files=NVIDIA_MODULE)
     hardware.forbid(env, "dev/nvidiactl")
     assert_unusable(khub, env, "cuda", "`/dev/nvidiactl` cannot be opened", "/dev/nvidiactl")
     env = hardware.machine({"lib/libcuda.so.1": ""})
@@ -107,6 +107,14 @@ def test_nvidia_permissions_and_broken_libraries_are_named(khub, hardware):
 @pytest.mark.skipif(is_installed("libcuda.so.1"), reason="this machine has a libcuda")
 def test_an_nvidia_gpu_without_its_library_is_unusable(khub, hardware):
     assert_unusable(khub, hardware.none(NVIDIA_CARD), "cuda", "libcuda.so.1 is not found", "--gpus")
+
+
+def test_a_leftover_control_device_is_no_sign_of_a_gpu(khub, hardware):
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    for env in [hardware.none({"dev/nvidiactl": ""}) | hidden, hardware.nvidia([])]:
+        assert probe(khub, env, "cuda")[1]["status"] == "absent"
+        hardware.forbid(env, "dev/nvidiactl")
+        assert probe(khub, env, "cuda")[1]["status"] == "absent"
 
 
 def test_one_lost_gpu_is_a_warning_beside_the_others(khub, hardware):

@@ -64,7 +64,9 @@ def test_match_exits_0_only_for_a_yes(khub):
     assert khub.json("target", "match", MI350X, "--target", "amd/mi355x")["verdict"] == "yes"
     split = khub("target", "match", MI350X, "--target", "amd/mi355x,cu_count=32", status=3)
     assert "CUCount(256), but the target has cu_count=32" in split.out
-    assert khub.json("target", "match", MI350X, "--target", "rocm", status=3)["verdict"] == "unproven"
+    assert (
+        khub.json("target", "match", MI350X, "--target", "rocm", status=3)["verdict"] == "unproven"
+    )
     khub("target", "match", MI350X, "--target", "amd/mi350x", "--target", "nvidia/h100", status=3)
     khub("target", "match", '{"type": "Procesor"}', "--target", "cpu", status=2)
 
@@ -84,7 +86,9 @@ def test_catalogs_of_the_user_the_project_and_the_flag_are_merged(khub):
     config = khub.write_config('catalogs = ["mine.json"]\n')
     write_json(config.with_name("mine.json"), {"targets": {"lab/base": "nvidia/h100,driver=12.8"}})
     (khub.cwd / "khub.toml").write_text('catalogs = ["site.json"]\n')
-    write_json(khub.cwd / "site.json", {"targets": {"lab/node": {"tag": "lab/base", "os": "linux"}}})
+    write_json(
+        khub.cwd / "site.json", {"targets": {"lab/node": {"tag": "lab/base", "os": "linux"}}}
+    )
     write_json(khub.cwd / "more.json", {"aliases": {"gelu": "acme/gelu"}, "builtins": ["relu"]})
 
     assert khub.json("target", "show", "lab/node")["driver"] == "12.8"
@@ -103,7 +107,9 @@ def test_catalog_show_gives_an_entry_or_a_preset(khub):
 def test_catalog_check_names_conflicts_bad_tags_and_bad_files(khub):
     write_json(khub.cwd / "a.json", {"aliases": {"gelu": "acme/gelu"}})
     write_json(khub.cwd / "b.json", {"aliases": {"gelu": "other/gelu"}})
-    assert "a.json and b.json disagree" in khub("catalog", "check", "b.json", "a.json", status=2).err
+    assert (
+        "a.json and b.json disagree" in khub("catalog", "check", "b.json", "a.json", status=2).err
+    )
 
     write_json(khub.cwd / "tags.json", {"targets": {"lab/a": "cuda,arhc=1", "lab/b": "lab/b"}})
     errors = khub("catalog", "check", "tags.json", status=2).err
