@@ -61,6 +61,15 @@ std::set<std::string> linked_blobs(const RepoLayout& layout, const Strings& leav
     return ids;
 }
 
+/// Failing to is no reason to stop: the disk may be full, and more may be freed.
+void shrink_claim(const Store& store, const Claim& rest) {
+    try {
+        replace_file(rest.file, rest.to_text());
+    } catch (const Error& error) {
+        store.reporter().detail(error.message());
+    }
+}
+
 /// Frees the blobs that nothing links to, and shrinks each claim to what is left of it.
 std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
                              const std::vector<Claim>& claims, const Strings& leaving,
@@ -91,7 +100,7 @@ std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
         if (!rest.folder && rest.blobs.empty()) {
             remove_tree(claim.file);
         } else if (rest.folder != claim.folder || rest.blobs != claim.blobs) {
-            replace_file(claim.file, rest.to_text());
+            shrink_claim(store, rest);
         }
     }
     std::uint64_t bytes = 0;

@@ -85,6 +85,6 @@ def injury(tmp_path_factory):
     source = Path(__file__).with_name("fault_shim.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
     return lambda **faults: {
-        "LD_PRELOAD": library,
-        **{f"FAULT_{name.upper()}": value for name, value in faults.items()},
+        "LD_PRELOAD": str(library),
+        **{f"FAULT_{name.upper()}": str(value) for name, value in faults.items() if value},
     }
