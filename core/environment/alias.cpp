@@ -81,6 +81,14 @@ void report(const Link& link, const StandIn& stand_in, Reporter& reporter) {
 
 }  // namespace
 
+void add_catalog_names(Link& link, const Catalog& catalog) {
+    for (const auto& [name, alias] : catalog.aliases()) {
+        if (alias.repo.same_as(link.build.repo)) {
+            add_unique(link.names, name);
+        }
+    }
+}
+
 const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo) {
     const StandIn* stand_in = catalog.stand_in_for(repo);
     if (stand_in == nullptr) {

@@ -10,6 +10,9 @@ namespace khub {
 
 class Catalog;
 
+/// Lets `khub.load` find the kernel by the catalog's names for it, however it was asked for.
+void add_catalog_names(Link& link, const Catalog& catalog);
+
 /// What `--alias` would make for this kernel. Throws `Errc::usage` if the catalog has nothing.
 const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo);
 

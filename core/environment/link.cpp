@@ -150,12 +150,29 @@ bool has_same_files(const Link& existing, const Link& link) {
            existing.mode == link.mode && missing_files(existing).empty();
 }
 
+/// The build's folder; or, in an image that has left the cache out, some link's copy of it.
+fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build) {
+    for (const Link& link :
+         is_folder(build.folder) ? std::vector<Link>() : list_links(environment)) {
+        const auto builds = builds_of(link);
+        for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
+            const LinkedBuild& copied = *builds[index];
+            if (copied.repo == build.repo && copied.commit == build.commit &&
+                copied.version == build.version && copied.variant == build.variant) {
+                return link.location / copy_folder(index, copied);
+            }
+        }
+    }
+    return build.folder;
+}
+
 void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
     StagedPackage package(environment.install_folder(), distribution_of(link), "link");
     package.write(link_record_file, record);
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
-        package.copy_tree(builds[index]->folder, copy_folder(index, *builds[index]));
+        package.copy_tree(files_of(environment, *builds[index]),
+                          copy_folder(index, *builds[index]));
     }
     package.commit();
 }
@@ -183,6 +200,12 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     std::ranges::sort(link.owners);
     std::ranges::sort(link.names);
     stamp_framework(environment, link);
+    for (const LinkedBuild* build : builds_of(link)) {
+        // Another link's copy may be removed at any time, so it cannot be referred to.
+        if (files_of(environment, *build) != build->folder) {
+            link.mode = LinkMode::copy;
+        }
+    }
 
     const std::string record = to_pretty_json(write_link_record(environment, link)) + "\n";
     if (existing && has_same_files(*existing, link)) {

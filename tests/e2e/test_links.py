@@ -69,7 +69,7 @@ def test_the_command_in_an_import_error_repairs_the_link(khub, plain_hub, venv):
 
 def test_load_finds_a_linked_kernel_by_any_of_its_names(khub, plain_hub, venv):
     plain_hub.add("kernels-community/flash-attn2", release_files("flash-attn2", ["torch-cpu"]))
-    khub("install", "flash-attn")
+    khub("install", "kernels-community/flash-attn2")
     code = """
 import flash_attn2, khub
 names = "flash-attn", "flash-attn2", "flash_attn2", "Kernels-Community/flash-attn2"
@@ -111,3 +111,13 @@ def test_a_project_has_an_alias_while_it_asks_for_one(khub, plain_hub, venv):
         (khub.cwd / "khub.toml").write_text(text)
         khub("sync")
         assert (venv.try_run("import flash_attn").returncode == 0) == (wanted == "true")
+
+
+def test_a_dependencys_link_follows_the_lock_to_another_major(khub, plain_hub, venv):
+    plain_hub.add("acme/gelu", release_files("gelu", ["torch-cpu"], 2), branch="v2")
+    for major in (1, 2):
+        metadata = {"kernel-depends": [{"repo-id": "acme/gelu", "version": major}]}
+        files = release_files("top", ["torch-cpu"], major, metadata=metadata)
+        plain_hub.add("acme/top", files, branch=f"v{major}")
+        khub("add", f"acme/top@{major}")
+        assert venv.run("import top, gelu; print(gelu.VERSION)") == str(major)

@@ -1,5 +1,6 @@
 """`khub run` as a way to start a command; tests/interop has it with the `kernels` package."""
 
+import shutil
 import signal
 
 import pytest
@@ -58,6 +59,27 @@ def test_load_reaches_a_locked_kernel_that_cannot_be_linked(khub, venv):
     khub("add", "acme/json")
     code = "import gelu, khub; print(khub.load('json').VERSION, khub.load('gelu') is gelu)"
     assert khub("run", "python", "-c", code).out == "1 True\n"
+
+
+def test_load_knows_the_catalogs_name_for_a_locked_kernel(khub, plain_hub, venv):
+    plain_hub.add("kernels-community/flash-attn2", release_files("flash-attn2", ["torch-cpu"]))
+    khub("add", "flash-attn", "--no-link")
+    code = "import khub; print(khub.load('flash-attn').VERSION)"
+    assert khub("run", "--no-link", "python", "-c", code).out == "1\n"
+
+
+def test_copies_serve_without_the_cache_wherever_that_is_said_to_be(khub, plain_hub, venv):
+    metadata = {"kernel-depends": [{"repo-id": "acme/gelu", "version": 1}]}
+    plain_hub.add("acme/top", release_files("top", ["torch-cpu"], metadata=metadata))
+    khub("sync", "--link-mode", "copy")
+    shutil.rmtree(khub.cache)
+    khub.env["HF_HUB_CACHE"] = str(khub.home / "elsewhere")
+    program = ["python", "-c", "import khub; print(khub.load('gelu').__file__)"]
+    assert khub("run", "--offline", "--strict", *program).out.startswith(str(venv.site))
+
+    khub("add", "acme/top")
+    assert venv.run("import top; print(top.VERSION)") == "1"
+    assert khub("run", "--link-mode", "cache", *program).out.startswith(str(khub.cache))
 
 
 def test_strict_refuses_a_link_that_is_not_locked_and_record_adds_it(khub, venv):

@@ -35,7 +35,11 @@ std::optional<Release> release_of(const Link& link) {
 
 BuildChooser::BuildChooser(Services& services, const Destination& destination,
                            const InstallOptions& options)
-    : services_(services), destination_(destination), check_links_(!options.no_link_check) {
+    : services_(services),
+      destination_(destination),
+      check_links_(!options.no_link_check),
+      cache_mode_asked_for_(
+          (options.link_mode ? options.link_mode : get_variable("KHUB_LINK_MODE")) == "cache") {
     if (options.no_link) {
         no_link_reason_ = "`--no-link` was given";
     } else if (destination.python == nullptr) {
@@ -87,7 +91,7 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
         return false;
     }
     // A copy needs no cache, which an image usually leaves out.
-    if (link->mode == LinkMode::cache &&
+    if ((link->mode == LinkMode::cache || cache_mode_asked_for_) &&
         (link->build.folder != chosen.folder ||
          !store.find_intact({chosen.release.repo, chosen.release.commit, chosen.build.variant}))) {
         return false;

@@ -61,6 +61,8 @@ private:
     Services& services_;
     const Destination& destination_;
     bool check_links_;
+    /// A link with copies then does not spare a fetch.
+    bool cache_mode_asked_for_;
     std::string no_link_reason_;
     /// What an examination depends on, apart from the build and the stamped files.
     std::string software_;

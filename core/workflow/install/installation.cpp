@@ -231,6 +231,7 @@ InstalledKernel Installation::link(std::size_t index) const {
         installed.link.location = chosen.link->location;
         installed.linked = true;
     } else {
+        add_catalog_names(installed.link, services_.catalog());
         const LinkOutcome outcome = make_link(*python, installed.link);
         installed.link.module = outcome.module;
         installed.linked = outcome.linked();

@@ -31,7 +31,8 @@ bool is_locked(const Lock& lock, const Link& link) {
 }
 
 bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {
-    return left.folder == right.folder;
+    // Not by folder: a link with copies outlives the place of the cache that it came from.
+    return left.repo == right.repo && left.commit == right.commit && left.variant == right.variant;
 }
 
 /// One run of `sync` over a lock.

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
+#include "environment/alias.hpp"
 #include "environment/link_record.hpp"
 #include "workflow/project/dependencies.hpp"
 #include "workflow/run/foreground.hpp"
@@ -20,15 +21,28 @@ constexpr const char* plan_variable = "KHUB_RUN_PLAN";
 /// Linux takes 128 KiB for one variable, with its name.
 constexpr std::size_t max_plan_bytes = 127 << 10;
 
+/// With copies only where they exist; the sync has then checked those, and not the store.
+Link loadable(Services& services, const InstalledKernel& kernel) {
+    const auto on_disk =
+        kernel.linked ? read_link(services.require_python(), kernel.link.module) : std::nullopt;
+    if (on_disk && on_disk->mode == LinkMode::copy &&
+        on_disk->build.commit == kernel.link.build.commit) {
+        return *on_disk;
+    }
+    Link link = kernel.link;
+    link.mode = LinkMode::cache;
+    return link;
+}
+
 /// What `khub/_loader/plan.py` reads. It travels in a variable, so that a run writes no file.
-std::string plan_text(const PythonEnvironment* python, const SyncResult& synced, bool strict,
+std::string plan_text(Services& services, const SyncResult& synced, bool strict,
                       const std::optional<std::string>& requests_file) {
     Value kernels = Value::array();
     for (const InstalledKernel& kernel : synced.kernels) {
-        Link link = kernel.link;
-        // The sync has just checked the store, and a link with copies need not exist.
-        link.mode = LinkMode::cache;
-        kernels.push_back(describe_for_loader(python, link));
+        Link link = loadable(services, kernel);
+        add_catalog_names(link, services.catalog());
+        kernels.push_back(
+            describe_for_loader(services.python(), link).set("location", link.location.string()));
     }
     std::string text = to_json(Value::object({{"format", link_format},
                                               {"strict", strict},
@@ -133,12 +147,12 @@ int run_in_project(Services& services, const RunOptions& options) {
         project ? sync_project(services, *project, options.sync) : SyncResult();
     const PythonEnvironment* python = services.python();
     if (!options.record) {
-        prepare_variables(python, plan_text(python, synced, options.strict, std::nullopt));
+        prepare_variables(python, plan_text(services, synced, options.strict, std::nullopt));
         return become_command(options.command, services.reporter());
     }
     const TempDir scratch;
     const fs::path requests_file = scratch.write("requests", "");
-    prepare_variables(python, plan_text(python, synced, options.strict, requests_file.string()));
+    prepare_variables(python, plan_text(services, synced, options.strict, requests_file.string()));
     const int status = wait_for_command(options.command, services.reporter());
     add_requested(services, synced, requests_file, options.sync.install);
     return status;

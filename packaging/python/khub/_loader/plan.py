@@ -31,7 +31,7 @@ class Plan:
         record = parse_record(text, PLAN_VARIABLE)
         self.strict: bool = record["strict"]
         self._requests_file: str | None = record["record"]
-        kernels = (Kernel(entry, Path()) for entry in record["kernels"])
+        kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
         self.kernels = sorted(kernels, key=lambda kernel: not kernel.direct)
 
     @staticmethod
