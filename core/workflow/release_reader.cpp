@@ -7,6 +7,7 @@
 #include "base/hash.hpp"
 #include "catalog/catalog.hpp"
 #include "resolve/name_rules.hpp"
+#include "store/store.hpp"
 
 namespace khub {
 namespace {
@@ -33,7 +34,8 @@ std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
     }
     std::vector<Build> builds;
     for (auto& [variant, its_files] : files) {
-        Build& build = builds.emplace_back(Build{.variant = variant, .files = std::move(its_files)});
+        Build& build =
+            builds.emplace_back(Build{.variant = variant, .files = std::move(its_files)});
         build.files_hash = recursive ? files_hash(build.files) : "";
         for (const RepoFile& file : build.files) {
             build.size += file.size;
@@ -43,17 +45,22 @@ std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
 }
 
 const RepoFile* find_file(const Build& build, std::string_view path) {
-    const auto found = std::find_if(build.files.begin(), build.files.end(), [path](const RepoFile& file) { return file.path == path; });
+    const auto found = std::find_if(build.files.begin(), build.files.end(),
+                                    [path](const RepoFile& file) { return file.path == path; });
     return found != build.files.end() ? &*found : nullptr;
 }
 
 /// Takes a requested file, and holds it against the listing where there is one.
-std::optional<std::string> receive(PendingFile& pending, const Release& release, const Build& build, std::string_view path) {
+std::optional<std::string> receive(PendingFile& pending, const Release& release, const Build& build,
+                                   std::string_view path) {
     auto bytes = pending.valid() ? pending.get() : std::nullopt;
     if (const RepoFile* listed = find_file(build, path)) {
-        const std::string actual = !bytes ? "nothing" : listed->lfs_sha256 ? sha256_hex(*bytes) : git_blob_id(*bytes);
+        const std::string actual = !bytes               ? "nothing"
+                                   : listed->lfs_sha256 ? sha256_hex(*bytes)
+                                                        : git_blob_id(*bytes);
         if (actual != listed->content_id()) {
-            throw Error(Errc::integrity, fmt::format("`{}` of `{}` ({}) is not what the hub lists", path, release.to_string(), build.variant))
+            throw Error(Errc::integrity, fmt::format("`{}` of `{}` ({}) is not what the hub lists",
+                                                     path, release.to_string(), build.variant))
                 .with_notes({"listed:   " + listed->content_id(), "received: " + actual});
         }
     }
@@ -66,7 +73,9 @@ void interpret_metadata(const Release& release, Build& build, BuildDocuments& do
     }
     build.metadata_sha256 = sha256_hex(*documents.metadata);
     try {
-        build.needs = Metadata::parse(*documents.metadata, fmt::format("{} of `{}`", metadata_file, release.to_string())).needs;
+        build.needs = Metadata::parse(*documents.metadata,
+                                      fmt::format("{} of `{}`", metadata_file, release.to_string()))
+                          .needs;
     } catch (const Error& error) {
         documents.defect = error.message();
     }
@@ -74,14 +83,17 @@ void interpret_metadata(const Release& release, Build& build, BuildDocuments& do
 
 }  // namespace
 
-void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter, Offer& offer) {
+void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter,
+                 Offer& offer) {
     Release& release = offer.release;
     const bool in_full = options.with_files && options.only_for == nullptr;
     // A yank follows a build by the hash of its files.
     const bool listed = in_full || !offer.advisories.yanks.empty();
-    release.builds = builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
+    release.builds =
+        builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
     if (release.builds.size() > max_builds_per_release) {
-        throw Error(Errc::integrity, fmt::format("`{}` has more than {} builds", release.to_string(), max_builds_per_release));
+        throw Error(Errc::integrity, fmt::format("`{}` has more than {} builds",
+                                                 release.to_string(), max_builds_per_release));
     }
     Strings variants;
     std::erase_if(release.builds, [&](const Build& build) {
@@ -89,7 +101,9 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
             variants.push_back(build.variant);
             return false;
         }
-        reporter.warning(fmt::format("skipping `build/{}` of `{}`: that is not the name of a variant", build.variant, release.to_string()));
+        reporter.warning(
+            fmt::format("skipping `build/{}` of `{}`: that is not the name of a variant",
+                        build.variant, release.to_string()));
         return true;
     });
     if (options.on_likely && options.only_for != nullptr && !listed) {
@@ -102,9 +116,11 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
     for (std::size_t index = 0; index < pending.size(); ++index) {
         const Build& build = release.builds[index];
         const auto request = [&](std::string_view path) {
-            return hub.read_file(release.repo, release.commit, fmt::format("build/{}/{}", build.variant, path));
+            return hub.read_file(release.repo, release.commit,
+                                 fmt::format("build/{}/{}", build.variant, path));
         };
-        const bool wanted = options.only_for == nullptr || name_may_fit(build.variant, *options.only_for);
+        const bool wanted =
+            options.only_for == nullptr || name_may_fit(build.variant, *options.only_for);
         if (listed ? find_file(build, metadata_file) != nullptr : wanted) {
             pending[index].first = request(metadata_file);
         }
@@ -123,20 +139,25 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
     }
 }
 
-std::future<Advisories> request_advisories(const Hub& hub, const RepoId& repo, Reporter& reporter) {
-    return std::async(std::launch::deferred,
-                      [pending = hub.read_file(repo, advisories_branch, advisories_file, max_advisories_bytes), repo, &reporter]() mutable {
+std::future<Advisories> request_advisories(const Hub& hub, const Store& store, const RepoId& repo) {
+    return std::async(std::launch::deferred, [pending = hub.read_file(repo, advisories_branch,
+                                                                      advisories_file,
+                                                                      max_advisories_bytes),
+                                              repo, &store]() mutable {
         const auto text = pending.get();
         try {
-            return text ? Advisories::parse(*text, fmt::format("{} of `{}`", advisories_file, repo.to_string())) : Advisories();
+            return text ? Advisories::parse(
+                              *text, fmt::format("{} of `{}`", advisories_file, repo.to_string()))
+                        : Advisories();
         } catch (const Error& error) {
-            reporter.warning(fmt::format("yanks are not known: {}", error.message()));
-            return Advisories();
+            store.reporter().warning(fmt::format("new yanks are not known: {}", error.message()));
+            return cached_advisories(store, repo);
         }
     });
 }
 
-Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo, const Error& refusal) {
+Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
+                           const Error& refusal) {
     auto as_model = hub.with_type(HubRepoType::model).find_repo(repo);
     auto of_owner = hub.search("", repo.owner(), 1000);
     auto of_name = hub.search(repo.name());
@@ -149,8 +170,11 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
         }
     };
     if (answer_of(as_model)) {
-        return Error(Errc::not_found, fmt::format("`{}` is a model repository on {}, not a kernel", repo.to_string(), hub.endpoint()))
-            .with_note("kernels were once kept in model repositories, which `kernels` no longer loads either")
+        return Error(Errc::not_found, fmt::format("`{}` is a model repository on {}, not a kernel",
+                                                  repo.to_string(), hub.endpoint()))
+            .with_note(
+                "kernels were once kept in model repositories, which `kernels` no longer loads "
+                "either")
             .with_hint("its publisher can move it with `khub publish`");
     }
     std::map<std::string, std::string> ids_by_name;
@@ -173,7 +197,9 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
     if (const auto match = closest_match(repo.name(), names)) {
         return refusal.with_hint(fmt::format("did you mean `{}`?", ids_by_name.at(*match)));
     }
-    return refusal.hint().empty() ? refusal.with_hint(fmt::format("run `khub search {}`", repo.name())) : refusal;
+    return refusal.hint().empty()
+               ? refusal.with_hint(fmt::format("run `khub search {}`", repo.name()))
+               : refusal;
 }
 
 }  // namespace khub

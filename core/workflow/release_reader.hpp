@@ -8,12 +8,14 @@
 namespace khub {
 
 /// Fills in the builds of `offer.release`, whose commit is set, as far as `options` ask.
-void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter, Offer& offer);
+void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter,
+                 Offer& offer);
 
-/// Asks for a repository's advisories. Ones that cannot be read are a warning, and count as none.
-std::future<Advisories> request_advisories(const Hub& hub, const RepoId& repo, Reporter& reporter);
+/// Asks for a repository's advisories. If they cannot be read, those in the store stand in.
+std::future<Advisories> request_advisories(const Hub& hub, const Store& store, const RepoId& repo);
 
 /// The error for a repository that the hub does not show, with what it has of a similar name.
-Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo, const Error& refusal);
+Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
+                           const Error& refusal);
 
 }  // namespace khub

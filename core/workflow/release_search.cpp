@@ -78,7 +78,7 @@ private:
         const RepoId& repo = requirement.repo;
         refs_ = hub_.refs(repo);
         main_status_ = request_status("main");
-        pending_advisories_ = request_advisories(hub_, repo, services_.reporter());
+        pending_advisories_ = request_advisories(hub_, services_.store(hub_name_), repo);
         // A lock must have the hub's spelling, however the name was typed.
         const bool is_for_lock = options_.with_files && options_.only_for == nullptr;
         if (is_for_lock || to_lower(repo.to_string()) != repo.to_string()) {

@@ -53,8 +53,7 @@ public:
         // Yanks are asked for only in a run that uses the hub anyway.
         if (!is_stored && !services_.settings().offline() &&
             (python == nullptr || !is_linked(*python, release))) {
-            fresh = request_advisories(services_.hub(wanted_.hub_name), release.repo,
-                                       services_.reporter());
+            fresh = request_advisories(services_.hub(wanted_.hub_name), store_, release.repo);
         }
         auto chosen = choose_from({.release = release});
         if (!chosen) {
