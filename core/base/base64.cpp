@@ -38,7 +38,7 @@ std::optional<std::string> from_base64(std::string_view text) {
                                          static_cast<int>(text.size())) < 0) {
         return std::nullopt;
     }
-    bytes.resize(bytes.size() - padding);
+    bytes.erase(digits.size() * 3 / 4);
     return bytes;
 }
 

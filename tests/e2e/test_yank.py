@@ -152,3 +152,11 @@ def test_a_yank_that_is_unclear_changes_nothing(author, plain_hub):
         assert words in author("yank", *arguments, status=status).err
     assert "needs a token" in author(*YANK_CPU, env={"HF_TOKEN": None}, status=4).err
     assert writes_to(plain_hub) == []
+
+
+def test_advisories_that_cannot_be_read_do_not_erase_the_known_yanks(author, user, plain_hub):
+    release(author, "bad")
+    author.json(*YANK_CPU)
+    assert installed(user) == "torch-universal"
+    plain_hub.add("acme/gelu", {"khub-advisories.json": "{"}, "main")
+    assert installed(user) == "torch-universal"

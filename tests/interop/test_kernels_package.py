@@ -60,9 +60,9 @@ def test_one_variant_of_many_loads_offline_after_python_listed_them_all(
     khub.use_hub(plain_hub.url)
     plain_hub.add("acme/gelu", release_files("gelu", ["torch-cpu", "torch-cuda", "torch-rocm"]))
     venv = environments.real("kernels")
-    load = "import kernels; print(kernels.get_kernel('acme/gelu', version=1).VARIANT)"
+    load = "import kernels; print(kernels.get_kernel('acme/gelu', version=1, backend='cpu').VARIANT)"
     assert venv.run(load, khub.env) == "torch-cpu"
-    khub("install", "acme/gelu", "--python", venv.path)
+    khub("install", "acme/gelu", "--python", venv.path, "--backend", "cpu")
     plain_hub.requests.clear()
     assert venv.run(load, {**khub.env, "HF_HUB_OFFLINE": "1"}) == "torch-cpu"
     assert plain_hub.requests == []
