@@ -113,10 +113,10 @@ private:
         if (entry.arch > max_arch_number) {
             throw image.malformed(fmt::format("a device image names the arch {}", entry.arch));
         }
-        Fatbin::Arch arch{entry.arch, ""};
-        if ((entry.flags & (arch_specific | family_specific)) != 0) {
-            arch.suffix = (entry.flags & arch_specific) != 0 ? "a" : "f";
-        }
+        const char* suffix = (entry.flags & arch_specific) != 0     ? "a"
+                             : (entry.flags & family_specific) != 0 ? "f"
+                                                                    : "";
+        const Fatbin::Arch arch{entry.arch, suffix};
         // An image is opened only if it could add something, which keeps large libraries quick.
         const auto found = result.code.find(arch);
         const Fatbin::Code known = found == result.code.end() ? Fatbin::Code{} : found->second;

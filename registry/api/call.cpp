@@ -56,8 +56,8 @@ std::string Call::offered_secret() const {
     // A browser sends a password by itself, also when another site makes it post, so a password
     // is good only for reading.
     if (scheme == "basic" && request.only_reads()) {
-        const auto pair = from_base64(value).value_or("");
-        return pair.substr(pair.find(':') + 1);
+        const auto pair = from_base64(value);
+        return pair ? pair->substr(pair->find(':') + 1) : "";
     }
     return scheme == "bearer" ? std::string(value) : "";
 }

@@ -24,6 +24,8 @@ def clean_environment(home):
     }
     return {
         **env,
+        # A version manager's `python3` is a slow script, so the system's comes first.
+        "PATH": f"/usr/bin:{env['PATH']}",
         "HOME": str(home),
         "XDG_RUNTIME_DIR": str(home),
         "LANG": "C.UTF-8",
