@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/settings.hpp"
+#include "runtime/settings.hpp"
 
 namespace khub {
 

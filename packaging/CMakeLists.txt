@@ -51,7 +51,7 @@ if(TARGET khub-registry)
             COMPONENT debian EXCLUDE_FROM_ALL)
 endif()
 khub_install_folder("${PROJECT_SOURCE_DIR}/plugins" lib/khub)
-install(DIRECTORY ../plugins/sdk/include/ DESTINATION include)
+include(development/install.cmake)
 install(FILES ../LICENSE ../README.md DESTINATION share/doc/khub)
 install(DIRECTORY ../docs DESTINATION share/doc/khub)
 

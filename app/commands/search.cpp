@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "catalog/catalog.hpp"
 #include "command.hpp"
 #include "console.hpp"
 #include "workflow/machine.hpp"
@@ -28,7 +29,13 @@ int run_search(const SearchQuery& query, Services& services, Console& console) {
     }
     console.result(Value::object({{"kernels", kernels}}));
     if (rows.empty()) {
-        console.note("No kernel matches");
+        Strings operations;
+        for (const auto& [name, known] : services.catalog().offers()) {
+            operations.push_back(name);
+        }
+        const bool is_unknown = !query.operation.empty() && !contains(operations, query.operation);
+        const std::string guess = is_unknown ? did_you_mean(query.operation, operations) : "";
+        console.note(guess.empty() ? "No kernel matches" : "No kernel matches; " + guess);
     } else {
         console.table({"Kernel", "Runs here", "Build or reason"}, rows);
     }
@@ -41,7 +48,9 @@ void define_search(Command& root) {
     auto query = std::make_shared<SearchQuery>();
     root.add("search", Section::using_kernels, "Find kernels, and see which run here")
         .example("khub search attn")
+        .example("khub search --op rms_norm")
         .argument("WORD", &query->word, "A part of the kernel's id")
+        .option("--op", "NAME", &query->operation, "Only kernels that offer this operation")
         .option("--limit", "N", &query->limit, "Judge at most this many kernels (default: 20)")
         .runs(query, run_search);
 }

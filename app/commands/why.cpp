@@ -2,10 +2,10 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "store/local_builds.hpp"
 #include "workflow/install/refusal.hpp"
 #include "workflow/install/sources.hpp"
 #include "workflow/machine.hpp"
-#include "workflow/publish/local_builds.hpp"
 
 namespace khub {
 namespace {

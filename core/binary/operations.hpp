@@ -6,10 +6,12 @@
 
 #include "base/text.hpp"
 #include "binary/native_library.hpp"
+#include "format/schema.hpp"
 
 namespace khub {
 
-inline constexpr std::size_t max_schema_bytes = 8192;
+/// What the symbol of a tvm-ffi function starts with.
+inline constexpr std::string_view tvm_ffi_prefix = "__tvm_ffi_";
 
 /// From an operation's name, without its namespace, to the Torch schemas found for it. A tvm-ffi
 /// function has none.
@@ -19,8 +21,5 @@ using FoundOperations = std::map<std::string, Strings>;
 ///
 /// A schema that is put together at run time or inferred from C++ types leaves no such literal.
 FoundOperations find_operations(const NativeLibrary& library);
-
-/// A schema without its namespace and the spaces that mean nothing, for comparing two.
-std::string normalize_schema(std::string_view schema);
 
 }  // namespace khub

@@ -40,6 +40,13 @@ public:
                     file.python_packages, origin);
         add_entries(Section::operations, "operation", catalog_.operations_, file.operations,
                     origin);
+        // Two files that each know some kernels do not disagree.
+        for (const auto& [operation, kernels] : file.offers) {
+            std::vector<RepoId>& known = catalog_.offers_[operation];
+            known.insert(known.end(), kernels.begin(), kernels.end());
+            std::sort(known.begin(), known.end());
+            known.erase(std::unique(known.begin(), known.end()), known.end());
+        }
     }
 
     Catalog finish() { return std::move(catalog_); }

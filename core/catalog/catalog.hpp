@@ -53,6 +53,9 @@ public:
     [[nodiscard]] const PythonPackage* find_python_package(std::string_view name) const;
     [[nodiscard]] const Operation* find_operation(std::string_view name) const;
 
+    /// The kernels that are known to offer an operation, sorted.
+    [[nodiscard]] const ByName<std::vector<RepoId>>& offers() const { return offers_; }
+
     /// The repository of a spec's name: `owner/name`, else an alias, else the default owner's.
     [[nodiscard]] RepoId resolve_name(std::string_view name) const;
     /// What the aliases of `repo` list as related, then the kernels that list `repo`.
@@ -70,6 +73,7 @@ private:
     ByName<Alias> aliases_;
     ByName<PythonPackage> python_packages_;
     ByName<Operation> operations_;
+    ByName<std::vector<RepoId>> offers_;
     std::map<std::pair<Section, std::string>, std::string> sources_;
 };
 

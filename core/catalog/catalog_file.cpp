@@ -129,6 +129,7 @@ OperationForm read_format(const Value& format) {
     if (trim(format.as_string()).empty()) {
         throw format.error("a `format` cannot be empty");
     }
+    Schema::read(format);
     return {.format = format.as_string()};
 }
 
@@ -214,7 +215,7 @@ CatalogFile CatalogFile::parse(const Value& document) {
     require_known_version(document);
     document.refuse_unknown_keys({"version", "presets", "targets", "aliases", "python_packages",
                                   "builtins", "operation_shapes", "operation_formats",
-                                  "operation_alternatives"});
+                                  "operation_alternatives", "offers"});
     CatalogFile file;
     for (const Value& preset : bounded(document.items_or_empty("presets"), max_catalog_list)) {
         if (contains(file.presets, preset.as_string())) {
@@ -235,6 +236,12 @@ CatalogFile CatalogFile::parse(const Value& document) {
         add_once(file.python_packages, entry.key(), read_python_package(entry), entry);
     }
     file.operations = read_operations(document);
+    for (const Value& entry : bounded(document.members_or_empty("offers"), max_catalog_entries)) {
+        auto& kernels = file.offers[checked_name(entry.key(), "_-./:", "an operation", entry)];
+        for (const Value& kernel : bounded(entry.items(), max_catalog_list)) {
+            kernels.push_back(read_repo(kernel));
+        }
+    }
     return file;
 }
 

@@ -17,6 +17,7 @@ struct CatalogFile {
     ByName<Alias> aliases;
     ByName<PythonPackage> python_packages;
     ByName<Operation> operations;
+    ByName<std::vector<RepoId>> offers;
 
     /// Strict: an unknown key or a repeated name is `Errc::invalid_input`.
     static CatalogFile parse(const Value& document);

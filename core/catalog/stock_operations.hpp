@@ -2,6 +2,10 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
+
+#include "catalog/entries.hpp"
+#include "format/schema.hpp"
 
 namespace khub {
 
@@ -15,5 +19,8 @@ struct StockEntry {
 std::span<const StockEntry> stock_shapes();
 /// What `builtins` may name. Each means one of the shapes.
 std::span<const StockEntry> builtin_operations();
+
+/// The signatures of an operation's forms, in their order.
+std::vector<Schema> signatures_of(const Operation& operation);
 
 }  // namespace khub

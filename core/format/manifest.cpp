@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/toml.hpp"
+#include "format/schema.hpp"
 
 namespace khub {
 
@@ -73,6 +74,10 @@ PackageTable PackageTable::parse(std::string_view text, std::string_view origin)
         package.predicate = *predicate;
     }
     for (const Value& operation : table->members_or_empty("operations")) {
+        if (const Schema schema = Schema::read(operation); schema.name != operation.key()) {
+            throw operation.error(
+                fmt::format("the schema of `{}` is that of `{}`", operation.key(), schema.name));
+        }
         package.operations[operation.key()] = operation.as_string();
     }
     return package;

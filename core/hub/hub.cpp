@@ -247,10 +247,12 @@ std::future<std::optional<HubRepoInfo>> Hub::find_repo(const RepoId& repo) const
 }
 
 std::future<std::vector<HubRepoInfo>> Hub::search(std::string_view words, std::string_view owner,
-                                                  std::size_t limit) const {
+                                                  std::size_t limit,
+                                                  std::string_view operation) const {
     std::string url = fmt::format("{}/api/{}?limit={}", endpoint_, api_name(type_),
                                   std::min(limit, largest_search_page));
-    for (const auto& [key, value] : {std::pair("search", words), std::pair("author", owner)}) {
+    for (const auto& [key, value] : {std::pair("search", words), std::pair("author", owner),
+                                     std::pair("operation", operation)}) {
         if (!value.empty()) {
             url += fmt::format("&{}={}", key, percent_encode(value));
         }

@@ -94,10 +94,11 @@ public:
     [[nodiscard]] std::future<bool> is_trusted(std::string_view owner) const;
     /// Nothing for a repository that is missing or hidden.
     [[nodiscard]] std::future<std::optional<HubRepoInfo>> find_repo(const RepoId& repo) const;
-    /// Repositories whose id contains `words`, of one owner if `owner` is not empty.
-    [[nodiscard]] std::future<std::vector<HubRepoInfo>> search(std::string_view words,
-                                                               std::string_view owner = {},
-                                                               std::size_t limit = 100) const;
+    /// Repositories whose id contains `words`, of one owner if `owner` is not empty. khub's
+    /// registry narrows them by a declared `operation`; other hubs ignore it.
+    [[nodiscard]] std::future<std::vector<HubRepoInfo>> search(
+        std::string_view words, std::string_view owner = {}, std::size_t limit = 100,
+        std::string_view operation = {}) const;
     [[nodiscard]] std::future<HubAccount> whoami() const;
 
     // What other routes are built from.

@@ -5,9 +5,9 @@
 #include <cerrno>
 
 #include "backend/backends.hpp"
+#include "store/local_builds.hpp"
 #include "workflow/fetch.hpp"
 #include "workflow/machine.hpp"
-#include "workflow/publish/local_builds.hpp"
 #include "workflow/releases.hpp"
 
 namespace khub {

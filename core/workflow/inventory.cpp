@@ -25,15 +25,6 @@ std::vector<Store> stores_of(Services& services) {
     return stores;
 }
 
-/// A link names its build's folder, so its store is known even under another `--cache`.
-Store store_of(Services& services, const LinkedBuild& build) {
-    fs::path root = build.folder;
-    for (int level = 0; level < 5; ++level) {  // REPO/snapshots/COMMIT/build/VARIANT
-        root = root.parent_path();
-    }
-    return {root, services.reporter()};
-}
-
 bool is_direct(const BuildUse& use) {
     return use.kind == BuildUse::Kind::direct;
 }
@@ -84,7 +75,7 @@ std::vector<InventoryEntry> take_inventory(Services& services) {
     std::vector<InventoryEntry> inventory;
     const PythonEnvironment* python = services.python();
     for (const Link& link : python != nullptr ? list_links(*python) : std::vector<Link>()) {
-        const Store store = store_of(services, link.build);
+        const Store store = store_of(link.build, services.reporter());
         const auto receipt = store.find(key_of(link.build));
         inventory.push_back(
             {link.build, link, receipt ? std::optional(store) : std::nullopt, receipt});
@@ -223,7 +214,7 @@ std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec
         }
         for (const LinkedBuild& dependency :
              entry.link ? entry.link->dependencies : std::vector<LinkedBuild>()) {
-            remove_if_unused(store_of(services, dependency), key_of(dependency), false);
+            remove_if_unused(store_of(dependency, services.reporter()), key_of(dependency), false);
         }
     }
     return going;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "resolve/ranking.hpp"
+#include "runtime/machines.hpp"
 #include "workflow/services.hpp"
 
 namespace khub {
@@ -25,8 +26,5 @@ Destination find_destination(Services& services);
 /// and x86_64 Linux by default. Throws `Errc::invalid_input` unless the targets name a framework,
 /// and its toolkit where the backend has one.
 Machine portable_machine(const Backends& backends, const std::vector<Target>& targets);
-
-/// `Backends::judge`, for the resolver.
-FitJudge plugin_judge(const Backends& backends);
 
 }  // namespace khub

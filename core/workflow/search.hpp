@@ -12,6 +12,8 @@ namespace khub {
 
 struct SearchQuery {
     std::string word;
+    /// Only kernels that offer it: by the catalog, or by their own metadata. May be empty.
+    std::string operation;
     /// Judging a kernel takes several requests, which the Hub counts.
     int limit = 20;
 };

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/reporter.hpp"
-#include "workflow/settings.hpp"
+#include "runtime/settings.hpp"
 
 namespace khub {
 

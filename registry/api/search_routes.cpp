@@ -111,6 +111,7 @@ Response search(Call& call) {
     query.words = split(call.query.get("search"), ' ');
     std::erase(query.words, "");
     query.owner = call.query.get("author");
+    query.operation = call.query.get("operation");
     const auto sort = call.query.get("sort");
     if (sort == "lastModified" || sort == "createdAt") {
         query.order =

@@ -35,6 +35,12 @@ Response search_page(Call& call) {
                       .skip = (page - 1) * results_per_page,
                       .count = results_per_page + 1};
     std::erase(query.words, "");
+    const auto& offers = hardware.catalog().offers();
+    if (const auto known = offers.find(to_lower(query.operation)); known != offers.end()) {
+        for (const RepoId& repo : known->second) {
+            query.also_offering.push_back(to_lower(repo.to_string()));
+        }
+    }
     if (const auto device = form.get("device"); !device.empty()) {
         query.device_codes = hardware.codes_for(device, call.registry.index.device_codes());
     }

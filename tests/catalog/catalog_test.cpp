@@ -99,6 +99,17 @@ TEST_CASE("equal entries, builtins and presets that are reached twice are kept o
           std::vector<OperationForm>{{.format = "g() -> int"}, {.shape = "unary"}});
 }
 
+TEST_CASE("the kernels that offer an operation are joined, and a format must be a schema") {
+    const Catalog catalog =
+        merged({R"({"offers": {"f": ["b/x", "a/x"]}})", R"({"offers": {"f": ["a/x", "c/x"]}})"});
+    CHECK(catalog.offers().at("f") ==
+          std::vector{RepoId::parse("a/x"), RepoId::parse("b/x"), RepoId::parse("c/x")});
+    check_mentions(
+        error_of(
+            [] { merged({R"({"operation_formats": [{"name": "f", "format": "f(x) -> int"}]})"}); }),
+        "unknown type `x`");
+}
+
 TEST_CASE("entries that differ are the same error in either order, and it names both sources") {
     const auto shapes = [](const std::string& name, const std::string& shape) {
         return R"({"operation_shapes": [{"name": ")" + name + R"(", "shape": ")" + shape + "\"}]}";

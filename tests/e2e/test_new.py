@@ -21,7 +21,7 @@ def test_a_new_kernel_is_valid_and_has_its_own_name_throughout(khub, framework):
     "framework",
     [pytest.param("torch", marks=pytest.mark.full), "tvm-ffi", "python"],
 )
-def test_a_new_kernel_is_built_published_installed_and_passes_its_tests(
+def test_a_new_kernel_is_built_tested_published_and_installed_with_no_edit(
     khub, environments, plain_hub, framework
 ):
     packages = ["apache-tvm-ffi"] if framework == "tvm-ffi" else ["torch"]
@@ -30,6 +30,8 @@ def test_a_new_kernel_is_built_published_installed_and_passes_its_tests(
     khub.env["KHUB_BACKEND"] = "cpu"
     khub("new", "acme/my-op", "--framework", framework)
     khub("build", "my-op")
+    report = khub.json("test", "my-op")
+    assert [one["status"] for one in [*report["operations"], report["tests"]]] == ["passed"] * 2
     khub("publish", "my-op")
     khub("install", "acme/my-op", "--trust")
     assert " passed" in khub.run(venv.python, "-m", "pytest", "-q", "my-op").out

@@ -83,6 +83,8 @@ def test_search_finds_by_words_backend_device_and_operation(site):
     assert found(backend="cuda") == found(device="amd/mi300x") == [norm, pure]
     assert found(device="amd/rx-7900-xtx") == [rope, pure]
     assert found(q="rope", backend="cuda") == []
+    site.publish("kernels-community/rotary", release_files("rotary", ["torch-cpu"]))
+    assert found(op="apply_rotary") == ["kernels-community/rotary"]
     site.get("/?device=@/etc/hostname", 400)
 
 

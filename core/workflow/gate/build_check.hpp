@@ -4,6 +4,7 @@
 #include <string>
 
 #include "backend/backend.hpp"
+#include "format/operations.hpp"
 #include "workflow/gate/gate.hpp"
 #include "workflow/inspection.hpp"
 #include "workflow/link/build_code.hpp"
@@ -37,8 +38,6 @@ void check_device_code(BuildCheck& check);
 /// That each declared operation is there, with its declared schema.
 void check_operations(BuildCheck& check);
 
-/// `khub.operations`: from a name to its Torch schema.
-std::map<std::string, std::string> operations_in(const Metadata& metadata);
 /// Those in the build's metadata and in `[package]`; for a name in both, the metadata's.
 std::map<std::string, std::string> declared_operations(const LocalBuild& build,
                                                        const KernelSource* source);

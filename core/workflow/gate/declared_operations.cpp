@@ -35,6 +35,10 @@ bool may_be_defined_in_python(BuildCheck& check, const std::string& name) {
 void check_operation(BuildCheck& check, const FoundOperations& found, const std::string& name,
                      const std::string& schema) {
     const VariantName& variant = check.build.name;
+    if (const auto parsed = Schema::try_parse(schema); !parsed || parsed->name != name) {
+        check.error("operations", fmt::format("`{}` is not a Torch schema of `{}`", schema, name));
+        return;
+    }
     if (const auto operation = found.find(name); operation != found.end()) {
         const Strings& schemas = operation->second;
         if (!schemas.empty() &&
@@ -62,16 +66,6 @@ void check_operation(BuildCheck& check, const FoundOperations& found, const std:
 }
 
 }  // namespace
-
-std::map<std::string, std::string> operations_in(const Metadata& metadata) {
-    std::map<std::string, std::string> operations;
-    if (const Value* own = metadata.document.find("khub")) {
-        for (const Value& operation : own->members_or_empty("operations")) {
-            operations.emplace(operation.key(), operation.as_string());
-        }
-    }
-    return operations;
-}
 
 std::map<std::string, std::string> declared_operations(const LocalBuild& build,
                                                        const KernelSource* source) {

@@ -9,7 +9,7 @@
 #include "base/reporter.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
-#include "workflow/publish/local_builds.hpp"
+#include "store/local_builds.hpp"
 
 namespace khub {
 

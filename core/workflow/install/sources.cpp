@@ -6,25 +6,12 @@
 
 #include "base/hash.hpp"
 #include "environment/python_environment.hpp"
+#include "store/local_builds.hpp"
 #include "workflow/install/refusal.hpp"
-#include "workflow/publish/local_builds.hpp"
 #include "workflow/release_reader.hpp"
 
 namespace khub {
 namespace {
-
-/// The link of this kernel, or of the one that it redirected to.
-std::optional<Link> link_answering(const PythonEnvironment& python, const RepoId& repo) {
-    if (auto link = find_link(python, repo)) {
-        return link;
-    }
-    for (const Link& link : list_links(python)) {
-        if (contains(link.names, repo.to_string())) {
-            return link;
-        }
-    }
-    return std::nullopt;
-}
 
 /// Whether only a denial or a yank is in the way, so that "not cached" would mislead.
 bool is_withheld(const Candidate& candidate) {
@@ -296,14 +283,6 @@ ChosenBuild obtain(Services& services, const BuildChooser& chooser, const Machin
     }
     return wanted.folder ? obtainer.from_folder(*wanted.folder)
                          : obtainer.from_requirement(*wanted.requirement);
-}
-
-bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
-    if (requirement.revision) {
-        return *requirement.revision == build.revision || *requirement.revision == build.commit;
-    }
-    return build.version ? requirement.versions.allows(*build.version)
-                         : requirement.versions.is_any();
 }
 
 bool has_ref(const Release& release) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/installed.hpp"
 #include "workflow/install/chooser.hpp"
 
 namespace khub {
@@ -30,16 +31,10 @@ struct Wanted {
 ChosenBuild obtain(Services& services, const BuildChooser& chooser, const Machine& machine,
                    Wanted& wanted);
 
-/// Whether a build is of the version or revision that is required. Its repository is not compared.
-bool satisfies(const LinkedBuild& build, const Requirement& requirement);
-
 /// Whether the release was reached by a name, which the cache then keeps under `refs/`.
 bool has_ref(const Release& release);
 /// What keeps a build that has no link from `gc`.
 BuildUse direct_use(const Store& store, const Release& release);
-
-/// The owner in the ids of builds that were installed from a folder.
-inline constexpr std::string_view local_owner = "local";
 
 struct LocalBuilds;
 /// A folder's builds as a release with no commit, for ranking.

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "runtime/project_source.hpp"
 #include "target/target_parser.hpp"
-#include "workflow/project_source.hpp"
 #include "workflow/services.hpp"
 
 namespace khub {

@@ -1,6 +1,6 @@
 #include "workflow/project/project_edit.hpp"
 
-#include "workflow/project_source.hpp"
+#include "runtime/project_source.hpp"
 
 namespace khub {
 namespace {

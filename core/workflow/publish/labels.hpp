@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
+#include "store/local_builds.hpp"
 #include "trust/keys.hpp"
 #include "workflow/build/kernel_source.hpp"
 #include "workflow/gate/gate.hpp"
-#include "workflow/publish/local_builds.hpp"
 
 namespace khub {
 

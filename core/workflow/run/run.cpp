@@ -59,31 +59,13 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
 }
 
 void put_first(const char* variable, const fs::path& folder) {
-    Strings folders = {folder.string()};
-    if (contains(folders.front(), ":")) {
-        throw Error(Errc::failure, fmt::format("`{}` cannot be put in {}, since it has a colon",
-                                               folder.string(), variable));
-    }
-    if (const auto old = get_nonempty_variable(variable)) {
-        for (const std::string& entry : split(*old, ':')) {
-            if (entry != folders.front()) {
-                folders.push_back(entry);
-            }
-        }
-    }
-    setenv(variable, join(folders, ":").c_str(), 1);
+    setenv(variable, search_path_with(variable, folder).c_str(), 1);
 }
 
 /// Changes this process's own variables, so that the command is looked up in the new `PATH` too.
 void prepare_variables(const PythonEnvironment* python, const std::string& plan) {
-    const fs::path hook = executable_path().parent_path().parent_path() / "lib/khub/python";
-    if (!is_file(hook / "sitecustomize.py")) {
-        throw Error(Errc::failure,
-                    fmt::format("khub's Python files are missing from `{}`", hook.string()))
-            .with_hint("install khub again, with its `lib` folder beside `bin`");
-    }
     setenv(plan_variable, plan.c_str(), 1);
-    put_first("PYTHONPATH", hook);
+    put_first("PYTHONPATH", python_files_folder());
     if (python == nullptr || !python->is_isolated()) {
         return;
     }
@@ -140,6 +122,32 @@ void add_requested(Services& services, const SyncResult& synced, const fs::path&
 }
 
 }  // namespace
+
+std::string search_path_with(const char* variable, const fs::path& folder) {
+    Strings folders = {folder.string()};
+    if (contains(folders.front(), ":")) {
+        throw Error(Errc::failure, fmt::format("`{}` cannot be put in {}, since it has a colon",
+                                               folder.string(), variable));
+    }
+    if (const auto old = get_nonempty_variable(variable)) {
+        for (const std::string& entry : split(*old, ':')) {
+            if (entry != folders.front()) {
+                folders.push_back(entry);
+            }
+        }
+    }
+    return join(folders, ":");
+}
+
+fs::path python_files_folder() {
+    fs::path hook = executable_path().parent_path().parent_path() / "lib/khub/python";
+    if (!is_file(hook / "sitecustomize.py")) {
+        throw Error(Errc::failure,
+                    fmt::format("khub's Python files are missing from `{}`", hook.string()))
+            .with_hint("install khub again, with its `lib` folder beside `bin`");
+    }
+    return hook;
+}
 
 int run_in_project(Services& services, const RunOptions& options) {
     const auto project = options.record ? Project::find(services) : Project::require(services);

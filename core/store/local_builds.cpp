@@ -1,4 +1,4 @@
-#include "workflow/publish/local_builds.hpp"
+#include "store/local_builds.hpp"
 
 #include <fmt/format.h>
 

@@ -6,8 +6,8 @@
 
 #include "base/files.hpp"
 #include "base/value.hpp"
+#include "runtime/project_source.hpp"
 #include "trust/policy.hpp"
-#include "workflow/project_source.hpp"
 
 namespace khub {
 

@@ -1,4 +1,4 @@
-#include "workflow/project_source.hpp"
+#include "runtime/project_source.hpp"
 
 #include <fmt/format.h>
 

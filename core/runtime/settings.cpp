@@ -1,4 +1,4 @@
-#include "workflow/settings.hpp"
+#include "runtime/settings.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

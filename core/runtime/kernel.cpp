@@ -1,0 +1,150 @@
+#include "runtime/kernel.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/shared_library.hpp"
+#include "binary/operations.hpp"
+#include "catalog/stock_operations.hpp"
+#include "format/operations.hpp"
+#include "runtime/status.hpp"
+
+namespace khub {
+namespace {
+
+bool try_load(const fs::path& library) {
+    return dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
+}
+
+/// Wheels put a vendor's libraries in `VENDOR/PACKAGE/lib`, and conda in its own `lib`. One that is
+/// nowhere is left for the kernel's library to report.
+void preload(const std::string& soname, const PythonEnvironment* python) {
+    if (contains(soname, "/") || try_load(soname) || python == nullptr ||
+        try_load(python->prefix() / "lib" / soname)) {
+        return;
+    }
+    const auto folders_in = [](const fs::path& folder) {
+        return is_folder(folder) ? list_folder(folder) : Strings();
+    };
+    for (const fs::path& site : python->site_folders()) {
+        for (const std::string& vendor : folders_in(site)) {
+            for (const std::string& package : folders_in(site / vendor)) {
+                const fs::path file = site / vendor / package / "lib" / soname;
+                if (is_file(file) && try_load(file)) {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// The plan for the first device that the build runs on, which becomes the kernel's target.
+InstallPlan plan_loading(const RuntimeContext& context, const LocatedBuild& located,
+                         const Predicate& predicate, khub_kernel& kernel) {
+    const Build& build = located.build;
+    const Backend& backend = context.backends.require(located.machine.kind.name);
+    Judgement obstacles;
+    for (const Target& device : located.machine.devices) {
+        InstallPlan plan = backend.install(build.variant, build.needs, located.folder, device);
+        plan.judgement.merge(predicate.evaluate_hardware(device));
+        if (plan.judgement.verdict() != Verdict::no) {
+            kernel.target = device;
+            return plan;
+        }
+        obstacles.merge(plan.judgement);
+    }
+    throw Error(Errc::no_matching_build,
+                fmt::format("{} does not run on {}", build.variant, located.machine.to_string()))
+        .with_notes(obstacles.texts(Verdict::no));
+}
+
+/// Names are not global, so a preset speaks only for the kernels that it lists.
+bool catalog_speaks_for(const Catalog& catalog, const std::string& name,
+                        const std::optional<RepoId>& repo) {
+    const auto offers = catalog.offers().find(name);
+    return !catalog.source_of(Catalog::Section::operations, name).starts_with("preset ") ||
+           (repo && offers != catalog.offers().end() &&
+            std::ranges::any_of(offers->second,
+                                [&](const RepoId& one) { return one.same_as(*repo); }));
+}
+
+std::vector<Schema> find_signatures(const std::string& name,
+                                    const std::map<std::string, std::string>& declared,
+                                    const Catalog& catalog, const std::optional<RepoId>& repo) {
+    if (const auto schema = declared.find(name); schema != declared.end()) {
+        return {Schema::parse(schema->second)};
+    }
+    const Operation* known = catalog.find_operation(name);
+    return known != nullptr && catalog_speaks_for(catalog, name, repo) ? signatures_of(*known)
+                                                                       : std::vector<Schema>();
+}
+
+SharedLibrary open_library(const fs::path& path, const NativeLibrary& file) {
+    const std::string embedded = fmt::format("{}_library_bin", tvm_ffi_prefix);
+    if (std::ranges::count(file.exports, embedded) != 0) {
+        throw StatusError(KHUB_ERROR_LOAD,
+                          fmt::format("`{}` embeds modules, which only TVM's own loader can read",
+                                      path.string()));
+    }
+    try {
+        return SharedLibrary(path.string());
+    } catch (const Error& error) {
+        throw StatusError(KHUB_ERROR_LOAD, error);
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const LocatedBuild& build,
+                                         const TvmFfi& ffi) {
+    auto kernel = std::make_unique<khub_kernel>();
+    kernel->ffi = &ffi;
+    kernel->variant = build.build.variant;
+    kernel->path = build.folder;
+    const Value& requirement = build.build.needs.predicate;
+    const Predicate predicate = requirement.is_null() ? Predicate() : Predicate::parse(requirement);
+    if (predicate.has_task_clauses()) {
+        kernel->guard = predicate;
+    }
+    const InstallPlan plan = plan_loading(context, build, predicate, *kernel);
+    kernel->device_type = kernel->target.device_type();
+    const fs::path path = build.folder / plan.library.value_or("");
+    const auto file = plan.library ? NativeLibrary::open(path) : std::nullopt;
+    if (!file) {
+        throw StatusError(KHUB_ERROR_LOAD, fmt::format("`{}` has no library", kernel->path));
+    }
+    const fs::path metadata_path = build.folder / metadata_file;
+    const auto text = read_file_if_exists(metadata_path, max_metadata_bytes);
+    const auto declared =
+        operations_in(text ? Metadata::parse(*text, metadata_path.native()) : Metadata());
+
+    for (const std::string& soname : plan.needs_first) {
+        preload(soname, build.python);
+    }
+    const SharedLibrary library = open_library(path, *file);
+    const FoundOperations exported = find_operations({.exports = file->exports});
+    std::map<std::string, std::string> symbols;
+    // `relu_cuda` is how a library for CUDA exports `relu`, unless it has that name too.
+    const std::string suffix = "_" + build.machine.kind.name;
+    for (const auto& [symbol, schemas] : exported) {
+        const std::string stem = symbol.substr(0, symbol.size() - suffix.size());
+        const bool is_suffixed =
+            symbol.ends_with(suffix) && !stem.empty() && !exported.contains(stem) &&
+            find_signatures(symbol, declared, context.catalog, build.repo).empty();
+        symbols.emplace(is_suffixed ? stem : symbol, std::string(tvm_ffi_prefix) + symbol);
+    }
+    for (const auto& [name, symbol] : symbols) {
+        auto& operation = *kernel->operations.emplace_back(std::make_unique<khub_operation>());
+        operation.kernel = kernel.get();
+        operation.name = name;
+        operation.function = library.require<FfiFunction>(symbol.c_str());
+        for (Schema& schema : find_signatures(name, declared, context.catalog, build.repo)) {
+            operation.signatures.emplace_back(std::move(schema));
+        }
+    }
+    return kernel;
+}
+
+}  // namespace khub

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <khub/khub.h>
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/locate.hpp"
+#include "runtime/signature.hpp"
+#include "runtime/tvm_ffi.hpp"
+#include "target/predicate.hpp"
+
+/// A loaded build. Nothing in it changes after `load_kernel`, so threads may share it.
+struct khub_kernel {
+    const khub::TvmFfi* ffi = nullptr;
+    std::string variant;
+    std::string path;
+    /// The device that its predicate is tested on.
+    khub::Target target;
+    std::int32_t device_type = 0;
+    /// Absent unless it has task clauses.
+    std::optional<khub::Predicate> guard;
+    std::vector<std::unique_ptr<khub_operation>> operations;
+};
+
+struct khub_operation {
+    const khub_kernel* kernel = nullptr;
+    std::string name;
+    khub::FfiFunction* function = nullptr;
+    /// Empty if nothing declares it.
+    std::vector<khub::CallSignature> signatures;
+    /// Set once the function has turned down a tensor's view.
+    mutable std::atomic<bool> needs_tensor_objects = false;
+};
+
+namespace khub {
+
+/// Has the backend's plugin look at the build, and loads it.
+std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const LocatedBuild& build,
+                                         const TvmFfi& ffi);
+
+/// Checks a call and makes it. `result` may be nullptr.
+void call_operation(const khub_operation& operation, std::span<const khub_value> arguments,
+                    const khub_call_options& options, khub_value* result);
+
+}  // namespace khub

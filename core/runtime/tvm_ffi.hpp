@@ -1,0 +1,85 @@
+#pragma once
+
+#include <khub/khub.h>
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/version.hpp"
+
+namespace khub {
+
+/// tvm-ffi's `TVMFFIAny`.
+struct FfiAny {
+    enum Type : std::int32_t {
+        none = 0,
+        integer = 1,
+        boolean = 2,
+        real = 3,
+        pointer = 4,
+        dtype = 5,
+        device = 6,
+        tensor_view = 7,
+        raw_string = 8,
+        small_string = 11,
+        first_object = 64,
+        string_object = 65,
+        shape_object = 69,
+        tensor_object = 70,
+        array_object = 71,
+    };
+
+    std::int32_t type;
+    std::uint32_t small_size;
+    /// Its scalars are laid out as ours are.
+    decltype(khub_value::as) as;
+
+    [[nodiscard]] bool is_object() const { return type >= first_object; }
+};
+static_assert(sizeof(FfiAny) == 16 && sizeof(khub_tensor) == 48);
+
+using FfiFunction = int(void* handle, const FfiAny* arguments, std::int32_t count, FfiAny* result);
+
+/// The process's one libtvm_ffi.so, which holds the errors and streams of all kernels.
+class TvmFfi {
+public:
+    /// The copy that the process has, else `named`, else the one in the Python package
+    /// `package_folder`, else the loader's. Throws `KHUB_ERROR_LOAD`.
+    static const TvmFfi& load(const std::optional<std::string>& named,
+                              const std::optional<fs::path>& package_folder);
+
+    [[nodiscard]] Version version() const;
+    /// Takes this thread's pending error, as `TypeError: message`.
+    [[nodiscard]] std::string take_error() const;
+
+    // The caller releases the objects that these two make.
+
+    /// For a parameter that does not take a view. The tensor's memory stays the caller's.
+    [[nodiscard]] FfiAny make_tensor(const khub_tensor& tensor) const;
+    [[nodiscard]] FfiAny make_array(std::span<const FfiAny> items) const;
+    /// Takes over a function's result.
+    [[nodiscard]] khub_value adopt(const FfiAny& result) const;
+    void release(const FfiAny& any) const;
+
+    int (*set_stream)(std::int32_t type, std::int32_t id, void* stream, void** previous);
+    khub_allocator (*get_allocator)();
+    int (*set_allocator)(khub_allocator allocator, int globally, khub_allocator* previous);
+
+private:
+    explicit TvmFfi(const std::string& path);
+    [[nodiscard]] FfiAny call_global(std::string_view name, std::span<const FfiAny> values) const;
+
+    void (*get_version_)(std::uint32_t*);
+    void (*move_error_)(void**);
+    int (*release_)(void*);
+    int (*tensor_from_dlpack_)(void*, std::int32_t, std::int32_t, void**);
+    int (*get_global_)(const void* name, void**);
+    FfiFunction* call_;
+};
+
+/// Frees what `TvmFfi::adopt` returned.
+void release_result(khub_value& result);
+
+}  // namespace khub
