@@ -112,8 +112,8 @@ def test_every_builtin_agrees_with_torch(khub, environments):
     khub.env.update(environments.real("torch").variables)
     write_files(khub.cwd, release_files("acts", ["torch-cpu"], files={"_ops.py": TORCH_KERNEL}))
     found = by_name(khub.json("test"))
-    builtins = khub.json("catalog", "list", "operations")["operations"]
-    assert set(found) == {name for name, entry in builtins.items() if entry.get("builtin")}
+    known = khub.json("catalog", "list", "operations")["entries"]
+    assert set(found) == {one["name"] for one in known if one["entry"].get("builtin")}
     assert set(found.values()) == {("passed", "float32, float16, bfloat16")}
 
 
