@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <optional>
 
 #include "arguments.hpp"
@@ -55,5 +57,8 @@ int run(const Strings& arguments) {
 int main(int argc, char** argv) {
     // A closed socket is an error for its transfer to handle; the console handles a closed pipe.
     std::signal(SIGPIPE, SIG_IGN);
-    return khub::run({argv + 1, argv + argc});
+    const int status = khub::run({argv + 1, argv + argc});
+    // All that matters is written, and OpenSSL's clean-up alone would take a millisecond.
+    std::fflush(nullptr);
+    std::_Exit(status);
 }

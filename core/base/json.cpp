@@ -89,6 +89,7 @@ private:
     // Readers disagree on which of two equal keys counts, so signed text could say two things.
     void refuse_repeated_keys(const Value& object) const {
         std::vector<std::string_view> keys;
+        keys.reserve(object.members().size());
         for (const Value& member : object.members()) {
             keys.emplace_back(member.key());
         }
@@ -109,6 +110,16 @@ std::string scalar_text(const Json& scalar) {
     return scalar.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+void write_string(const std::string& text, std::string& out) {
+    // Most strings need no escape, and the library's writer is slow to set up.
+    if (std::all_of(text.begin(), text.end(),
+                    [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
+        out.append(1, '"').append(text).append(1, '"');
+    } else {
+        out += scalar_text(text);
+    }
+}
+
 /// `indent` is the current line's, or nothing for compact output.
 void write(const Value& value, std::optional<std::size_t> indent, std::string& out) {
     switch (value.type()) {
@@ -125,7 +136,7 @@ void write(const Value& value, std::optional<std::size_t> indent, std::string& o
             out += scalar_text(value.as_real());
             return;
         case Value::Type::string:
-            out += scalar_text(value.as_string());
+            write_string(value.as_string(), out);
             return;
         case Value::Type::array:
         case Value::Type::object:
@@ -145,7 +156,8 @@ void write(const Value& value, std::optional<std::size_t> indent, std::string& o
         }
         start_line(inner);
         if (value.is_object()) {
-            out.append(scalar_text(child.key())).append(indent ? ": " : ":");
+            write_string(child.key(), out);
+            out += indent ? ": " : ":";
         }
         write(child, inner, out);
     }

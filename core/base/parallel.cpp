@@ -2,12 +2,41 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <exception>
+#include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace khub {
+namespace {
+
+/// Work that is done sooner than this is not worth a thread for each part.
+constexpr std::chrono::milliseconds patience(2);
+
+/// Starts up to `count` threads; with fewer, the same work only takes longer.
+std::vector<std::thread> start_threads(std::size_t count, const std::function<void()>& run) {
+    std::vector<std::thread> threads;
+    try {
+        while (threads.size() < count) {
+            threads.emplace_back(run);
+        }
+    } catch (const std::system_error&) {
+        return threads;
+    }
+    return threads;
+}
+
+void join_all(std::vector<std::thread>& threads) {
+    for (std::thread& thread : threads) {
+        thread.join();
+    }
+}
+
+}  // namespace
 
 void parallel_for(std::size_t count, std::size_t threads,
                   const std::function<void(std::size_t)>& work) {
@@ -23,18 +52,31 @@ void parallel_for(std::size_t count, std::size_t threads,
             }
         }
     };
-    std::vector<std::thread> workers;
-    for (std::size_t started = 1; started < std::min(count, threads); ++started) {
-        try {
-            workers.emplace_back(take_work);
-        } catch (const std::system_error&) {
-            break;  // Fewer threads do the same work.
+
+    const std::size_t wanted = std::min(count, threads);
+    std::mutex mutex;
+    std::condition_variable ended;
+    auto watcher = start_threads(wanted > 1 ? 1 : 0, [&] {
+        std::unique_lock lock(mutex);
+        for (std::size_t seen = 1;
+             !ended.wait_for(lock, patience, [&] { return next >= count; });) {
+            // Quick parts come by the handful in that time; then this thread is all that they cost.
+            constexpr std::size_t quick_pace = 3;
+            if (const std::size_t now = next; now < std::exchange(seen, now) + quick_pace) {
+                lock.unlock();
+                auto workers = start_threads(wanted - 2, take_work);
+                take_work();
+                join_all(workers);
+                return;
+            }
         }
-    }
+    });
     take_work();
-    for (std::thread& worker : workers) {
-        worker.join();
+    {
+        const std::scoped_lock lock(mutex);
+        ended.notify_one();
     }
+    join_all(watcher);
     for (const std::exception_ptr& failure : failures) {
         if (failure) {
             std::rethrow_exception(failure);

@@ -219,6 +219,11 @@ Value& Value::set(std::string_view key, Value value) {
 Value& Value::append(std::string key, Value value) {
     expect(Type::object);
     value.key_ = std::move(key);
+    if (children_.empty()) {
+        // Growing one by one would move the first members three times.
+        constexpr std::size_t usual_size = 4;
+        children_.reserve(usual_size);
+    }
     children_.push_back(std::move(value));
     return *this;
 }

@@ -38,18 +38,6 @@ SiteDistribution distribution_of(const Link& link) {
             fmt::format("The kernel {}, linked by khub", link.build.repo.to_string())};
 }
 
-/// The modules that have a link's metadata in this folder.
-Strings linked_modules(const fs::path& site) {
-    Strings modules;
-    for (const std::string& entry : list_folder(site)) {
-        if (entry.starts_with(distribution_prefix) && entry.ends_with(".dist-info")) {
-            add_unique(modules, split(entry.substr(distribution_prefix.size()), '-').front());
-        }
-    }
-    std::ranges::sort(modules);
-    return modules;
-}
-
 std::string name_refusal(const PythonEnvironment& environment, const std::string& module) {
     if (is_reserved_module(module)) {
         return fmt::format("the name `{}` is reserved", module);
@@ -259,6 +247,17 @@ LinkOutcome make_link(const PythonEnvironment& environment, Link link) {
         throw error.with_context(fmt::format("cannot link `{}`", link.build.repo.to_string()))
             .with_hint("choose an environment of your own with `--python`, or pass `--no-link`");
     }
+}
+
+Strings linked_modules(const fs::path& site) {
+    Strings modules;
+    for (const std::string& entry : list_folder(site)) {
+        if (entry.starts_with(distribution_prefix) && entry.ends_with(".dist-info")) {
+            add_unique(modules, split(entry.substr(distribution_prefix.size()), '-').front());
+        }
+    }
+    std::ranges::sort(modules);
+    return modules;
 }
 
 std::vector<Link> list_links(const PythonEnvironment& environment) {

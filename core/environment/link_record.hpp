@@ -34,4 +34,7 @@ void update_link_owners(const Link& link);
 /// Nothing if the package at `location` has no record, or a damaged one.
 std::optional<Link> read_link_record(const fs::path& location);
 
+/// The modules that have a link's metadata in this folder.
+Strings linked_modules(const fs::path& site);
+
 }  // namespace khub

@@ -14,7 +14,8 @@ std::string Machine::to_string() const {
     }
     if (const auto torch = first.string("torch")) {
         const auto toolkit = first.string(kind.toolkit_attribute);
-        parts.push_back(toolkit ? fmt::format("Torch {} for {} {}", *torch, kind.name, *toolkit) : "Torch " + *torch);
+        parts.push_back(toolkit ? fmt::format("Torch {} for {} {}", *torch, kind.name, *toolkit)
+                                : "Torch " + *torch);
     }
     if (const auto tvm_ffi = first.string("tvm_ffi")) {
         parts.push_back("tvm-ffi " + *tvm_ffi);
@@ -23,11 +24,14 @@ std::string Machine::to_string() const {
 }
 
 std::vector<Target> devices_that_count(const std::vector<Target>& devices) {
-    const auto is_discrete = [](const Target& device) { return !device.boolean("integrated").value_or(false); };
+    const auto is_discrete = [](const Target& device) {
+        return !device.boolean("integrated").value_or(false);
+    };
     const bool any_discrete = std::any_of(devices.begin(), devices.end(), is_discrete);
     std::vector<Target> counted;
     for (const Target& device : devices) {
-        if (is_discrete(device) == any_discrete && std::find(counted.begin(), counted.end(), device) == counted.end()) {
+        if (is_discrete(device) == any_discrete &&
+            std::find(counted.begin(), counted.end(), device) == counted.end()) {
             counted.push_back(device);
         }
     }

@@ -266,7 +266,7 @@ std::string TrustPolicy::fingerprint(const RepoId& repo) const {
         }
         parts.push_back(std::move(part));
     }
-    return sha256_hex(to_json(parts));
+    return to_json(parts);
 }
 
 Error untrusted_publisher(const RepoId& repo) {

@@ -14,26 +14,31 @@ std::string describe(const Release& release, const Build& build) {
     return fmt::format("`{}` ({})", release.to_string(), build.variant);
 }
 
-std::optional<std::string> read_listed(const fs::path& folder, const std::vector<RepoFile>& files, std::string_view path) {
-    const bool listed = std::any_of(files.begin(), files.end(), [path](const RepoFile& file) { return file.path == path; });
+std::optional<std::string> read_listed(const fs::path& folder, const std::vector<RepoFile>& files,
+                                       std::string_view path) {
+    const bool listed = std::any_of(files.begin(), files.end(),
+                                    [path](const RepoFile& file) { return file.path == path; });
     return listed ? std::optional(read_file(folder / path, max_metadata_bytes)) : std::nullopt;
 }
 
 /// Applies the trust policy to a build's files, and gives its signer.
-std::string check_trust(Services& services, const Release& release, const Build& build, const std::string& locked_signer, const fs::path& folder) {
+std::string check_trust(Services& services, const Release& release, const Build& build,
+                        const std::string& locked_signer, const fs::path& folder) {
     const TrustPolicy& policy = services.trust();
     policy.require_not_denied(release.repo, release.commit, build);
     const auto metadata = read_listed(folder, build.files, metadata_file);
     const auto signature = read_listed(folder, build.files, signature_file);
-    const SignerCheck check = policy.check_signature({release.repo, release.revision, build.variant, metadata, signature, locked_signer});
+    const SignerCheck check = policy.check_signature(
+        {release.repo, release.revision, build.variant, metadata, signature, locked_signer});
     for (const std::string& warning : check.warnings) {
         services.reporter().warning(warning);
     }
     return check.signer;
 }
 
-void add_from_hub(const Hub& hub, const Release& release, const Build& expected, const FetchOptions& options,
-                  const std::optional<Receipt>& earlier, Staging& staging) {
+void add_from_hub(const Hub& hub, const Release& release, const Build& expected,
+                  const FetchOptions& options, const std::optional<Receipt>& earlier,
+                  Staging& staging) {
     Build listed{.variant = expected.variant};
     const auto take = [&](const std::vector<RepoFile>& files) {
         for (const RepoFile& file : files) {
@@ -55,7 +60,8 @@ void add_from_hub(const Hub& hub, const Release& release, const Build& expected,
         BuildListing(hub, release, expected.variant).read(take);
     }
     if (listed.files.empty()) {
-        throw Error(Errc::not_found, fmt::format("{} has no files on {}", describe(release, expected), hub.endpoint()));
+        throw Error(Errc::not_found, fmt::format("{} has no files on {}",
+                                                 describe(release, expected), hub.endpoint()));
     }
     // This is checked again at the end; here it saves waiting for the wrong bytes.
     listed.files_hash = files_hash(listed.files);
@@ -63,8 +69,10 @@ void add_from_hub(const Hub& hub, const Release& release, const Build& expected,
     require_expected_hashes(release, expected, listed);
 }
 
-Fetched stage(Services& services, const Release& release, const Build& expected, const FetchOptions& options, const std::optional<Receipt>& earlier) {
-    Staging staging(services.store(options.hub_name), {release.repo, release.commit, expected.variant});
+Fetched stage(Services& services, const Release& release, const Build& expected,
+              const FetchOptions& options, const std::optional<Receipt>& earlier) {
+    Staging staging(services.store(options.hub_name),
+                    {release.repo, release.commit, expected.variant});
     std::string origin;
     if (options.local_folder) {
         for (const RepoFile& file : expected.files) {
@@ -86,10 +94,12 @@ Fetched stage(Services& services, const Release& release, const Build& expected,
 }  // namespace
 
 BuildListing::BuildListing(const Hub& hub, const Release& release, const std::string& variant)
-    : key_{release.repo, release.commit, variant}, take_(std::make_shared<decltype(take_)::element_type>()) {
+    : key_{release.repo, release.commit, variant},
+      take_(std::make_shared<decltype(take_)::element_type>()) {
     const std::string folder = "build/" + variant;
-    tree_ = hub.tree(release.repo, release.commit, folder, true,
-                     [take = take_, folder](const HubTree& page) { (*take)(files_below(page.files, folder)); });
+    tree_ = hub.tree(
+        release.repo, release.commit, folder, true,
+        [take = take_, folder](const HubTree& page) { (*take)(files_below(page.files, folder)); });
 }
 
 void BuildListing::read(std::function<void(const std::vector<RepoFile>&)> take) {
@@ -98,17 +108,25 @@ void BuildListing::read(std::function<void(const std::vector<RepoFile>&)> take) 
 }
 
 void require_expected_hashes(const Release& release, const Build& expected, const Build& actual) {
-    for (const auto& [what, hash] : {std::pair("the hash of the files", &Build::files_hash), {"the hash of `metadata.json`", &Build::metadata_sha256}}) {
+    for (const auto& [what, hash] : {std::pair("the hash of the files", &Build::files_hash),
+                                     {"the hash of `metadata.json`", &Build::metadata_sha256}}) {
         if (!(expected.*hash).empty() && expected.*hash != actual.*hash) {
-            throw Error(Errc::integrity, fmt::format("{} of {} is not the expected one", what, describe(release, expected)))
-                .with_notes({"expected: " + expected.*hash, "found:    " + ((actual.*hash).empty() ? "no such file" : actual.*hash)})
-                .with_hint("the lock was edited, or the hub or the cache holds other bytes under this commit; nothing was installed");
+            throw Error(Errc::integrity, fmt::format("{} of {} is not the expected one", what,
+                                                     describe(release, expected)))
+                .with_notes(
+                    {"expected: " + expected.*hash,
+                     "found:    " + ((actual.*hash).empty() ? "no such file" : actual.*hash)})
+                .with_hint(
+                    "the lock was edited, or the hub or the cache holds other bytes under this "
+                    "commit; nothing was installed");
         }
     }
 }
 
-Build verify_staged(Services& services, const Release& release, const Build& expected, const StagedBuild& staged) {
-    Build build{.variant = expected.variant, .files_hash = files_hash(staged.files), .files = staged.files};
+Build verify_staged(Services& services, const Release& release, const Build& expected,
+                    const StagedBuild& staged) {
+    Build build{
+        .variant = expected.variant, .files_hash = files_hash(staged.files), .files = staged.files};
     for (const RepoFile& file : build.files) {
         build.size += file.size;
     }
@@ -117,17 +135,20 @@ Build verify_staged(Services& services, const Release& release, const Build& exp
     require_expected_hashes(release, expected, build);
     build.signer = check_trust(services, release, build, expected.signer, staged.folder);
     if (text) {
-        const Metadata metadata = Metadata::parse(*text, fmt::format("{} of {}", metadata_file, describe(release, build)));
+        const Metadata metadata = Metadata::parse(
+            *text, fmt::format("{} of {}", metadata_file, describe(release, build)));
         build.needs = metadata.needs;
         if (metadata.digest) {
             const auto locate = [&staged](const std::string& path) { return staged.folder / path; };
-            require_no_violations(digest_violations(*metadata.digest, staged.sha256, locate), describe(release, build));
+            require_no_violations(digest_violations(*metadata.digest, staged.sha256, locate),
+                                  describe(release, build));
         }
     }
     return build;
 }
 
-Fetched fetch_with(Services& services, const Release& release, const Build& expected, const FetchOptions& options) {
+Fetched fetch_with(Services& services, const Release& release, const Build& expected,
+                   const FetchOptions& options) {
     const Store& store = services.store(options.hub_name);
     const BuildKey key{release.repo, release.commit, expected.variant};
     std::optional<Receipt> receipt = store.find(key);
@@ -138,11 +159,14 @@ Fetched fetch_with(Services& services, const Release& release, const Build& expe
     const std::vector<Damage> damage = receipt ? store.check(*receipt) : std::vector<Damage>();
     if (receipt && damage.empty()) {
         const fs::path folder = store.build_folder(key);
-        receipt->build.signer = check_trust(services, release, receipt->build, expected.signer, folder);
+        receipt->build.signer =
+            check_trust(services, release, receipt->build, expected.signer, folder);
         return {!options.accept || options.accept(folder, receipt->build) ? receipt : std::nullopt};
     }
     if (receipt) {
-        services.reporter().warning(fmt::format("repairing {} in the cache: {}", describe(release, expected), damage.front().to_string()));
+        services.reporter().warning(fmt::format("repairing {} in the cache: {}",
+                                                describe(release, expected),
+                                                damage.front().to_string()));
     }
     try {
         store.add_use(key, options.use);
@@ -151,12 +175,16 @@ Fetched fetch_with(Services& services, const Release& release, const Build& expe
         if (error.code() != Errc::offline) {
             throw;
         }
-        throw Error(Errc::offline, fmt::format("{} is not {}in the cache, and khub is offline", describe(release, expected), receipt ? "intact " : ""))
-            .with_hint("run this once with a hub in reach, or bring the build with `khub bundle import`");
+        throw Error(Errc::offline,
+                    fmt::format("{} is not {}in the cache, and khub is offline",
+                                describe(release, expected), receipt ? "intact " : ""))
+            .with_hint(
+                "run this once with a hub in reach, or bring the build with `khub bundle import`");
     }
 }
 
-Receipt fetch_build(Services& services, const std::optional<std::string>& hub_name, const Release& release, const Build& build, const BuildUse& use) {
+Receipt fetch_build(Services& services, const std::optional<std::string>& hub_name,
+                    const Release& release, const Build& build, const BuildUse& use) {
     return fetch_with(services, release, build, {.hub_name = hub_name, .use = use}).receipt.value();
 }
 

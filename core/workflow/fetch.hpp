@@ -54,9 +54,11 @@ struct Fetched {
 };
 
 /// `fetch_build`, with more to choose.
-Fetched fetch_with(Services& services, const Release& release, const Build& expected, const FetchOptions& options);
+Fetched fetch_with(Services& services, const Release& release, const Build& expected,
+                   const FetchOptions& options);
 
-/// Throws `Errc::integrity`, with both values, where `expected` has a hash that `actual` differs from.
+/// Throws `Errc::integrity`, with both values, where `expected` has a hash that `actual` differs
+/// from.
 void require_expected_hashes(const Release& release, const Build& expected, const Build& actual);
 
 /// Brings one build into the store, verified but not judged, unless it is there and intact.

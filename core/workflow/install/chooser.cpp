@@ -66,7 +66,7 @@ std::optional<ChosenBuild> BuildChooser::choose(const Offer& offer,
         const auto documents = offer.documents.find(candidate.variant);
         terms.fetch.metadata =
             documents != offer.documents.end() ? documents->second.metadata : std::nullopt;
-        ChosenBuild chosen = try_build(offer, *offer.release.find_build(candidate.variant), terms);
+        ChosenBuild chosen = try_build(offer, candidate, terms);
         candidate = chosen.candidate;
         if (candidate.usable()) {
             return chosen;
@@ -107,9 +107,10 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
     return true;
 }
 
-ChosenBuild BuildChooser::try_build(const Offer& offer, const Build& expected,
+ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
                                     const Terms& terms) const {
     const Release& release = offer.release;
+    const Build& expected = *release.find_build(ranked.variant);
     const Store& store = services_.store(terms.fetch.hub_name);
     const BuildKey key{release.repo, release.commit, expected.variant};
     const std::string policy = services_.trust().fingerprint(release.repo);
@@ -125,10 +126,14 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Build& expected,
         return chosen.candidate.usable();
     };
     if (take_from_link(chosen, store)) {
-        if (chosen.link->mode == LinkMode::cache) {
-            store.add_use(key, terms.fetch.use);
+        // Asking the plugin again would tell nothing new.
+        const bool is_as_ranked = chosen.build.needs == expected.needs &&
+                                  (expected.needs.archs || !chosen.examination.archs);
+        if (is_as_ranked) {
+            chosen.candidate = with_examination(ranked, chosen.examination);
+        } else {
+            judge();
         }
-        judge();
         return chosen;
     }
 

@@ -54,7 +54,7 @@ public:
     [[nodiscard]] const std::string& no_link_reason() const { return no_link_reason_; }
 
 private:
-    [[nodiscard]] ChosenBuild try_build(const Offer& offer, const Build& expected,
+    [[nodiscard]] ChosenBuild try_build(const Offer& offer, const Candidate& ranked,
                                         const Terms& terms) const;
     [[nodiscard]] bool take_from_link(ChosenBuild& chosen, const Store& store) const;
 

@@ -103,7 +103,10 @@ Candidate judge_examined(const Backends& backends, const Machine& machine, Build
     if (!build.needs.archs) {
         build.needs.archs = examination.archs;
     }
-    Candidate candidate = judge_build(build, machine, plugin_judge(backends));
+    return with_examination(judge_build(build, machine, plugin_judge(backends)), examination);
+}
+
+Candidate with_examination(Candidate candidate, const Examination& examination) {
     if (examination.symbols_checked) {
         std::erase_if(candidate.judgement.reasons, [](const Reason& reason) {
             return reason.verdict == Verdict::unproven && reason.topic == name_topic::prerelease;

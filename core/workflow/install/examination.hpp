@@ -31,6 +31,8 @@ struct Examination {
 Examination examine(const Backends& backends, const Destination& destination, const Build& build,
                     const fs::path& folder, bool check_its_links);
 
+/// A build's verdict by name and metadata, with what its files showed.
+Candidate with_examination(Candidate candidate, const Examination& examination);
 /// The verdict with all that is now known.
 Candidate judge_examined(const Backends& backends, const Machine& machine, Build build,
                          const Examination& examination);

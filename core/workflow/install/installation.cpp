@@ -229,6 +229,7 @@ InstalledKernel Installation::link(std::size_t index) const {
     if (chosen.link && already_serves(*chosen.link, installed.link)) {
         installed.link.module = chosen.link->module;
         installed.link.location = chosen.link->location;
+        installed.link.names = chosen.link->names;
         installed.linked = true;
     } else {
         add_catalog_names(installed.link, services_.catalog());
@@ -242,22 +243,7 @@ InstalledKernel Installation::link(std::size_t index) const {
             services_.reporter().warning(fmt::format("`{}` is in the cache, but was not linked: {}",
                                                      chosen.release.to_string(), outcome.refusal));
         }
-    }
-
-    const Store& store = services_.store(node.wanted.hub_name);
-    if (!installed.linked && !node.wanted.use && node.wanted.direct) {
-        store.add_use({chosen.release.repo, chosen.release.commit, chosen.build.variant},
-                      direct_use(store, chosen.release));
-    }
-    if (installed.linked && installed.link.mode == LinkMode::cache) {
-        // The link outlives a project's lock, and its dependencies need not have links of their
-        // own.
-        const BuildUse use{BuildUse::Kind::environment,
-                           link_record_path(*python, chosen.release.repo)};
-        store.add_use({chosen.release.repo, chosen.release.commit, chosen.build.variant}, use);
-        for (const LinkedBuild& dependency : installed.link.dependencies) {
-            store.add_use({dependency.repo, dependency.commit, dependency.variant}, use);
-        }
+        record_uses(node, installed);
     }
     if (node.wanted.alias) {
         make_alias(*python, chosen.release.repo,
@@ -267,6 +253,29 @@ InstalledKernel Installation::link(std::size_t index) const {
         withdraw_alias(*python, *chosen.link, owner_);
     }
     return installed;
+}
+
+void Installation::record_uses(const Node& node, const InstalledKernel& installed) const {
+    const Release& release = node.chosen.release;
+    const Store& store = services_.store(node.wanted.hub_name);
+    const BuildKey key{release.repo, release.commit, node.chosen.build.variant};
+    if (node.chosen.link && !is_folder(node.chosen.folder)) {
+        return;  // A copy, whose cache is gone.
+    }
+    if (node.wanted.use) {
+        store.add_use(key, *node.wanted.use);
+    } else if (!installed.linked && node.wanted.direct) {
+        store.add_use(key, direct_use(store, release));
+    }
+    if (installed.linked && installed.link.mode == LinkMode::cache) {
+        // The link outlives a project's lock, and its dependencies need not have links.
+        const BuildUse use{BuildUse::Kind::environment,
+                           link_record_path(*chooser_.linked_python(), release.repo)};
+        store.add_use(key, use);
+        for (const LinkedBuild& dependency : installed.link.dependencies) {
+            store.add_use({dependency.repo, dependency.commit, dependency.variant}, use);
+        }
+    }
 }
 
 void Installation::report(const Node& node, const InstalledKernel& installed) const {

@@ -37,6 +37,7 @@ private:
     [[nodiscard]] LinkedBuild linked_build(const Node& node) const;
     [[nodiscard]] Link link_for(std::size_t index) const;
     [[nodiscard]] InstalledKernel link(std::size_t index) const;
+    void record_uses(const Node& node, const InstalledKernel& installed) const;
     void report(const Node& node, const InstalledKernel& installed) const;
 
     Services& services_;

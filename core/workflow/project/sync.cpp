@@ -4,20 +4,24 @@
 
 #include <algorithm>
 
+#include "environment/link_record.hpp"
 #include "resolve/name_rules.hpp"
 #include "workflow/project/locked_builds.hpp"
 
 namespace khub {
 namespace {
 
-/// Takes the project off each of its links that `is_stale`.
+/// Takes the project off each of its links that `is_stale`. Those of the `current` modules are not
+/// even read.
 Strings release_links(const PythonEnvironment& python, const Project& project,
-                      const std::function<bool(const Link&)>& is_stale) {
+                      const std::function<bool(const Link&)>& is_stale,
+                      const Strings& current = {}) {
     Strings removed;
-    for (const Link& link : list_links(python)) {
-        if (contains(link.owners, project.folder().native()) && is_stale(link) &&
-            release_link(python, link, project.folder().native())) {
-            removed.push_back(link.module);
+    for (const std::string& module : linked_modules(python.install_folder())) {
+        const auto link = contains(current, module) ? std::nullopt : read_link(python, module);
+        if (link && contains(link->owners, project.folder().native()) && is_stale(*link) &&
+            release_link(python, *link, project.folder().native())) {
+            removed.push_back(module);
         }
     }
     return removed;
@@ -162,7 +166,13 @@ private:
     }
 
     bool unlink(const PythonEnvironment& python, const std::function<bool(const Link&)>& is_stale) {
-        const Strings removed = release_links(python, project_, is_stale);
+        Strings current;
+        for (const InstalledKernel& kernel : result_.kernels) {
+            if (kernel.linked) {
+                current.push_back(kernel.link.module);
+            }
+        }
+        const Strings removed = release_links(python, project_, is_stale, current);
         result_.unlinked.insert(result_.unlinked.end(), removed.begin(), removed.end());
         return !removed.empty();
     }

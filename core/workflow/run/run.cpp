@@ -23,8 +23,9 @@ constexpr std::size_t max_plan_bytes = 127 << 10;
 
 /// With copies only where they exist; the sync has then checked those, and not the store.
 Link loadable(Services& services, const InstalledKernel& kernel) {
-    const auto on_disk =
-        kernel.linked ? read_link(services.require_python(), kernel.link.module) : std::nullopt;
+    const auto on_disk = kernel.linked && kernel.link.mode == LinkMode::copy
+                             ? read_link(services.require_python(), kernel.link.module)
+                             : std::nullopt;
     if (on_disk && on_disk->mode == LinkMode::copy &&
         on_disk->build.commit == kernel.link.build.commit) {
         return *on_disk;
@@ -40,7 +41,9 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
     Value kernels = Value::array();
     for (const InstalledKernel& kernel : synced.kernels) {
         Link link = loadable(services, kernel);
-        add_catalog_names(link, services.catalog());
+        if (!kernel.linked) {  // A link has them already, and the catalog is slow to load.
+            add_catalog_names(link, services.catalog());
+        }
         kernels.push_back(
             describe_for_loader(services.python(), link).set("location", link.location.string()));
     }
