@@ -102,7 +102,7 @@ fs::path interpreter_at(const fs::path& path) {
         .with_hint("pass an environment's folder or its `bin/python` to `--python`");
 }
 
-std::optional<fs::path> default_interpreter(const fs::path& folder) {
+std::optional<fs::path> active_interpreter(const fs::path& folder) {
     if (const auto active = get_nonempty_variable("VIRTUAL_ENV")) {
         try {
             return required_interpreter_in(*active);
@@ -120,8 +120,12 @@ std::optional<fs::path> default_interpreter(const fs::path& folder) {
     if (auto venv = nearest_venv(folder)) {
         return venv;
     }
-    if (conda) {
-        return conda;
+    return conda;
+}
+
+std::optional<fs::path> default_interpreter(const fs::path& folder) {
+    if (auto active = active_interpreter(folder)) {
+        return active;
     }
     for (const char* name : {"python3", "python"}) {
         if (const auto found = find_program(name)) {

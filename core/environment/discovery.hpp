@@ -6,13 +6,14 @@
 
 namespace khub {
 
-// Both give an absolute path whose last symlink is not resolved, and throw `Errc::usage`.
+// All give an absolute path whose last symlink is not resolved, and throw `Errc::usage`.
 
 /// The interpreter that a user means by a folder, a file, a name in `PATH` or a version (`3.12`).
 fs::path interpreter_at(const fs::path& path);
 
-/// The active environment's interpreter, else that of the `.venv` nearest to `folder`, else the
-/// first in `PATH`.
+/// The active environment's interpreter, else that of the `.venv` nearest to `folder`.
+std::optional<fs::path> active_interpreter(const fs::path& folder);
+/// The same, else the first in `PATH`.
 std::optional<fs::path> default_interpreter(const fs::path& folder);
 
 }  // namespace khub

@@ -31,35 +31,6 @@ const CallSignature* choose_signature(const khub_operation& operation,
     throw StatusError(KHUB_ERROR_SIGNATURE, join(reasons, "\n"));
 }
 
-Task task_of(const khub_task& given) {
-    Task task{.stream_k = given.stream_k != 0,
-              .global_split_u = given.global_split_u,
-              .auto_global_split_u = given.auto_global_split_u,
-              .output_elements = given.output_elements,
-              .workspace_bytes_per_element = given.workspace_bytes_per_element,
-              .grouped = given.grouped != 0,
-              .workspace_needed = given.workspace_needed,
-              .grouped_workspace_needed = given.grouped_workspace_needed,
-              .workspace_supplied = given.workspace_supplied};
-    for (std::size_t axis = 0; axis < 3; ++axis) {
-        task.workgroup_size[axis] = std::max<std::uint64_t>(given.workgroup_size[axis], 1);
-        task.workgroup_count[axis] = std::max<std::uint64_t>(given.workgroup_count[axis], 1);
-    }
-    return task;
-}
-
-void check_task(const khub_kernel& kernel, const khub_task* given) {
-    const Task task = given != nullptr ? task_of(*given) : Task();
-    const Task* known = given != nullptr ? &task : nullptr;
-    // With a task, only the hardware can leave the verdict open, and that was accepted at opening.
-    const Verdict at_worst = known != nullptr ? Verdict::unproven : Verdict::yes;
-    if (kernel.guard->test(kernel.target, known) > at_worst) {
-        throw StatusError(
-            KHUB_ERROR_TASK,
-            "the build " + join(kernel.guard->evaluate(kernel.target, known).texts(), "; "));
-    }
-}
-
 /// Gives the kernel the call's stream and allocator, and the thread its own back afterwards.
 class CallScope {
 public:
@@ -141,7 +112,7 @@ void call_operation(const khub_operation& operation, std::span<const khub_value>
     const khub_kernel& kernel = *operation.kernel;
     const CallSignature* signature = choose_signature(operation, arguments);
     if (kernel.guard) {
-        check_task(kernel, options.task);
+        kernel.guard->check(options.task);
     }
     FfiAny returned{};
     const bool as_objects = operation.needs_tensor_objects.load(std::memory_order_relaxed);
@@ -150,7 +121,7 @@ void call_operation(const khub_operation& operation, std::span<const khub_value>
         operation.needs_tensor_objects.store(true, std::memory_order_relaxed);
     }
     if (result != nullptr) {
-        *result = kernel.ffi->adopt(returned);
+        *result = returned.type == FfiAny::none ? khub_none() : kernel.ffi->adopt(returned);
     } else {
         kernel.ffi->release(returned);
     }

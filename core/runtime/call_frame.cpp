@@ -19,7 +19,13 @@ void CallFrame::add(const khub_value& argument, const SchemaType* type) {
     if (size_ == max_call_arguments) {
         refuse(KHUB_ERROR_INVALID, fmt::format("is beyond the limit of {}", max_call_arguments));
     }
-    arguments_[size_] = convert(argument, type, 0);
+    // A list takes only objects, so `convert` makes no views.
+    if (argument.kind == KHUB_TENSOR && !as_objects_) {
+        arguments_[size_] = {
+            FfiAny::tensor_view, 0, {.tensor = &prepare_tensor(argument.as.tensor)}};
+    } else {
+        arguments_[size_] = convert(argument, type, 0);
+    }
     ++size_;
 }
 
@@ -68,11 +74,8 @@ FfiAny CallFrame::convert(const khub_value& value, const SchemaType* type, std::
                 refuse(KHUB_ERROR_INVALID, "is not a device: " + device_name(value.as.device));
             }
             return {FfiAny::device, 0, value.as};
-        case KHUB_TENSOR: {
-            const khub_tensor& tensor = prepare_tensor(value.as.tensor);
-            return as_objects_ || depth > 0 ? keep(ffi_.make_tensor(tensor))
-                                            : FfiAny{FfiAny::tensor_view, 0, {.tensor = &tensor}};
-        }
+        case KHUB_TENSOR:
+            return keep(ffi_.make_tensor(prepare_tensor(value.as.tensor)));
         case KHUB_LIST:
             return convert_list(value, type, depth);
         default:
@@ -111,19 +114,19 @@ const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
     }
     const auto axes = static_cast<std::size_t>(tensor.ndim);
     const auto elements = axes > 0 && tensor.shape == nullptr
-                              ? std::nullopt
+                              ? -1
                               : compact_strides({tensor.shape, axes}, strides.data());
-    if (!elements) {
+    if (elements < 0) {
         refuse(KHUB_ERROR_INVALID, "has a shape that is null, negative or too large");
     }
-    if (*elements > 0 && tensor.data == nullptr) {
+    if (elements > 0 && tensor.data == nullptr) {
         refuse(KHUB_ERROR_INVALID, "has elements, but its data is null");
     }
     if (!is_valid_dtype(tensor.dtype)) {
         refuse(KHUB_ERROR_INVALID, "does not have one of DLPack's data types");
     }
     const DeviceType* memory = find_device_type(tensor.device.type);
-    if (memory == nullptr || tensor.device.id < 0 || !is_usable_by(*memory, device_type_)) {
+    if (memory == nullptr || tensor.device.id < 0 || !memory->is_usable_by(device_type_)) {
         const DeviceType* own = find_device_type(device_type_);
         refuse(KHUB_ERROR_DEVICE,
                fmt::format("is on {}, but the build is for {}", device_name(tensor.device),

@@ -87,11 +87,6 @@ const DeviceType* find_device_type(std::string_view name) {
     return found != std::end(device_types) ? found : nullptr;
 }
 
-bool is_usable_by(const DeviceType& memory, std::int32_t runner) {
-    return memory.number == runner ||
-           (memory.shared_with != 0 && (runner == memory.shared_with || runner == KHUB_DEVICE_CPU));
-}
-
 std::string device_name(khub_device device) {
     const DeviceType* type = find_device_type(device.type);
     return fmt::format("{}:{}", type != nullptr ? type->name : std::to_string(device.type),
@@ -132,18 +127,6 @@ std::optional<khub_dtype> parse_dtype(std::string_view name) {
     return std::nullopt;
 }
 
-std::optional<std::int64_t> compact_strides(std::span<const std::int64_t> shape,
-                                            std::int64_t* strides) {
-    std::int64_t elements = 1;
-    for (std::size_t axis = shape.size(); axis-- > 0;) {
-        strides[axis] = elements;
-        if (shape[axis] < 0 || __builtin_mul_overflow(elements, shape[axis], &elements)) {
-            return std::nullopt;
-        }
-    }
-    return elements;
-}
-
 void* manage_tensor(const khub_tensor& tensor, void* memory) {
     auto storage = std::make_unique<TensorStorage>();
     storage->extents.assign(tensor.shape, tensor.shape + tensor.ndim);
@@ -172,8 +155,8 @@ int allocate_host_tensor(khub_tensor* prototype, void** managed, void* error_con
     std::vector<std::int64_t> strides(tensor.ndim);
     const auto elements = compact_strides({tensor.shape, strides.size()}, strides.data());
     std::size_t bits = 0;
-    const bool fits = elements && !__builtin_mul_overflow(
-                                      *elements, tensor.dtype.bits * tensor.dtype.lanes, &bits);
+    const bool fits = elements >= 0 && !__builtin_mul_overflow(
+                                           elements, tensor.dtype.bits * tensor.dtype.lanes, &bits);
     tensor.data =
         fits ? std::aligned_alloc(alignment, (bits / 8 / alignment + 1) * alignment) : nullptr;
     if (tensor.data == nullptr) {

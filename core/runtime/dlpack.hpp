@@ -16,13 +16,17 @@ struct DeviceType {
     std::int32_t shared_with = 0;
     /// False where `data` is a handle, to which no offset can be added.
     bool has_addresses = true;
+
+    /// Whether code for the device type `runner` can use this memory.
+    [[nodiscard]] bool is_usable_by(std::int32_t runner) const {
+        return number == runner ||
+               (shared_with != 0 && (runner == shared_with || runner == KHUB_DEVICE_CPU));
+    }
 };
 
 /// nullptr for what DLPack has not assigned.
 const DeviceType* find_device_type(std::int32_t number);
 const DeviceType* find_device_type(std::string_view name);
-/// Whether code for the device type `runner` can use this memory.
-bool is_usable_by(const DeviceType& memory, std::int32_t runner);
 /// `cuda:1`.
 std::string device_name(khub_device device);
 
@@ -31,10 +35,18 @@ bool is_valid_dtype(khub_dtype dtype);
 std::string dtype_name(khub_dtype dtype);
 std::optional<khub_dtype> parse_dtype(std::string_view name);
 
-/// Writes the strides of a compact row-major tensor, and returns its number of elements; nothing
-/// for a size that is negative or overflows.
-std::optional<std::int64_t> compact_strides(std::span<const std::int64_t> shape,
-                                            std::int64_t* strides);
+/// Writes the strides of a compact row-major tensor, and returns its number of elements, or -1 for
+/// a size that is negative or overflows. A `std::optional` here costs a sixth of a call.
+inline std::int64_t compact_strides(std::span<const std::int64_t> shape, std::int64_t* strides) {
+    std::int64_t elements = 1;
+    for (std::size_t axis = shape.size(); axis-- > 0;) {
+        strides[axis] = elements;
+        if (shape[axis] < 0 || __builtin_mul_overflow(elements, shape[axis], &elements)) {
+            return -1;
+        }
+    }
+    return elements;
+}
 
 /// A `khub_allocator` of CPU memory.
 int allocate_host_tensor(khub_tensor* prototype, void** managed, void* error_context,

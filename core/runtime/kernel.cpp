@@ -40,7 +40,7 @@ void preload(const std::string& soname, const PythonEnvironment* python) {
     }
 }
 
-/// The plan for the first device that the build runs on, which becomes the kernel's target.
+/// The plan for the first device that the build runs on, which the kernel is then set up for.
 InstallPlan plan_loading(const RuntimeContext& context, const LocatedBuild& located,
                          const Predicate& predicate, khub_kernel& kernel) {
     const Build& build = located.build;
@@ -50,7 +50,10 @@ InstallPlan plan_loading(const RuntimeContext& context, const LocatedBuild& loca
         InstallPlan plan = backend.install(build.variant, build.needs, located.folder, device);
         plan.judgement.merge(predicate.evaluate_hardware(device));
         if (plan.judgement.verdict() != Verdict::no) {
-            kernel.target = device;
+            kernel.device_type = device.device_type();
+            if (predicate.has_task_clauses()) {
+                kernel.guard.emplace(predicate, device);
+            }
             return plan;
         }
         obstacles.merge(plan.judgement);
@@ -105,11 +108,7 @@ std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const Lo
     kernel->path = build.folder;
     const Value& requirement = build.build.needs.predicate;
     const Predicate predicate = requirement.is_null() ? Predicate() : Predicate::parse(requirement);
-    if (predicate.has_task_clauses()) {
-        kernel->guard = predicate;
-    }
     const InstallPlan plan = plan_loading(context, build, predicate, *kernel);
-    kernel->device_type = kernel->target.device_type();
     const fs::path path = build.folder / plan.library.value_or("");
     const auto file = plan.library ? NativeLibrary::open(path) : std::nullopt;
     if (!file) {

@@ -10,19 +10,17 @@
 
 #include "runtime/locate.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/task_guard.hpp"
 #include "runtime/tvm_ffi.hpp"
-#include "target/predicate.hpp"
 
 /// A loaded build. Nothing in it changes after `load_kernel`, so threads may share it.
 struct khub_kernel {
     const khub::TvmFfi* ffi = nullptr;
     std::string variant;
     std::string path;
-    /// The device that its predicate is tested on.
-    khub::Target target;
     std::int32_t device_type = 0;
-    /// Absent unless it has task clauses.
-    std::optional<khub::Predicate> guard;
+    /// Absent unless its predicate has task clauses.
+    std::optional<khub::TaskGuard> guard;
     std::vector<std::unique_ptr<khub_operation>> operations;
 };
 

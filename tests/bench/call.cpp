@@ -18,7 +18,8 @@ struct Any {
 
 template <typename Call>
 void measure(int rounds, const Call& call) {
-    constexpr int calls = 20'000;
+    // Rounds much shorter than a time slice, so that the median leaves out other processes.
+    constexpr int calls = 1000;
     std::vector<double> times(rounds);
     int failures = call();
     const long before = allocations;

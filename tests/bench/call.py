@@ -20,7 +20,7 @@ GUARDS = {"type": "And", "value": [{"type": "LaunchLimits"}, {"type": "Workspace
 def main(user: Khub, rounds: int) -> None:
     program = link_program(Path(__file__).with_suffix(".cpp"), user.cwd / "call", "-O2")
     user.env.update(KHUB_TVM_FFI=str(RUNTIME), KHUB_TARGET="cpu")
-    print(f"medians of {rounds} rounds of 20,000 calls")
+    print(f"medians of {rounds} rounds of 1,000 calls")
     for label, extra in [("checked", {}), ("guarded", {"requires": GUARDS})]:
         files = kernel_files(optimization="-O2", operations=OPERATIONS, **extra)
         lines = user.run(program, write_files(user.cwd / label, files), rounds).out.splitlines()
@@ -41,4 +41,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a few rounds only")
     with tempfile.TemporaryDirectory() as folder:
-        main(Khub(folder), 5 if parser.parse_args().quick else 101)
+        main(Khub(folder), 21 if parser.parse_args().quick else 2001)

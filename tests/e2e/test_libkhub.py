@@ -101,10 +101,12 @@ def test_the_example_calls_a_linked_kernel_on_the_probed_machine(user, example, 
 
 def test_a_cached_kernel_needs_no_python_and_must_be_intact(user, example, published):
     (kernel,) = user.json("install", published, "--no-link", "--trust")["kernels"]
-    bare = {"VIRTUAL_ENV": None, "KHUB_PYTHON": None, "PATH": "/nowhere"}
+    bare = {"VIRTUAL_ENV": None, "KHUB_PYTHON": None, "PATH": user.cwd}
+    write_files(user.cwd, {"python3": "#!/bin/sh\n: > started"}).joinpath("python3").chmod(0o755)
     assert "KHUB_TVM_FFI" in user.run(example, published, env=bare, status=LOAD).err
     bare["KHUB_TVM_FFI"] = RUNTIME
     assert RIGHT in user.run(example, published, env=bare).out
+    assert not (user.cwd / "started").exists()
     user.run(example, f"{published}@2", env=bare, status=NOT_FOUND)
 
     config = user.write_config(f'[trust]\ndeny = [{{ kernels = "{published}" }}]')

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "base/process.hpp"
+#include "environment/discovery.hpp"
 #include "runtime/api/boundary.hpp"
 #include "runtime/kernel.hpp"
 
@@ -9,6 +10,13 @@ using khub::required;
 
 namespace khub {
 namespace {
+
+/// Not the Python in `PATH`, which may be a script that has to be run to learn what it is.
+std::optional<PythonEnvironment> find_python(const Settings& settings) {
+    const auto& named = settings.options().python;
+    const auto path = named ? fs::path(*named) : active_interpreter(settings.working_folder());
+    return path ? std::optional(PythonEnvironment::open(*path)) : std::nullopt;
+}
 
 std::unique_ptr<khub_kernel> open_kernel(const Spec& spec, const khub_open_options& options) {
     const auto text = optional_text;
@@ -19,7 +27,7 @@ std::unique_ptr<khub_kernel> open_kernel(const Spec& spec, const khub_open_optio
          .python = text(options.python),
          .backend = text(options.backend)},
         fs::canonical(folder));
-    const auto python = PythonEnvironment::find(context.settings.options().python, folder);
+    const auto python = find_python(context.settings);
     const TvmFfi& ffi = TvmFfi::load(
         options.tvm_ffi != nullptr ? text(options.tvm_ffi) : get_nonempty_variable("KHUB_TVM_FFI"),
         python && python->tvm_ffi() ? std::optional(python->tvm_ffi()->folder) : std::nullopt);

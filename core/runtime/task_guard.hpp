@@ -1,0 +1,31 @@
+#pragma once
+
+#include <khub/khub.h>
+
+#include "target/clause.hpp"
+#include "target/predicate.hpp"
+
+namespace khub {
+
+/// A build's predicate on one target. Only two kinds of clause depend on the task, so the four
+/// outcomes are worked out beforehand, and a call costs the same whatever the predicate's size.
+class TaskGuard {
+public:
+    TaskGuard(Predicate predicate, Target target);
+
+    /// Throws `KHUB_ERROR_TASK` unless the call may go ahead. `given` may be nullptr.
+    void check(const khub_task* given) const;
+
+private:
+    [[noreturn]] void refuse(const Task* task) const;
+
+    Predicate predicate_;
+    Target target_;
+    Clause launch_limits_{.type = Clause::Type::launch_limits};
+    Clause workspace_check_{.type = Clause::Type::workspace_check};
+    /// By whether each of those holds.
+    bool allows_[2][2] = {};
+    bool allows_no_task_;
+};
+
+}  // namespace khub
