@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/version.hpp"
+#include "environment/pyenv.hpp"
 
 namespace khub {
 namespace {
@@ -49,11 +50,24 @@ fs::path required_interpreter_in(const fs::path& prefix) {
         .with_hint("make one with " + shell_join({"python3", "-m", "venv", prefix.string()}));
 }
 
-/// Only a script such as pyenv's shim knows which interpreter it starts, so it has to be asked.
-fs::path behind_wrapper(const fs::path& program) {
+bool is_script(const fs::path& program) {
     std::array<char, 2> magic{};
     File::open_for_reading(program).read(magic.data(), magic.size());
-    if (std::string_view(magic.data(), magic.size()) != "#!") {
+    return std::string_view(magic.data(), magic.size()) == "#!";
+}
+
+/// mise's shims are symlinks to mise itself.
+bool is_compiled_shim(const fs::path& program) {
+    return program.parent_path().filename() == "shims" &&
+           !fs::canonical(program).filename().native().starts_with("python");
+}
+
+/// Only a wrapper knows which interpreter it starts, so one that is not pyenv's has to be asked.
+fs::path behind_wrapper(fs::path program) {
+    if (const auto chosen = is_script(program) ? behind_pyenv_shim(program) : std::nullopt) {
+        program = made_absolute(*chosen);
+    }
+    if (!is_script(program) && !is_compiled_shim(program)) {
         return program;
     }
     ProcessOptions options;
