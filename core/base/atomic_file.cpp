@@ -9,6 +9,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
+#include "base/liveness.hpp"
 #include "base/process.hpp"
 
 namespace khub {
@@ -85,7 +86,9 @@ TempDir::TempDir() : TempDir(get_nonempty_variable("TMPDIR").value_or("/tmp")) {
     chmod(path_.c_str(), S_IRWXU);
 }
 
-TempDir::TempDir(const fs::path& parent) : path_(parent / temporary_name()) {
+// The name says which process made it, so that another can tell when it has been abandoned.
+TempDir::TempDir(const fs::path& parent)
+    : path_(parent / fmt::format("{}{}-{}", temporary_prefix, process_mark(), random_hex(8))) {
     make_folders(parent);
     // The umask decides the mode, since this folder may be renamed into a shared place.
     if (mkdir(path_.c_str(), 0777) != 0) {

@@ -10,6 +10,7 @@
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
+#include "base/liveness.hpp"
 #include "environment/import_path.hpp"
 #include "format/metadata.hpp"
 
@@ -21,8 +22,6 @@ namespace {
 
 constexpr std::string_view installer_line = "khub\n";
 constexpr std::chrono::seconds lock_patience{30};
-/// Locks may lie, so a leftover must also be old before it counts as abandoned.
-constexpr std::chrono::hours abandoned_after{1};
 constexpr int max_swap_attempts = 100;
 
 void write_durably(const fs::path& path, std::string_view bytes) {
@@ -126,8 +125,9 @@ void StagedPackage::commit() {
     const std::string info = distribution_.info_folder();
     write_metadata(staging_.path() / info);
     swap_in(staging_.path() / info, site_ / info);
-    swap_in(staging_.path() / "package", site_ / distribution_.module);
+    // Until the package follows, the old one counts as broken, so a kill here is repaired.
     remove_metadata(site_, distribution_.name, info);
+    swap_in(staging_.path() / "package", site_ / distribution_.module);
     sync_folder(site_);
 }
 
@@ -170,21 +170,21 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
     return is_file(place) ? place : find_module_in(site, module);
 }
 
-std::optional<FileLock> lock_site(const fs::path& site) {
-    make_folders(site);
-    // The folder itself is locked, which leaves no file behind in it.
-    auto lock = FileLock::acquire(site, lock_patience);
-    for (const std::string& name : lock ? list_folder(site) : Strings{}) {
-        if (!name.starts_with(temporary_prefix)) {
-            continue;
-        }
-        std::error_code error;
-        const auto written = fs::last_write_time(site / name, error);
-        if (!error && fs::file_time_type::clock::now() - written > abandoned_after) {
-            fs::remove_all(site / name, error);
+void sweep_site(const fs::path& site) {
+    for (const std::string& name : list_folder(site)) {
+        if (name.starts_with(temporary_prefix) &&
+            !may_be_running(name.substr(temporary_prefix.size()), site / name)) {
+            std::error_code read_only;
+            fs::remove_all(site / name, read_only);
         }
     }
-    return lock;
+}
+
+std::optional<FileLock> lock_site(const fs::path& site) {
+    make_folders(site);
+    sweep_site(site);
+    // The folder itself is locked, which leaves no file behind in it.
+    return FileLock::acquire(site, lock_patience);
 }
 
 void remove_package(const fs::path& location) {

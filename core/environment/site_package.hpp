@@ -55,7 +55,10 @@ bool is_khub_metadata(const fs::path& info);
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
                                       const std::string& module, bool is_ours);
 
-/// Keeps other khub processes from changing this site folder, and clears what killed ones left.
+/// Clears what killed khub processes left in a site folder, where that is allowed.
+void sweep_site(const fs::path& site);
+
+/// Sweeps this site folder, and keeps other khub processes from changing it.
 std::optional<FileLock> lock_site(const fs::path& site);
 
 /// Removes a package from sight in one step.

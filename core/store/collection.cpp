@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/atomic_file.hpp"
+#include "base/liveness.hpp"
 #include "store/claim.hpp"
-#include "store/liveness.hpp"
 #include "store/removal.hpp"
 #include "store/uses.hpp"
 #include "store/work_folder.hpp"

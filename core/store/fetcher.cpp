@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/liveness.hpp"
 #include "hub/answers.hpp"
-#include "store/liveness.hpp"
 
 namespace khub {
 namespace {

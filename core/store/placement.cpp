@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/encoding.hpp"
+#include "base/liveness.hpp"
 #include "base/parallel.hpp"
 #include "store/claim.hpp"
 #include "store/content.hpp"
-#include "store/liveness.hpp"
 
 namespace khub {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "store/liveness.hpp"
+#include "base/liveness.hpp"
 
 namespace khub {
 namespace {

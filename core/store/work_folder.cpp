@@ -7,8 +7,8 @@
 #include <cerrno>
 
 #include "base/encoding.hpp"
+#include "base/liveness.hpp"
 #include "store/content.hpp"
-#include "store/liveness.hpp"
 
 namespace khub {
 namespace {

@@ -1,9 +1,21 @@
 #include "workflow/installer.hpp"
 
 #include "environment/alias.hpp"
+#include "environment/site_package.hpp"
 #include "workflow/install/installation.hpp"
 
 namespace khub {
+namespace {
+
+/// A run that was killed just after it had linked leaves the next one nothing else to do.
+void sweep(const Destination& destination, const InstallOptions& options) {
+    if (const PythonEnvironment* python = destination.python;
+        python != nullptr && !options.no_link && (python->is_isolated() || options.system)) {
+        sweep_site(python->install_folder());
+    }
+}
+
+}  // namespace
 
 std::vector<InstalledKernel> install_specs(Services& services, const std::vector<Spec>& specs,
                                            const Destination& destination,
@@ -25,6 +37,7 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
                              spec.is_folder ? local_repo_id(spec.name) : root.requirement->repo);
         }
     }
+    sweep(destination, options);
     return Installation(services, destination, options, std::string(plain_install)).run(roots);
 }
 
@@ -39,6 +52,7 @@ std::vector<InstalledKernel> install_pinned(Services& services, const PinnedInst
                          .alias = kernel.alias,
                          .use = request.use});
     }
+    sweep(destination, options);
     return Installation(services, destination, options, request.owner, request.find_dependency)
         .run(roots);
 }

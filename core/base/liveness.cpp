@@ -1,4 +1,4 @@
-#include "store/liveness.hpp"
+#include "base/liveness.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
