@@ -112,6 +112,16 @@ void bind(CLI::App& app, const Parameter& parameter) {
     }
 }
 
+/// CLI11 would give `--cache=` the next word as its value, as after `--cache=$UNSET`.
+void refuse_empty_values(const CommandPath& path, const Strings& words) {
+    for (std::size_t at = 0; at < words.size() && words[at] != "--"; ++at) {
+        const std::string& word = words[at];
+        if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+            throw usage_error(path, fmt::format("`{}` has no value after its `=`", word));
+        }
+    }
+}
+
 void refuse_leftovers(const CommandPath& path, Strings leftovers) {
     std::erase(leftovers, "--");
     if (leftovers.empty()) {
@@ -150,6 +160,7 @@ ParsedArguments parse_arguments(const Command& root, Strings arguments) {
         return {.text = fmt::format("khub {}\n", khub_version())};
     }
 
+    refuse_empty_values(path, arguments);
     CLI::App app;
     app.set_help_flag();
     app.allow_extras();

@@ -13,14 +13,7 @@ struct Options {
     bool build = false;
 };
 
-int run_install(const Options& options, Services& services, Console& console) {
-    if (options.specs.empty()) {
-        if (options.install.upgrade || options.install.alias || options.build) {
-            throw Error(Errc::usage, "`--upgrade`, `--alias` and `--build` need a SPEC")
-                .with_hint("`khub update` moves a project's pins");
-        }
-        return sync_and_report(services, console, {.install = options.install});
-    }
+int install_named(const Options& options, Services& services, Console& console) {
     std::vector<Spec> specs;
     for (const std::string& text : options.specs) {
         specs.push_back(Spec::parse(text));
@@ -38,6 +31,29 @@ int run_install(const Options& options, Services& services, Console& console) {
     console.result(Value::object({{"kernels", installed_json(installed)}}));
     print_installed(console, installed);
     return 0;
+}
+
+int run_install(const Options& options, Services& services, Console& console) {
+    if (options.specs.empty()) {
+        if (options.install.upgrade || options.install.alias || options.build) {
+            throw Error(Errc::usage, "`--upgrade`, `--alias` and `--build` need a SPEC")
+                .with_hint("`khub update` moves a project's pins");
+        }
+        return sync_and_report(services, console, {.install = options.install});
+    }
+    try {
+        return install_named(options, services, console);
+    } catch (const Error& error) {
+        const bool is_about_name =
+            error.code() == Errc::not_found || error.code() == Errc::invalid_input;
+        for (const std::string& text : is_about_name ? options.specs : Strings()) {
+            if (!text.starts_with('.') && !text.starts_with('/') && is_folder(text) &&
+                contains(error.message(), text + "`")) {
+                throw error.with_hint("for the folder of that name, write `./" + text + "`");
+            }
+        }
+        throw;
+    }
 }
 
 }  // namespace

@@ -113,6 +113,10 @@ Spec Spec::parse(std::string_view text) {
         text.starts_with('/')) {
         return {.name = std::string(text), .is_folder = true};
     }
+    if (contains(text, "://")) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` is a URL, not a kernel's id", text))
+            .with_hint("write `owner/name`, and choose the hub with `--hub URL`");
+    }
     const auto name_end = std::min(text.find_first_of("@<>=!~"), text.size());
     Spec spec{.name = std::string(trim(text.substr(0, name_end)))};
     if (contains(spec.name, "/")) {

@@ -125,6 +125,9 @@ Settings::Settings(GlobalOptions options, fs::path working_folder)
             option = get_nonempty_variable(variable);
         }
     };
+    if (options_.cache == "") {
+        throw Error(Errc::usage, "`--cache` needs a folder, and was given an empty name");
+    }
     fill(options_.hub, "KHUB_HUB");
     fill(options_.cache, "KHUB_CACHE");
     fill(options_.python, "KHUB_PYTHON");
@@ -243,7 +246,11 @@ Setting Settings::token_for(const HubSetting& hub) const {
 
 Setting Settings::cache() const {
     if (options_.cache) {
-        return {(working_folder_ / *options_.cache).lexically_normal(),
+        // No shell expands the `~` of `--cache=~/x`, or of a Dockerfile's `ENV`.
+        const std::string& named = *options_.cache;
+        const bool in_home = named == "~" || named.starts_with("~/");
+        return {(working_folder_ / (in_home ? home_folder().native() + named.substr(1) : named))
+                    .lexically_normal(),
                 cache_from_flag_ ? "--cache" : "KHUB_CACHE"};
     }
     if (const auto cache = config_.optional_string("cache")) {
@@ -275,6 +282,10 @@ std::optional<std::string> Settings::offline() const {
         return "--offline";
     }
     auto setting = from_variables({"KHUB_OFFLINE"});
+    if (setting && !is_true(setting) &&
+        !contains(Strings{"0", "off", "no", "false"}, to_lower(setting->value))) {
+        throw Error(Errc::usage, fmt::format("KHUB_OFFLINE is `{}`, not 1 or 0", setting->value));
+    }
     if (const auto offline = config_.optional_bool("offline"); offline && !setting) {
         setting = {*offline ? "1" : "0", config_file()};
     }

@@ -49,7 +49,8 @@ std::string source_of_python(Services& services, const PythonEnvironment& python
         return services.flags().python ? "--python" : "KHUB_PYTHON";
     }
     for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-        if (get_nonempty_variable(variable)) {
+        std::error_code absent;
+        if (fs::equivalent(get_variable(variable).value_or(""), python.prefix(), absent)) {
             return variable;
         }
     }
@@ -182,8 +183,11 @@ void look_at_kernels(Services& services, Diagnosis& result) {
         const std::string name =
             Release{entry.build.repo, entry.build.version, entry.build.revision}.to_string();
         const bool is_projects = entry.link && !contains(entry.link->owners, plain_install);
-        const std::string repair = is_projects ? "run `khub sync` in its project"
-                                               : fmt::format("run `khub install {}`", name);
+        const Strings arguments = entry.link ? entry.link->install_arguments : Strings();
+        const std::string repair =
+            is_projects ? "run `khub sync` in its project"
+                        : fmt::format("run `khub install {}`",
+                                      arguments.empty() ? name : shell_join(arguments));
         const bool needs_cache = !entry.link || entry.link->mode == LinkMode::cache;
         if (needs_cache && (!entry.receipt || !entry.store->check(*entry.receipt).empty())) {
             result.problems.push_back(

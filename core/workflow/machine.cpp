@@ -18,18 +18,28 @@ void add_interpreter(Machine& machine, const PythonEnvironment& python) {
     }
 }
 
+/// Says how the environment's Torch was built, where the devices do not say already.
+void describe_torch(Machine& machine, const PythonEnvironment& python) {
+    const auto& torch = python.torch();
+    for (Target& device : machine.devices) {
+        if (!torch || device.find("torch") == nullptr) {
+            continue;
+        }
+        set_default(device, "torch_prerelease", torch->prerelease);
+        set_default(device, "cxx11_abi", python.torch_cxx11_abi());
+        if (torch->toolkit && torch->backend == machine.kind.name &&
+            !machine.kind.toolkit_attribute.empty()) {
+            set_default(device, machine.kind.toolkit_attribute, torch->toolkit->to_string());
+        }
+    }
+}
+
 void add_frameworks(Machine& machine, const PythonEnvironment& python) {
     const auto& torch = python.torch();
     machine.torch_backend = torch ? torch->backend : "";
     for (Target& device : machine.devices) {
         if (torch) {
-            device.set("torch", torch->version.to_string())
-                .set("torch_prerelease", torch->prerelease);
-            set_default(device, "cxx11_abi", python.torch_cxx11_abi());
-        }
-        if (torch && torch->toolkit && torch->backend == machine.kind.name &&
-            !machine.kind.toolkit_attribute.empty()) {
-            set_default(device, machine.kind.toolkit_attribute, torch->toolkit->to_string());
+            device.set("torch", torch->version.to_string());
         }
         if (python.tvm_ffi()) {
             device.set("tvm_ffi", python.tvm_ffi()->version.to_string());
@@ -38,6 +48,7 @@ void add_frameworks(Machine& machine, const PythonEnvironment& python) {
             device.set("mlx", true);
         }
     }
+    describe_torch(machine, python);
 }
 
 /// How the environment differs from the frameworks that a target names; empty if it does not.
@@ -119,6 +130,8 @@ Destination described_destination(Services& services, const std::vector<Target>&
             : framework_mismatch(destination.machine, *python);
     if (destination.no_python_reason.empty()) {
         destination.python = python;
+        // The build is linked here, so it must suit this Torch in all that the target left open.
+        describe_torch(destination.machine, *python);
         add_interpreter(destination.machine, *python);
     }
     return destination;

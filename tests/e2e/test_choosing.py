@@ -114,8 +114,32 @@ def test_a_gpu_backend_never_falls_back_to_the_cpu_unless_told(user, hardware):
     user.has_cuda_torch()
     user.offer("acme/gelu")
     env = hardware.nvidia(["9.0"])
-    assert "builds exist for cpu, not for cuda" in user.refused("acme/gelu", env=env)
+    said = user.refused("acme/gelu", env=env)
+    assert "builds exist for cpu, not for cuda" in said
+    assert "hint: `--backend cpu`" in said
     assert user.install("acme/gelu", "--backend", "cpu", env=env)["variant"] == CPU
+
+
+def test_cpu_torch_is_named_as_what_keeps_a_gpu_build_out(user, hardware):
+    user.offer("acme/gelu", {cuda(): ["9.0"]})
+    said = user.refused("acme/gelu", env=hardware.nvidia(["9.0"]))
+    assert "Torch is built for the CPU; install one that is built for cuda" in said
+
+
+def test_what_a_target_leaves_open_comes_from_the_torch_that_it_is_linked_to(user):
+    user.has_cuda_torch("12.8")
+    user.offer("acme/gelu", {cuda("128"): ["9.0"], cuda("130"): ["9.0"]})
+    kernel = user.install("acme/gelu", "--target", "nvidia/h100,torch=2.13")
+    assert (kernel["variant"], kernel["verdict"], kernel["module"]) == (cuda("128"), "yes", "gelu")
+
+
+@pytest.mark.parametrize(
+    ("fields", "token"), [({}, "cpu"), ({"cuda": "12.8"}, "cu128"), ({"hip": "7.2.1"}, "rocm72")]
+)
+def test_a_torch_with_no_suffix_gives_its_backend_by_its_fields(user, fields, token):
+    user.venv.add_torch("2.13.0", **fields)
+    user.offer("acme/gelu", [CPU.replace("cpu", one) for one in ("cpu", "cu128", "rocm72")])
+    assert user.install("acme/gelu")["variant"] == CPU.replace("cpu", token)
 
 
 def test_without_a_framework_nothing_compiled_is_installed(user, environments):
@@ -141,8 +165,9 @@ def test_the_cxx_abi_comes_from_torchs_library_not_its_version(user, cxx11):
     assert user.install("acme/gelu")["variant"] == names[cxx11]
 
 
-def test_a_nightly_torch_prefers_the_stable_abi_and_is_otherwise_unproven(user):
-    user.venv.add_torch("2.13.0a0+145a3a7bda.nv26.10")
+@pytest.mark.parametrize("torch", ["2.13.0a0+145a3a7bda.nv26.10", "2.13.0.dev20260924"])
+def test_a_nightly_torch_prefers_the_stable_abi_and_is_otherwise_unproven(user, torch):
+    user.venv.add_torch(torch)
     stable = f"torch-stable-abi210-cpu-{MACHINE}-linux"
     user.offer("acme/gelu", [CPU, stable])
     answer = user.khub.json("why", "acme/gelu")

@@ -1,5 +1,7 @@
 """`khub install` and the commands around it, against the plain hub."""
 
+import asyncio
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -61,20 +63,58 @@ def test_a_second_install_asks_nothing_and_writes_nothing(user, flags):
     assert user.install("acme/gelu", "--upgrade", *flags)["version"] == 2
 
 
+def name_of(request):
+    """`resolve:metadata.json`, or `tree:build`; the later pages of a listing are all `next page`."""
+    if "cursor" in request.query:
+        return "next page"
+    if request.route == "tree":
+        return "tree:" + request.path.rpartition("/")[2]
+    if request.file.endswith(".py"):
+        return f"{request.route}:code"
+    return f"{request.route}:{request.file.rpartition('/')[2]}".rstrip(":")
+
+
+class Lockstep:
+    """Answers in rounds: a round's requests only once all of them have come, and any other request
+    only after the last round. A client that needs more rounds than these stalls."""
+
+    def __init__(self, *rounds):
+        self.rounds = [list(names) for names in rounds]
+        self.answered = [asyncio.Event() for _ in rounds]
+        self.stalled_on = None
+
+    async def __call__(self, request):
+        index = next((n for n, names in enumerate(self.rounds) if name_of(request) in names), None)
+        if index is not None:
+            self.rounds[index].remove(name_of(request))
+        for names, event in zip(self.rounds, self.answered, strict=True):
+            if names:
+                break
+            event.set()
+        try:
+            await asyncio.wait_for(self.answered[-1 if index is None else index].wait(), 60)
+        except TimeoutError:
+            self.stalled_on = self.stalled_on or next(names for names in self.rounds if names)[:]
+            for event in self.answered:
+                event.set()
+
+
 def test_bytes_flow_after_five_round_trips_however_many_files(user):
     user.hub.page_size = 50
     user.offer("acme/gelu", files={f"part{n}.py": f"n = {n}" for n in range(300)})
-    user.hub.server.delay = 0.25
-    user.install("acme/gelu")
-    first_bytes = min(r.arrived for r in user.hub.seen("content") if r.file.endswith(".py"))
-    # Each round trip is a request that could start only after an earlier one was answered.
-    before = sorted(
-        (r for r in user.hub.requests if r.arrived < first_bytes), key=lambda r: r.arrived
+    first = ["refs", "overview", "resolve:kernel-status.toml", "resolve:khub-advisories.json"]
+    lockstep = user.hub.server.gate = Lockstep(
+        first,
+        ["tree:build", "resolve:kernel-status.toml"],
+        [f"tree:{CPU}", "resolve:metadata.json"],
+        ["resolve-cache:metadata.json"],
+        ["resolve:code"],
+        ["resolve-cache:code"],  # Its answer is a file's bytes.
     )
-    assert len([r for r in before if r.route == "refs"]) == 1
-    assert len([r for r in before if r.route == "tree"]) < len(user.hub.seen("tree"))
-    assert {r.route for r in before} <= {"refs", "overview", "tree", "resolve", "resolve-cache"}
-    assert not [r for r in user.hub.requests if r.method == "HEAD"]
+    user.install("acme/gelu")
+    assert lockstep.stalled_on is None
+    assert not any(lockstep.rounds)
+    assert len(user.code_downloads()) == 301
 
 
 def test_offline_the_cache_serves_a_new_environment(user, environments):
@@ -84,6 +124,63 @@ def test_offline_the_cache_serves_a_new_environment(user, environments):
     other = environments.with_torch()
     user.install("acme/gelu", "--python", other.path, env={"HF_HUB_OFFLINE": "1"})
     assert other.run("import gelu; print(gelu.VERSION)") == "1"
+
+
+def test_without_a_hub_a_refusal_says_what_the_cache_holds(user, environments):
+    user.offer("acme/gelu")
+    user.install("acme/gelu")
+    older = environments.with_torch("2.12.0").path
+    said = user.khub("install", "acme/gelu", "--python", older, "--offline", status=4).err
+    assert "built for Torch 2.13, not 2.12" in said
+
+    same = ["install", "acme/gelu", "--python", environments.with_torch().path]
+    user.hub.fail("refs", "drop", times=None)
+    assert "`--offline` takes `acme/gelu@1` from the cache" in user.khub(*same, status=4).err
+    shutil.rmtree(user.khub.cache / "kernels--acme--gelu" / "khub")
+    assert "another program downloaded" in user.khub(*same, "--offline", status=4).err
+
+
+def test_a_lower_version_in_the_cache_is_kept_and_khub_says_so(user):
+    older = ["--target", "cpu,torch=2.12"]
+    user.offer("acme/gelu", [CPU.replace("213", "212")], version=1)
+    user.offer("acme/gelu", version=2)
+    user.install("acme/gelu")
+    user.install("acme/gelu", *older)
+    user.hub.requests.clear()
+    for offline in ([], ["--offline"]):
+        assert "took `acme/gelu@1`" in user.khub("install", "acme/gelu", *older, *offline).err
+    assert user.hub.requests == []
+
+
+def test_what_a_kill_while_linking_leaves_is_swept_by_the_next_run(user, injury, tmp_path):
+    for version in (1, 2):
+        user.offer("acme/gelu", version=version)
+        user.install(f"acme/gelu@{version}")
+    user.install("acme/gelu@1")
+    user.install("acme/gelu@2", env=injury(count=tmp_path / "count"))
+    changes, left = int((tmp_path / "count").read_text()), 0
+    for kill_at in {changes // 2, *range(changes - 16, changes)}:
+        user.install("acme/gelu@1")
+        user.khub("install", "acme/gelu@2", env=injury(kill_at=kill_at), status=None)
+        left += len(list(user.venv.site.glob(".khub-tmp-*")))
+        user.install("acme/gelu@2")
+        assert not list(user.venv.site.glob(".khub-tmp-*"))
+        assert len(list(user.venv.site.glob("khub_kernel_gelu-*"))) == 1
+    assert left
+
+
+def test_a_no_op_sweeps_a_dead_process_folder_and_spares_a_live_one(user, injury, tmp_path):
+    user.offer("acme/gelu")
+    user.install("acme/gelu")
+    kill_at = 0
+    while not (left := list(user.venv.site.glob(".khub-tmp-*"))):
+        kill_at += 1
+        user.khub("uninstall", "acme/gelu", env=injury(kill_at=kill_at), status=-9)
+    boot_and_namespace = left[0].name.rsplit("-", 2)[0]
+    live = user.venv.site / f"{boot_and_namespace}-{os.getpid()}-0"
+    live.mkdir()
+    assert user.install("acme/gelu")["changed"] is False
+    assert list(user.venv.site.glob(".khub-tmp-*")) == [live]
 
 
 def test_a_copy_outlives_the_cache(user):
@@ -185,6 +282,24 @@ def test_a_redirect_is_followed_and_remembered(user):
     assert user.install("acme/old", "--hub", DEAD_HUB)["kernel"] == "acme/new"
 
 
+@pytest.mark.parametrize("flags", [[], ["--no-link"]])
+def test_a_dependency_that_moved_to_another_version_needs_no_hub_again(user, flags):
+    user.offer("acme/new", version=3)
+    moved = {"kernel-status.toml": redirect("acme/new")["kernel-status.toml"] + 'revision = "v3"'}
+    user.hub.add("acme/old", moved, "main")
+    user.offer("acme/top", metadata=depends_on("acme/old"))
+    user.install("acme/top", *flags)
+    user.hub.requests.clear()
+    for offline in ([], ["--offline"]):
+        kernels = user.khub.json("install", "acme/top", *flags, *offline)["kernels"]
+        assert [(one["kernel"], one["version"], one["changed"]) for one in kernels] == [
+            ("acme/top", 1, False),
+            ("acme/new", 3, False),
+        ]
+    assert user.hub.requests == []
+    user.khub("install", "acme/old@2", "--offline", *flags, status=4)
+
+
 def test_a_redirect_must_end_and_must_pass_trust(user):
     user.hub.add("acme/a", redirect("acme/b"), "main")
     user.hub.add("acme/b", redirect("acme/a"), "main")
@@ -259,6 +374,21 @@ def test_a_folder_of_builds_is_installed_and_follows_its_changes(user):
     assert user.venv.run("import gelu; print(gelu.VERSION)") == "2"
     assert user.khub.json("why", "./gelu")["chosen"] == CPU
     assert user.hub.requests == []
+
+
+def test_doctor_repairs_a_folders_kernel_from_that_folder(user):
+    folder = write_files(user.khub.cwd / "gelu", release_files("gelu", [CPU]))
+    user.install("./gelu")
+    user.venv.add_torch("2.14.0")
+    problems = user.khub.json("doctor", status=1)["problems"]
+    assert [problem["fix"] for problem in problems] == [f"run `khub install {folder}`"]
+
+
+def test_a_folder_or_a_url_that_was_given_as_a_name_gets_a_hint(user):
+    write_files(user.khub.cwd / "gelu", release_files("gelu", [CPU]))
+    assert "write `./gelu`" in user.refused("gelu")
+    assert "write `./gelu/`" in user.refused("gelu/", status=2)
+    assert "`--hub URL`" in user.refused(f"{user.hub.url}/kernels/acme/gelu", status=2)
 
 
 def test_a_hubs_text_never_reaches_the_terminal_as_a_control_sequence(user):

@@ -46,6 +46,24 @@ def test_the_cache_is_hugging_faces(khub):
     assert khub("cache", "dir", env={"KERNELS_CACHE": "/k"}).out.strip() == "/k"
 
 
+def test_a_cache_below_a_tilde_is_in_the_home_folder(khub):
+    assert finding(khub, "cache", "--cache=~/c")[0].startswith(f"{khub.home}/c ")
+    assert finding(khub, "cache", env={"KHUB_CACHE": "~/c"})[0].startswith(f"{khub.home}/c ")
+
+
+def test_an_empty_or_unclear_setting_is_refused(khub):
+    assert "`--cache=` has no value" in khub("list", "--cache=", "--offline", status=2).err
+    assert "empty name" in khub("list", "--cache", "", status=2).err
+    assert "not 1 or 0" in khub("info", "a/b", env={"KHUB_OFFLINE": "y"}, status=2).err
+
+
+def test_doctor_names_the_source_that_gave_the_environment(khub, environments):
+    base = {"CONDA_PREFIX": environments.empty().path, "CONDA_DEFAULT_ENV": "base"}
+    assert finding(khub, "python", env=base)[1] == "CONDA_PREFIX"
+    environments.empty(khub.cwd / ".venv")
+    assert finding(khub, "python", env=base)[1] == ".venv"
+
+
 def test_hugging_faces_token_goes_only_to_its_endpoint(user, other_hub):
     user.offer("acme/gelu")
     user.khub.env["HF_TOKEN"] = user.hub.token

@@ -70,6 +70,7 @@ class HttpServer:
     def __init__(self, handler):
         self.handler = handler
         self.delay = 0.0  # Seconds added to each request.
+        self.gate = None  # An `async` function of each request, which its answer waits for.
         self.rate = None  # Bytes a second for each connection.
         self.connections = 0
         self.in_flight = 0
@@ -134,6 +135,8 @@ class HttpServer:
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             response = self.handler(request)
+            if self.gate:
+                await self.gate(request)
             if self.delay:
                 await asyncio.sleep(self.delay)
         finally:

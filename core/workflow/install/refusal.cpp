@@ -9,6 +9,7 @@
 #include "hub/hub.hpp"
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
+#include "store/store.hpp"
 
 namespace khub {
 namespace {
@@ -54,6 +55,49 @@ std::optional<Error> vetoed(const Release& release, const std::vector<Candidate>
 bool lacks_any_framework(const Machine& machine) {
     return !framework_version_on(machine, Framework::torch) &&
            !framework_version_on(machine, Framework::tvm_ffi);
+}
+
+/// The way on where the builds on offer are all for other backends; else empty.
+std::string backend_hint(const std::vector<Candidate>& candidates, const Machine& machine) {
+    Strings offered;
+    for (const Candidate& candidate : candidates) {
+        if (!candidate.name) {
+            continue;
+        }
+        if (candidate.name->backend.empty() || is_for_backend(*candidate.name, machine.kind)) {
+            return "";
+        }
+        add_unique(offered, candidate.name->backend);
+    }
+    if (contains(offered, host_kind)) {
+        return fmt::format("`--backend {}` takes a build for the CPU", host_kind);
+    }
+    if (offered.empty() || !machine.kind.is_host || machine.torch_backend != host_kind) {
+        return "";
+    }
+    return fmt::format(
+        "this environment's Torch is built for the CPU; install one that is built for {}, or "
+        "describe another machine with `--target`",
+        fmt::join(offered, " or "));
+}
+
+/// Whether the cache has folders of an allowed version that khub did not put there.
+bool has_unverified_builds(const Store& store, const Requirement& requirement) {
+    const fs::path refs = store.ref_path(requirement.repo, "main").parent_path();
+    for (const std::string& name : list_folder(refs)) {
+        const auto version = version_of_branch(name);
+        const bool allowed = requirement.revision
+                                 ? name == requirement.revision
+                                 : version && requirement.versions.allows(*version);
+        const std::string commit = allowed ? store.ref(requirement.repo, name).value_or("") : "";
+        for (const std::string& variant :
+             is_commit_id(commit) ? store.variants_present(requirement.repo, commit) : Strings()) {
+            if (!store.find({requirement.repo, commit, variant})) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 std::vector<Requirement> alternatives_to(Services& services, const Release& refused,
@@ -127,10 +171,50 @@ Error no_build_error(const Release& release, const std::vector<Candidate>& candi
             "install Torch or `apache-tvm-ffi` first, or describe the machine with `--target`, as "
             "in `--target cpu,torch=2.13`");
     }
+    const std::string way_on =
+        obstacles.nearest.empty() ? backend_hint(candidates, machine) : obstacles.nearest;
     return error.with_hint(
-        obstacles.nearest.empty()
-            ? fmt::format("`khub why {}` judges every build", release.to_string())
-            : obstacles.nearest);
+        way_on.empty() ? fmt::format("`khub why {}` judges every build", release.to_string())
+                       : way_on);
+}
+
+Error not_cached_error(Services& services, const Store& store, const Requirement& requirement,
+                       const Machine& machine) {
+    Strings notes;
+    for (const Offer& offer : cached_offers(store, requirement, std::nullopt)) {
+        for (const std::string& line :
+             summarize_obstacles(rank_offer(services, offer, machine), machine).lines) {
+            notes.push_back(fmt::format("of `{}` there, {}", offer.release.to_string(), line));
+        }
+    }
+    if (has_unverified_builds(store, requirement)) {
+        notes.emplace_back(
+            "it has files that another program downloaded, which khub must first hold against the "
+            "hub's listing");
+    }
+    return Error(Errc::offline,
+                 fmt::format("the cache has no build of `{}` for {}, and khub is offline ({})",
+                             requirement.to_string(), machine.to_string(),
+                             services.settings().offline().value_or("")))
+        .with_notes(notes)
+        .with_hint(
+            "run this once with a hub in reach, or bring the build with `khub bundle import`");
+}
+
+Error with_cached_way_on(Services& services, const Error& error, const Store& store,
+                         const Requirement& requirement, const Machine& machine) {
+    if (error.code() != Errc::network) {
+        return error;
+    }
+    for (const Offer& offer : cached_offers(store, requirement, std::nullopt)) {
+        const Candidate best = rank_offer(services, offer, machine).front();
+        if (best.usable() &&
+            store.find_intact({offer.release.repo, offer.release.commit, best.variant})) {
+            return error.with_hint(
+                fmt::format("`--offline` takes `{}` from the cache", offer.release.to_string()));
+        }
+    }
+    return error;
 }
 
 Error with_ways_on(Services& services, const Error& error, const Release& refused,

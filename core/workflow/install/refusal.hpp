@@ -17,6 +17,14 @@ Error no_build_error(const Release& release, const std::vector<Candidate>& candi
 Error with_ways_on(Services& services, const Error& error, const Release& refused,
                    const Machine& machine, const std::optional<std::string>& hub_name);
 
+/// The refusal of an offline run, with what the cache does hold of the kernel.
+Error not_cached_error(Services& services, const Store& store, const Requirement& requirement,
+                       const Machine& machine);
+
+/// Where the hub was out of reach and the cache has a build that fits, says so.
+Error with_cached_way_on(Services& services, const Error& error, const Store& store,
+                         const Requirement& requirement, const Machine& machine);
+
 /// The best release of a requirement that has a usable build, and that build. It judges names and
 /// metadata, and downloads nothing else.
 struct Prospect {

@@ -7,6 +7,7 @@
 #include "base/hash.hpp"
 #include "environment/python_environment.hpp"
 #include "store/local_builds.hpp"
+#include "workflow/install/redirects.hpp"
 #include "workflow/install/refusal.hpp"
 #include "workflow/release_reader.hpp"
 
@@ -88,27 +89,23 @@ public:
     }
 
     ChosenBuild from_requirement(const Requirement& requirement) {
-        const bool offline = services_.settings().offline().has_value();
-        if (auto kept = wanted_.may_keep ? from_link(requirement) : std::nullopt) {
+        if (auto kept = without_hub(requirement)) {
             return std::move(*kept);
         }
-        if (offline ||
-            (wanted_.may_keep && (wanted_.cache_satisfies || !will_link(requirement.repo)))) {
-            if (auto cached = from_cache(requirement, offline)) {
-                return std::move(*cached);
+        if (const auto moved = recall_redirect(store_, endpoint_that_counts(), requirement)) {
+            if (auto kept = without_hub(*moved)) {
+                add_unique(wanted_.names, requirement.repo.to_string());
+                return std::move(*kept);
             }
         }
-        if (offline) {
-            throw Error(
-                Errc::offline,
-                fmt::format("the cache has no build of `{}` for {}, and khub is offline ({})",
-                            requirement.to_string(), machine_.to_string(),
-                            *services_.settings().offline()))
-                .with_hint(
-                    "run this once with a hub in reach, or bring the build with `khub bundle "
-                    "import`");
+        if (services_.settings().offline()) {
+            throw not_cached_error(services_, store_, requirement, machine_);
         }
-        return from_hub(requirement);
+        try {
+            return from_hub(requirement);
+        } catch (const Error& error) {
+            throw with_cached_way_on(services_, error, store_, requirement, machine_);
+        }
     }
 
 private:
@@ -161,6 +158,23 @@ private:
         }
     }
 
+    /// Offline, what any hub gave serves; else only what the chosen one did.
+    [[nodiscard]] std::optional<std::string> endpoint_that_counts() const {
+        const Settings& settings = services_.settings();
+        return settings.offline() ? std::nullopt
+                                  : std::optional(settings.hub(wanted_.hub_name).endpoint);
+    }
+
+    std::optional<ChosenBuild> without_hub(const Requirement& requirement) {
+        if (auto kept = wanted_.may_keep ? from_link(requirement) : std::nullopt) {
+            return kept;
+        }
+        const bool cache_serves =
+            services_.settings().offline() ||
+            (wanted_.may_keep && (wanted_.cache_satisfies || !will_link(requirement.repo)));
+        return cache_serves ? from_cache(requirement) : std::nullopt;
+    }
+
     std::optional<ChosenBuild> from_link(const Requirement& requirement) {
         const PythonEnvironment* python = chooser_.linked_python();
         const auto link =
@@ -182,20 +196,24 @@ private:
         }
     }
 
-    std::optional<ChosenBuild> from_cache(const Requirement& requirement, bool offline) {
-        const auto endpoint =
-            offline ? std::nullopt
-                    : std::optional(services_.settings().hub(wanted_.hub_name).endpoint);
+    std::optional<ChosenBuild> from_cache(const Requirement& requirement) {
+        const bool offline = services_.settings().offline().has_value();
+        const std::vector<Offer> offers =
+            cached_offers(store_, requirement, endpoint_that_counts());
         BuildChooser::Terms terms;
         std::optional<Error> refusal;
-        for (const Offer& offer : cached_offers(store_, requirement, endpoint)) {
+        for (const Offer& offer : offers) {
             if (auto chosen = choose_from(offer, terms)) {
+                if (&offer != &offers.front() && !chosen->link) {
+                    services_.reporter().warning(
+                        fmt::format("took `{}`, because no build of `{}` in the cache fits{}",
+                                    offer.release.to_string(), offers.front().release.to_string(),
+                                    offline ? "" : "; `--upgrade` asks the hub"));
+                }
                 return chosen;
             }
-            if (!offline) {
-                break;
-            }
-            if (!refusal && std::any_of(candidates_.begin(), candidates_.end(), is_withheld)) {
+            if (offline && !refusal &&
+                std::any_of(candidates_.begin(), candidates_.end(), is_withheld)) {
                 refusal = no_build_error(offer.release, candidates_, machine_);
             }
             terms.at_worst = Verdict::yes;
@@ -226,6 +244,9 @@ private:
                 keep_advisories(store_, offer->release.repo, offer->advisories);
                 for (const RepoId& former : search.former_ids()) {
                     add_unique(wanted_.names, former.to_string());
+                }
+                if (!search.former_ids().empty()) {
+                    remember_redirect(store_, hub.endpoint(), requirement, offer->release);
                 }
                 if (highest) {
                     services_.reporter().warning(fmt::format("took `{}`, because {}",
