@@ -41,6 +41,12 @@ __attribute__((destructor)) static void report(void) {
     }
 }
 
+// khub ends this way, which runs no destructor.
+void _Exit(int status) {
+    report();
+    _exit(status);
+}
+
 // Counts a change, and says whether it is to fail.
 static int fails(const char* path, int needs_space) {
     const long count = ++changes;
