@@ -24,6 +24,7 @@ from support.builds import release_files
 from support.registry import Registries, commit_body, connect
 from support.shared_storage import free_ports, wait_until
 
+PARTS = ("large-file", "listings", "crowd", "uploads", "search")
 MIB = 1 << 20
 # A multiple of three, so that its base64 can be repeated too.
 BLOCK = random.Random(1).randbytes(MIB + 2)
@@ -198,36 +199,52 @@ def search(registry, count):
         report(f"search {count}: {what}", f"{median:.1f} ms", "< 20 ms", median < 20)
 
 
+def serving_gelu(registries):
+    """A registry with a kernel of a usual size, and the path of one of its libraries."""
+    registry = registries()
+    variants = [
+        f"torch2{n}-cxx11-cu{c}-x86_64-linux" for n in range(8, 14) for c in (126, 128, 130)
+    ]
+    for version in (1, 2, 3):
+        files = release_files("gelu", variants, version, files={"_ops.so": BLOCK[:65536]})
+        registry.publish("acme/gelu", files, f"v{version}")
+    return registry, f"build/{variants[0]}/_ops.so"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it runs")
-    quick = parser.parse_args().quick
-    blocks, seconds, rounds, repos = (12, 1, 1, 100) if quick else (512, 3, 3, 10_000)
+    parser.add_argument("--only", action="append", choices=PARTS, help="one part; may be repeated")
+    options = parser.parse_args()
+    parts = set(options.only or PARTS)
+    blocks, seconds, rounds, repos = (12, 1, 1, 100) if options.quick else (512, 3, 3, 10_000)
+    needs_nginx = parts & {"large-file", "listings"}
     program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
-    if not program or not shutil.which("wrk"):
+    if (needs_nginx and not program) or ("listings" in parts and not shutil.which("wrk")):
         sys.exit("this needs nginx and wrk, which `./dev test --full` installs")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
     with tempfile.TemporaryDirectory() as name, Registries(name) as registries:
-        folder = Path(name)
-        folder.chmod(0o755)  # Started by root, nginx serves as another user.
-        www = folder / "www"
-        www.mkdir()
-        registry = registries()
-        variants = [
-            f"torch2{n}-cxx11-cu{c}-x86_64-linux" for n in range(8, 14) for c in (126, 128, 130)
-        ]
-        for version in (1, 2, 3):
-            files = release_files("gelu", variants, version, files={"_ops.so": BLOCK[:65536]})
-            registry.publish("acme/gelu", files, f"v{version}")
-        with run_nginx(folder, program) as nginx:
-            large_file(registry, nginx, www, blocks, rounds)
-            listings(registry, nginx, www, seconds, rounds)
-        asyncio.run(crowd(registry, 1000, f"build/{variants[0]}/_ops.so"))
-        for upload in (upload_by_lfs, upload_inline):
-            upload_memory(registries(), upload, blocks)
-        search(registries(), repos)
+        if needs_nginx:
+            folder = Path(name)
+            folder.chmod(0o755)  # Started by root, nginx serves as another user.
+            www = folder / "www"
+            www.mkdir()
+            registry, _ = serving_gelu(registries)
+            with run_nginx(folder, program) as nginx:
+                if "large-file" in parts:
+                    large_file(registry, nginx, www, blocks, rounds)
+                if "listings" in parts:
+                    listings(registry, nginx, www, seconds, rounds)
+        if "crowd" in parts:
+            registry, library = serving_gelu(registries)
+            asyncio.run(crowd(registry, 1000, library))
+        if "uploads" in parts:
+            for upload in (upload_by_lfs, upload_inline):
+                upload_memory(registries(), upload, blocks)
+        if "search" in parts:
+            search(registries(), repos)
 
 
 if __name__ == "__main__":
