@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "command.hpp"
+#include "workflow/services.hpp"
 
 namespace khub {
 namespace {
@@ -16,7 +17,7 @@ struct ServeOptions {
     std::map<std::string, std::optional<std::string>> values;
 };
 
-int run_serve(const ServeOptions& options, Services& /*services*/, Console& /*console*/) {
+int run_serve(const ServeOptions& options, Services& services, Console& /*console*/) {
     // A separate program, so that `khub` starts without the server's libraries.
     const fs::path server = executable_path().parent_path() / "khub-registry";
     if (!is_file(server)) {
@@ -33,6 +34,9 @@ int run_serve(const ServeOptions& options, Services& /*services*/, Console& /*co
         if (value) {
             arguments.insert(arguments.end(), {name, *value});
         }
+    }
+    if (const auto& root = services.flags().trusted_root) {
+        arguments.insert(arguments.end(), {std::string(registry::trusted_root_option.name), *root});
     }
     arguments.push_back(options.folder.starts_with('-') ? "./" + options.folder : options.folder);
     exec_process({.arguments = arguments});

@@ -7,6 +7,7 @@
 #include "common/metrics.hpp"
 #include "mirror/mirror.hpp"
 #include "model/search.hpp"
+#include "trust/sigstore/trusted_root.hpp"
 
 namespace khub::registry {
 
@@ -18,6 +19,8 @@ struct RegistryOptions {
     /// Every repository counts as private.
     bool is_private = false;
     std::optional<MirrorOptions> mirror;
+    /// What pages check keyless signatures against.
+    sigstore::TrustedRoot trusted_root;
 
     std::uint64_t max_file_bytes = std::uint64_t{8} << 30;
     /// A commit's whole body, with its inline files in base64.

@@ -22,6 +22,10 @@ inline constexpr OptionSpec database_option{"--database", "URL",
 inline constexpr OptionSpec blobs_option{"--blobs", "URL",
                                          "Keep files in s3://BUCKET/PREFIX, not in DIR"};
 
+/// `khub` has it for every command, so it is not among the next.
+inline constexpr OptionSpec trusted_root_option{
+    "--trusted-root", "FILE", "Check the signatures on pages against this Sigstore root"};
+
 inline constexpr std::array<OptionSpec, 15> serve_options{{
     {"--listen", "HOST:PORT", "Where to listen; port 0 picks one (default 127.0.0.1:8080)"},
     {"--public-url", "URL", "The registry's URL as clients see it, behind a proxy"},

@@ -22,6 +22,9 @@ RegistryOptions read_registry_options(const Arguments& arguments) {
     options.storage = arguments.storage();
     options.is_private = arguments.has("--private");
     options.uses_tls = arguments.has("--tls-cert");
+    options.trusted_root = sigstore::TrustedRoot::load(
+        arguments.has("--trusted-root") ? std::optional<fs::path>(arguments.get("--trusted-root"))
+                                        : std::nullopt);
     if (arguments.has("--public-url")) {
         options.public_url = Url::parse(arguments.get("--public-url")).without_query();
         options.public_url.erase(options.public_url.find_last_not_of('/') + 1);
@@ -140,7 +143,7 @@ int serve(const Arguments& arguments) {
 }  // namespace
 
 Subcommand serve_command() {
-    Subcommand command{"serve", "Run the registry", {folder_option}, serve};
+    Subcommand command{"serve", "Run the registry", {folder_option, trusted_root_option}, serve};
     command.options.insert(command.options.end(), serve_options.begin(), serve_options.end());
     return command;
 }

@@ -12,14 +12,14 @@ namespace {
 
 constexpr std::chrono::seconds upstream_patience{5};
 
-Signature check_signature(std::string_view bundle_text, std::string_view metadata) {
+Signature check_signature(std::string_view bundle_text, std::string_view metadata,
+                          const sigstore::TrustedRoot& root) {
     try {
         const auto bundle = sigstore::Bundle::parse(bundle_text);
         if (bundle.certificate.empty()) {
             const auto id = to_hex(from_base64(bundle.key_hint).value_or(""));
             return {"unchecked", is_hex(id, 64) ? "names key:" + id : "made with an unnamed key"};
         }
-        const auto root = sigstore::TrustedRoot::load(std::nullopt);
         return {"verified", sigstore::verify_keyless(bundle, metadata, root).signer()};
     } catch (const Error& error) {
         return {error.code() == Errc::untrusted ? "unchecked" : "invalid", error.message()};
@@ -90,7 +90,8 @@ Signature ReleaseView::signature(const std::string& variant) const {
     if (!bundle_text || !metadata_text) {
         return {"unchecked", "its files cannot be read"};
     }
-    const auto verdict = check_signature(*bundle_text, *metadata_text);
+    const auto verdict =
+        check_signature(*bundle_text, *metadata_text, registry_.options.trusted_root);
     return *verdicts.add(key, verdict, verdict.detail.size());
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.builds import release_files
 from support.publishing import Author
+from support.sigstore_instance import ISSUER, REPOSITORY
 
 WEB = "/kernels/acme/fused-norm"
 NEW = "torch213-cxx11-cu130-x86_64-linux"
@@ -152,6 +153,27 @@ def test_the_page_shows_what_khub_signed_and_yanked(registry, tmp_path, sigstore
     )
     states = text_of(registry.get("/kernels/acme/gelu/tree/v1").text, r"1 build: (<span.*?</span>)")
     assert states == ["invalid", "unchecked"]
+
+
+def test_a_keyless_signature_is_verified_against_the_trusted_root(registries, tmp_path, sigstore):
+    root = tmp_path / "root.json"
+    root.write_text(json.dumps(sigstore.trusted_root()))
+    registry = registries("--trusted-root", root)
+    files = release_files("gelu", ["torch-cpu", "torch-cuda"])
+    bundle = json.dumps(sigstore.sign(files["build/torch-cpu/metadata.json"]))
+    files |= {f"build/torch-{kind}/metadata.json.sigstore": bundle for kind in ("cpu", "cuda")}
+    registry.publish("acme/gelu", files)
+
+    page = registry.get("/kernels/acme/gelu").text
+    copied, sound = text_of(page, r"1 build: (.*?)</li>")
+    assert sound == f"verified {REPOSITORY} via {ISSUER}"
+    assert copied.startswith("invalid")
+
+
+def test_serve_refuses_a_trusted_root_that_it_cannot_read(khub):
+    (khub.cwd / "root.json").write_text("{")
+    serve = ("serve", "registry", "--listen", "127.0.0.1:0", "--trusted-root", "root.json")
+    assert "root.json" in khub(*serve, status=2).err
 
 
 def test_a_mirror_shows_a_kernel_that_it_has_not_fetched_before(registries, plain_hub):
