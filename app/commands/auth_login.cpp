@@ -16,7 +16,8 @@ namespace {
 /// A token must not go, unseen, to a hub that a project chose; nor anywhere in the clear.
 void require_safe_destination(const Settings& settings, const HubSetting& hub) {
     if (!hub.known_to_user) {
-        throw Error(Errc::usage, fmt::format("only {} names the hub {}", hub.source, hub.endpoint))
+        throw Error(Errc::usage, fmt::format("only the project names the hub {}", hub.endpoint))
+            .with_note("it comes from " + hub.source)
             .with_hint(fmt::format("if that is the hub you mean: `khub auth login --hub {}`",
                                    shell_quote(hub.endpoint)));
     }

@@ -157,6 +157,17 @@ Error Hub::error_for(const HttpResponse& response, std::string_view subject) con
                      fmt::format("{} does not exist on {}, or is private", subject, endpoint_))
             .with_hint("check the name; if it is private, give a token with " + login);
     }
+    if (is_refusal && response.status == 401 && code == "RepoNotFound") {
+        return Error(Errc::unauthorized, fmt::format("{} refuses the token", endpoint_))
+            .with_note(fmt::format("without one, {} does not exist or is private", subject))
+            .with_hint(
+                "check the name; if the token has expired or was revoked, give another with " +
+                login);
+    }
+    if (code == "RepoNotFound" && has_token()) {
+        return Error(Errc::not_found, fmt::format("{} does not exist on {}", subject, endpoint_))
+            .with_note("or it is private, and the token may not read it");
+    }
     if (code == "RepoNotFound" || (answerer == origin_ && response.status == 404)) {
         return {Errc::not_found, fmt::format("{} does not exist on {}", subject, endpoint_)};
     }

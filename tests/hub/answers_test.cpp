@@ -78,7 +78,7 @@ TEST_CASE("a refused read gets the exit status of its cause") {
     CHECK(status_of("", 404) == 3);
     CHECK(status_of("", 401) == 3);
     CHECK(status_of("token", 401) == 4);
-    CHECK(status_of("token", 401, {{"x-error-code", "RepoNotFound"}}) == 3);
+    CHECK(status_of("token", 401, {{"x-error-code", "RepoNotFound"}}) == 4);
     CHECK(status_of("", 401, {{"x-error-code", "GatedRepo"}}) == 4);
     CHECK(status_of("", 403) == 4);
     CHECK(status_of("", 503) == 4);

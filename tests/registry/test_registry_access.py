@@ -230,3 +230,14 @@ def test_a_silent_connection_is_closed(registries):
     with socket.create_connection((address.hostname, address.port), timeout=50) as silent:
         silent.sendall(b"GET /healthz HT")
         assert silent.recv(1) == b""
+
+
+def test_khub_tells_an_ended_token_from_one_that_may_not_read(registry, khub):
+    registry.publish("acme/hidden", {"a": "1"}, private=True)
+    token = registry.new_token("--name", "other", "--read", "zeta")
+    khub.use_hub(registry.url, token)
+    assert "the token may not read it" in khub("info", "acme/hidden", status=3).err
+
+    (line,) = [line for line in registry.admin("token list").splitlines() if " other " in line]
+    registry.admin("token revoke", line.split()[0])
+    assert "refuses the token" in khub("info", "acme/hidden", status=4).err
