@@ -105,6 +105,7 @@ struct Console::State {
 
     std::mutex mutex;
     std::optional<Value> result;
+    bool is_finished = false;
     std::set<std::string, std::less<>> warned;
     std::size_t error_width = terminal_width(STDERR_FILENO);
     bool is_capable = error_width != 0 && get_variable("TERM") != "dumb";
@@ -203,7 +204,7 @@ void Console::progress(std::string_view label, std::uint64_t done, std::uint64_t
 }
 
 void Console::finish() {
-    if (options_.json) {
+    if (options_.json && !std::exchange(state_->is_finished, true)) {
         raw(escape_controls(to_pretty_json(state_->result.value_or(Value::object()))) + "\n");
     }
 }

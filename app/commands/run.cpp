@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "install_options.hpp"
 #include "project_view.hpp"
+#include "workflow/run/foreground.hpp"
 
 namespace khub {
 namespace {
@@ -12,7 +13,7 @@ struct RunFlags {
     LockModeFlags lock;
 };
 
-int run_run(const RunFlags& flags, Services& services, Console& /*console*/) {
+int run_run(const RunFlags& flags, Services& services, Console& console) {
     RunOptions run = flags.run;
     run.sync.mode = flags.lock.mode();
     if (run.command.empty()) {
@@ -23,7 +24,12 @@ int run_run(const RunFlags& flags, Services& services, Console& /*console*/) {
         throw Error(Errc::usage, "`--record` cannot go with `--strict`, `--locked` or `--frozen`")
             .with_hint("record first, then run again with those");
     }
-    return run_in_project(services, run);
+    try {
+        return run_in_project(services, run);
+    } catch (const StartFailure& failure) {
+        console.fail(failure);
+        return failure.status();
+    }
 }
 
 }  // namespace

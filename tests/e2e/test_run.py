@@ -32,8 +32,10 @@ def test_run_becomes_the_command(khub, venv):
 
 @pytest.mark.parametrize("flags", [[], ["--record"]])
 def test_a_command_that_cannot_start_has_a_shells_status(khub, venv, flags):
-    assert "no-such-program" in khub("run", *flags, "no-such-program", status=127).err
-    assert "khub.toml" in khub("run", *flags, "./khub.toml", status=126).err
+    done = khub("run", *flags, "no-such-program", status=127)
+    assert done.err.splitlines()[-1].startswith("error: cannot run `no-such-program`")
+    error = khub("run", "--json", *flags, "./khub.toml", status=126).json["error"]
+    assert "khub.toml" in error["message"]
 
 
 def test_nothing_is_started_without_a_command_a_project_or_a_current_lock(khub, venv, tmp_path):

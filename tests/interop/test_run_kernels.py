@@ -210,3 +210,14 @@ assert import_utils.is_flash_attn_2_available()
     result = khub("run", "--strict", "python", "-c", code)
     assert result.out.splitlines() == ["kernel layer of commit one"] * 3
     assert plain_hub.requests[requests:] == []
+
+
+def test_a_pin_by_commit_answers_for_the_major_that_its_build_states(khub, locked):
+    khub("add", f"acme/gelu@rev:{locked}")
+    code = """
+import kernels
+assert not kernels.get_kernel("acme/gelu", version=1).moved
+assert not kernels.get_kernel("acme/gelu", revision="v1").moved
+assert not kernels.has_kernel("acme/gelu", version=2)
+"""
+    assert khub("run", "--strict", "python", "-c", code).err == ""

@@ -1,11 +1,13 @@
 #include "workflow/run/foreground.hpp"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 
 #include "base/error.hpp"
@@ -53,27 +55,59 @@ private:
     std::array<struct sigaction, relayed_signals.size()> earlier_ = {};
 };
 
+StartFailure failure_of(const Strings& command, const Error& error) {
+    const bool exists =
+        contains(command[0], "/") ? path_exists(command[0]) : find_program(command[0]).has_value();
+    return {error, exists ? status_cannot_run : status_not_found};
+}
+
+/// Returns once the child has become the command, which closes the pipe that would say why not.
+pid_t start_child(const Strings& command) {
+    std::array<int, 2> ends = {};
+    if (pipe(ends.data()) != 0) {
+        throw os_error("run", command[0], errno);
+    }
+    const auto [reading, writing] = ends;
+    const pid_t child = fork();
+    if (child == 0) {
+        close(reading);
+        fcntl(writing, F_SETFD, FD_CLOEXEC);
+        try {
+            exec_process({.arguments = command});
+        } catch (const Error& error) {
+            const std::string& message = error.message();
+            _exit(write(writing, message.data(), message.size()) > 0 ? 0 : status_cannot_run);
+        }
+    }
+    const int fork_error = errno;
+    close(writing);
+    std::array<char, PIPE_BUF> message = {};
+    const ssize_t size = read(reading, message.data(), message.size());
+    close(reading);
+    if (child < 0) {
+        throw os_error("run", command[0], fork_error);
+    }
+    if (size > 0) {
+        waitpid(child, nullptr, 0);
+        throw failure_of(
+            command,
+            Error(Errc::failure, std::string(message.data(), static_cast<std::size_t>(size))));
+    }
+    return child;
+}
+
 }  // namespace
 
-int become_command(const Strings& command, Reporter& reporter) {
+void become_command(const Strings& command) {
     try {
         exec_process({.arguments = command});
     } catch (const Error& error) {
-        reporter.warning(error.message());
-        const bool exists = contains(command[0], "/") ? path_exists(command[0])
-                                                      : find_program(command[0]).has_value();
-        return exists ? status_cannot_run : status_not_found;
+        throw failure_of(command, error);
     }
 }
 
-int wait_for_command(const Strings& command, Reporter& reporter) {
-    const pid_t child = fork();
-    if (child < 0) {
-        throw os_error("run", command[0], errno);
-    }
-    if (child == 0) {
-        _exit(become_command(command, reporter));
-    }
+int wait_for_command(const Strings& command) {
+    const pid_t child = start_child(command);
     const SignalRelay signals(child);
     int status = 0;
     while (waitpid(child, &status, 0) < 0) {

@@ -159,12 +159,12 @@ int run_in_project(Services& services, const RunOptions& options) {
     const PythonEnvironment* python = services.python();
     if (!options.record) {
         prepare_variables(python, plan_text(services, synced, options.strict, std::nullopt));
-        return become_command(options.command, services.reporter());
+        become_command(options.command);
     }
     const TempDir scratch;
     const fs::path requests_file = scratch.write("requests", "");
     prepare_variables(python, plan_text(services, synced, options.strict, requests_file.string()));
-    const int status = wait_for_command(options.command, services.reporter());
+    const int status = wait_for_command(options.command);
     add_requested(services, synced, requests_file, options.sync.install);
     return status;
 }

@@ -15,7 +15,7 @@ struct RunOptions {
 };
 
 /// Syncs the project, and runs the command with Python's `kernels` package answering from the
-/// lock. Returns the status as a shell would; without `record`, only if the command cannot start.
+/// lock. Returns only with `record`: the status, as a shell would give it. Throws `StartFailure`.
 int run_in_project(Services& services, const RunOptions& options);
 
 /// The value of a variable such as `PATH`, with `folder` first.

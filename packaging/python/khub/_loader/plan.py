@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from .record import Kernel, parse_record, spec
+from .record import Build, Kernel, parse_record, spec
 
 PLAN_VARIABLE = "KHUB_RUN_PLAN"
 _SHORTEST_COMMIT = 7
@@ -81,15 +82,25 @@ class Plan:
                 file.write(line.encode())
 
 
+def _major_of(build: Build) -> object:
+    """A build that is locked by its commit, as after a yank, is of the major that it states."""
+    if build.version is not None:
+        return build.version
+    try:
+        return json.loads((build.folder / "metadata.json").read_bytes()).get("version")
+    except FileNotFoundError:
+        return None
+
+
 def _answers(kernel: Kernel, request: Request) -> bool:
     build = kernel.build
     if not kernel.has_id(request.repo):
         return False
     if request.backend and build.backend not in ("", request.backend):
         return False
-    if request.version is not None and str(request.version) != str(build.version):
+    if request.version is not None and str(request.version) != str(_major_of(build)):
         return False
     revision = request.revision
-    if revision is None or revision in (build.revision, f"v{build.version}"):
+    if revision is None or revision in (build.revision, f"v{_major_of(build)}"):
         return True
     return len(revision) >= _SHORTEST_COMMIT and build.commit.startswith(revision)
