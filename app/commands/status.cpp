@@ -14,7 +14,8 @@ std::string cell_text(const KernelFit& fit) {
         case State::unused:
             return "-";
         case State::fits:
-            return fit.variant + (fit.verdict == Verdict::unproven ? " (unproven)" : "");
+            return fit.variant + (fit.verdict == Verdict::unproven ? " (unproven)" : "") +
+                   (fit.is_yanked ? " (yanked)" : "");
         case State::update:
             return "needs an update";
         case State::blocked:
@@ -32,6 +33,7 @@ Value fit_json(const std::string& target, const KernelFit& fit) {
          {"state", to_string(fit.state)},
          {"verdict", fit.state == State::unused ? Value() : to_string(fit.verdict)},
          {"variant", unless_empty(fit.variant)},
+         {"yanked", fit.is_yanked},
          {"reasons", fit.reasons},
          {"fix", unless_empty(fit.fix)},
          {"update", fit.successor ? pin_json(*fit.successor) : Value()}});

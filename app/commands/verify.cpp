@@ -45,8 +45,7 @@ int run_verify(const Options& options, Services& services, Console& console) {
     Strings damaged;
     for (const InventoryEntry& entry : entries) {
         const std::string name = release_name(entry.build);
-        const std::string signer = entry.receipt ? entry.receipt->build.signer : "";
-        const Strings problems = verify_installed(services, entry);
+        const auto [problems, signer] = verify_installed(services, entry);
         kernels.push_back(build_json(entry.build)
                               .set("signer", signer.empty() ? Value() : Value(signer))
                               .set("problems", problems));

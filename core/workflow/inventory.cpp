@@ -133,19 +133,20 @@ std::vector<InventoryEntry> select_installed(Services& services,
     return selected;
 }
 
-Strings verify_installed(Services& services, const InventoryEntry& entry) {
+InstallationCheck verify_installed(Services& services, const InventoryEntry& entry) {
     if (entry.link && entry.link->mode == LinkMode::copy) {
-        return problems_of_copy(entry);
+        return {problems_of_copy(entry),
+                entry.link->details.optional_string("signer").value_or("")};
     }
     if (!entry.receipt) {
-        return {"the cache no longer has it"};
+        return {{"the cache no longer has it"}, ""};
     }
     Strings problems;
     for (const Damage& damage : entry.store->verify(*entry.receipt)) {
         problems.push_back(damage.to_string());
     }
     if (!problems.empty()) {
-        return problems;
+        return {problems, ""};
     }
     // The receipt could have been changed with the files, so the digest and the signature count
     // too.
@@ -155,14 +156,15 @@ Strings verify_installed(Services& services, const InventoryEntry& entry) {
         files.sha256[receipt.build.files[index].path] = receipt.stored[index].sha256;
     }
     try {
-        verify_staged(
+        const Build verified = verify_staged(
             services, {receipt.repo, entry.build.version, entry.build.revision, receipt.commit},
             {.variant = receipt.build.variant, .files_hash = receipt.build.files_hash}, files);
+        return {{}, verified.signer};
     } catch (const Error& error) {
         problems = error.notes();
         problems.insert(problems.begin(), error.message());
     }
-    return problems;
+    return {problems, ""};
 }
 
 std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec>& specs) {

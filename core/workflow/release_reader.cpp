@@ -156,6 +156,23 @@ std::future<Advisories> request_advisories(const Hub& hub, const Store& store, c
     });
 }
 
+void keep_advisories_if_given(const Store& store, const RepoId& repo,
+                              std::future<Advisories> answer) {
+    try {
+        keep_advisories(store, repo, answer.get());
+    } catch (const Error& error) {
+        store.reporter().warning(fmt::format("new yanks are not known: {}", error.message()));
+    }
+}
+
+void warn_of_known_yank(const Store& store, const Release& release, const Build& build) {
+    const Advisories advisories = cached_advisories(store, release.repo);
+    if (const Yank* yank = advisories.find(release.commit, build)) {
+        store.reporter().warning(fmt::format("`{}` ({}) is {}", release.to_string(), build.variant,
+                                             yank->describe(release.repo)));
+    }
+}
+
 Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
                            const Error& refusal) {
     auto as_model = hub.with_type(HubRepoType::model).find_repo(repo);

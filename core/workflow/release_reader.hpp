@@ -18,4 +18,12 @@ std::future<Advisories> request_advisories(const Hub& hub, const Store& store, c
 Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
                            const Error& refusal);
 
+/// Keeps what `request_advisories` brought. A locked build installs whatever they say, so a hub
+/// that does not give them is only a warning.
+void keep_advisories_if_given(const Store& store, const RepoId& repo,
+                              std::future<Advisories> answer);
+
+/// Warns if the cache knows of a yank of this build.
+void warn_of_known_yank(const Store& store, const Release& release, const Build& build);
+
 }  // namespace khub

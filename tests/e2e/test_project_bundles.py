@@ -194,3 +194,23 @@ def test_one_bad_build_keeps_all_the_others_out(project, site):
 
     assert site.stored() == []
     assert list(site.files()) == ["khub.toml"]
+
+
+def test_an_import_serves_an_offline_install_and_moves_no_ref(project, elsewhere):
+    commits = []
+    for _ in range(2):
+        commits.append(project.release("acme/gelu"))
+        project.depend({"acme/gelu": 1}, cpu=CPU)
+        project("update")
+        project("bundle", "create", "-o", "kernels.tar.zst")
+        elsewhere("bundle", "import", project.cwd / "kernels.tar.zst")
+        installed = elsewhere.json("install", "acme/gelu@1", "--offline", "--target", CPU)
+        assert installed["kernels"][0]["commit"] == commits[0]
+
+
+def test_a_denied_build_is_refused_as_a_sync_refuses_it(project):
+    commit = project.release("acme/gelu")
+    project.depend({"acme/gelu": 1}, cpu=CPU)
+    project("lock")
+    project.write_config(f'[trust]\ndeny = ["{commit}"]\n')
+    assert "is denied" in project("bundle", "create", "-o", "kernels.tar.zst", status=5).err

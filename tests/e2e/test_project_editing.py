@@ -177,3 +177,10 @@ def test_adds_at_the_same_time_all_land(project):
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0] * 4
     assert sorted(project.pins()) == [f"{name}@1" for name in names]
     project("lock", "--check")
+
+
+@pytest.mark.parametrize("command", ["remove", "update"])
+def test_a_name_without_its_owner_is_pointed_to_the_dependency(project, command):
+    project.release("acme/gelu")
+    project("add", "acme/gelu", "--no-sync")
+    assert "did you mean `acme/gelu`?" in project(command, "gelu", status=2).err

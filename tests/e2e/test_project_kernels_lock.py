@@ -163,3 +163,28 @@ def test_export_writes_either_form(project):
         assert project.json("export", "--format", name)["lock"] == expected
         project("export", "--format", name, "-o", "out.json")
         assert project.read("out.json") == json.dumps(expected, indent=2)
+
+
+@pytest.mark.parametrize("other_signer", [None, "other"])
+def test_the_policy_of_each_run_applies_to_a_lone_kernels_lock(project, author, other_signer):
+    """With `other_signer`, the policy refuses only the build that this machine needs."""
+    keys = {name: author.new_key(name) for name in ("acme", "other")}
+    commit = author.build().publish("--key", keys["acme"][0])["commit"]
+    if other_signer:
+        commit = author.build(["torch-cuda"]).publish("--key", keys[other_signer][0])["commit"]
+    pin = {"dependency": {"repo-id": "acme/gelu", "version": 1}, "lock": {"commit": commit}}
+    project.write(json.dumps([pin]), "kernels.lock")
+
+    def require(name):
+        signer = f'kernels = "acme/*", key = "{keys[name][1]}", required = true'
+        project.write_config(f"[trust]\nsigners = [{{ {signer} }}]\n")
+
+    require("other")
+    assert "requires a signer" in project("sync", "--target", CPU, status=5).err
+    if not other_signer:
+        project("lock", status=5)
+    require("acme")
+    project("sync", "--target", CPU)
+    project.write_config("")
+    project("sync", "--target", CPU, "--offline")
+    assert list(project.files()) == ["kernels.lock"]

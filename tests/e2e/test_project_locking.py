@@ -274,3 +274,23 @@ def test_status_says_what_an_upgrade_needs_and_changes_nothing(project):
     offline = project.json("status", "--target", "h100,torch=2.14", "--offline", status=4)
     assert states(offline)["acme/stuck"] == ["unknown"]
     project("status", "--target", "h100", "--offline")
+
+
+def test_a_signer_that_becomes_known_is_recorded_and_verified(project, author):
+    key, public, signer = author.new_key("acme")
+    author.build().publish("--key", key)
+    project.depend({"acme/gelu": 1})
+    project("sync", "--target", CPU)
+    assert project.json("verify")["kernels"][0]["signer"] is None
+
+    project.write_config(f'[trust]\nsigners = [{{ kernels = "acme/*", key = "{public}" }}]\n')
+    assert project.json("verify")["kernels"][0]["signer"] == signer
+    assert "Updated the signers of acme/gelu" in project("update").out
+    assert project.locked()["acme/gelu@1"]["builds"]["torch-cpu"]["signer"] == signer
+
+
+def test_a_denied_release_is_refused_when_locking_for_a_target(project):
+    commit = project.release("acme/gelu")
+    project.depend({"acme/gelu": 1}, cpu=CPU)
+    project.write_config(f'[trust]\ndeny = ["{commit}"]\n')
+    assert "is denied" in project("lock", status=5).err

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.builds import release_files
+from support.projects import depends_on
 from support.publishing import writes_to
 
 BOTH = ["torch-cpu", "torch-universal"]
@@ -99,6 +101,73 @@ def test_a_locked_build_installs_with_a_warning_and_fails_the_audit(author, user
     assert "khub update acme/gelu" in user("audit", status=7).err
     user("update", "acme/gelu")
     user("audit")
+
+
+def test_any_sync_that_fetches_learns_of_a_yank(author, user):
+    release(author, "bad", ["torch-cpu", "torch-cuda", "torch-rocm"])
+    user("sync", *TARGET)
+    author("yank", "acme/gelu@1", "--variant", "*-cuda", "--reason", "wrong results")
+    gpu = ("--target", "nvidia/h100,torch=2.13,cuda=13.0", "--no-link")
+    assert "(torch-cuda) is yanked: wrong results" in user("sync", *gpu).err
+
+    author("yank", "acme/gelu@1", "--reason", "hangs")
+    done = user("sync", "--all-variants", *TARGET, "--json")
+    kernels = done.json["kernels"]
+    assert [done.err.count(f"({one['variant']}) is yanked") for one in kernels] == [1, 1, 1]
+    assert [one["variant"] for one in kernels if one["changed"]] == ["torch-rocm"]
+
+
+def test_a_warm_cache_learns_of_a_yank_by_an_audit(author, user, plain_hub):
+    release(author, "bad")
+    user("sync", *TARGET)
+    author(*YANK_CPU)
+    plain_hub.requests.clear()
+    user("sync", *TARGET)
+    assert plain_hub.requests == []
+
+    user("audit", status=7)
+    assert "wrong results" in user("sync", *TARGET).err
+    (fit,) = user.json("status", *TARGET[:2])["kernels"][0]["targets"]
+    assert (fit["state"], fit["yanked"]) == ("fits", True)
+    assert "torch-cpu (yanked)" in user("status", *TARGET[:2]).out
+
+
+def test_a_locked_build_installs_although_its_yanks_cannot_be_had(author, user, plain_hub):
+    release(author, "any")
+    user("lock")
+    plain_hub.fail("resolve", 403, times=None, path="*khub-advisories.json")
+    assert "new yanks are not known" in user("sync", *TARGET).err
+
+
+def test_a_yanked_dependency_of_a_kernel_gets_a_fix_that_works(author, user, plain_hub):
+    release(author, "good")
+    release(author, "bad")
+    top = release_files("top", ["torch-cpu"], metadata=depends_on("acme/gelu@1"))
+    plain_hub.add("acme/top", top)
+    (user.cwd / "khub.toml").write_text('[dependencies]\n"acme/top" = 1\n')
+    user("lock")
+    author("yank", "acme/gelu@1", "--reason", "wrong results")
+
+    fix = user.json("audit", status=7)["yanked"][0]["fix"]
+    assert "khub add" not in fix
+    assert "`acme/top`, which depends on it" in fix
+    lock = (user.cwd / "khub.lock").read_bytes()
+    assert "`acme/top@1` depends on `acme/gelu@1`" in user("update", status=3).err
+    assert (user.cwd / "khub.lock").read_bytes() == lock
+
+    release(author, "fixed")
+    user("update", "acme/gelu")
+    user("audit")
+
+
+def test_fewer_targets_are_not_advised_where_every_build_is_yanked(author, user):
+    release(author, "bad")
+    author("yank", "acme/gelu@1", "--reason", "wrong results")
+    with (user.cwd / "khub.toml").open("a") as file:
+        file.write('[targets]\nold = "cpu,torch=2.12"\nnew = "cpu,torch=2.13"\n')
+    error = user.json("lock", status=3)["error"]
+    assert "wrong results" in error["message"]
+    assert "--target" not in error["hint"]
 
 
 def test_an_update_drops_a_yanked_build_that_has_no_replacement(author, user):

@@ -35,20 +35,26 @@ public:
           store_(services.store(wanted.hub_name)) {}
 
     ChosenBuild from_pin(const Release& release) {
+        // Yanks are asked for only in a run that uses the hub anyway: beside the build where that
+        // is sure to be fetched, else after it.
         std::future<Advisories> fresh;
-        const bool is_stored = !store_.variants_present(release.repo, release.commit).empty();
+        const auto ask = [&] {
+            if (!fresh.valid() && !services_.settings().offline()) {
+                fresh = request_advisories(services_.hub(wanted_.hub_name), store_, release.repo);
+            }
+            return fresh.valid();
+        };
         const PythonEnvironment* python = chooser_.linked_python();
-        // Yanks are asked for only in a run that uses the hub anyway.
-        if (!is_stored && !services_.settings().offline() &&
+        if (store_.variants_present(release.repo, release.commit).empty() &&
             (python == nullptr || !is_linked(*python, release))) {
-            fresh = request_advisories(services_.hub(wanted_.hub_name), store_, release.repo);
+            ask();
         }
         auto chosen = choose_from({.release = release});
         if (!chosen) {
             throw no_build_error(release, candidates_, machine_);
         }
-        if (fresh.valid() && chosen->fetched) {
-            keep_advisories(store_, release.repo, fresh.get());
+        if (chosen->fetched && ask()) {
+            keep_advisories_if_given(store_, release.repo, std::move(fresh));
         }
         warn_if_yanked(*chosen);
         return std::move(*chosen);
@@ -149,13 +155,7 @@ private:
     }
 
     void warn_if_yanked(const ChosenBuild& chosen) const {
-        const Release& release = chosen.release;
-        const Advisories advisories = cached_advisories(store_, release.repo);
-        if (const Yank* yank = advisories.find(release.commit, chosen.build)) {
-            services_.reporter().warning(fmt::format("`{}` ({}) is {}", release.to_string(),
-                                                     chosen.build.variant,
-                                                     yank->describe(release.repo)));
-        }
+        warn_of_known_yank(store_, chosen.release, chosen.build);
     }
 
     /// Offline, what any hub gave serves; else only what the chosen one did.

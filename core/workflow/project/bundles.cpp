@@ -237,9 +237,14 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
     const BuildUse use = recipient.use();
     for (std::size_t index = 0; index < builds.size(); ++index) {
         const BuildKey& key = builds[index].key;
-        recipient.store_for(key.repo).add_use(key, use);
-        imported.builds.push_back(
-            stagings[index].commit(bundle.release_of(builds[index]), verified[index], ""));
+        const Release& release = bundle.release_of(builds[index]);
+        const Store& store = recipient.store_for(key.repo);
+        store.add_use(key, use);
+        imported.builds.push_back(stagings[index].commit(release, verified[index], ""));
+        // An offline `install` finds a build by its ref. Moving one is left to a sync.
+        if (!is_commit_id(release.revision) && !store.ref(key.repo, release.revision)) {
+            store.set_ref(key.repo, release.revision, key.commit);
+        }
         warn_if_yanked(services.reporter(), advisories[key.repo], imported.builds.back());
     }
     for (const auto& [repo, bundled] : advisories) {

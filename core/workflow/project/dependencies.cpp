@@ -172,7 +172,7 @@ EditResult remove_dependencies(Services& services, const Strings& names, bool un
             }
             throw Error(Errc::usage, fmt::format("`{}` is not a dependency of this project", name))
                 .with_note(known.empty() ? "it has none" : "it has " + join(known, ", "))
-                .with_hint(did_you_mean(kernel, known));
+                .with_hint(suggest_kernel(kernel, known));
         }
         // One kernel may be listed twice: by an alias, and by its id for the `kernels` package.
         const RepoId repo = requirement_of(services, Spec::parse(kernel)).repo;

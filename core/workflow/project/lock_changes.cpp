@@ -67,6 +67,13 @@ std::string PinChange::to_string() const {
                            describe_pin(*before), name, describe_pin(*after));
     }
     if (describe_pin(*before) == describe_pin(*after)) {
+        if (std::equal(before->builds.begin(), before->builds.end(), after->builds.begin(),
+                       after->builds.end(), [](const Build& old, Build now) {
+                           now.signer = old.signer;
+                           return now == old;
+                       })) {
+            return fmt::format("Updated the signers of {} {}", name, describe_pin(*after));
+        }
         return fmt::format("Updated the builds of {} {}: {} -> {}", name, describe_pin(*after),
                            before->builds.size(), after->builds.size());
     }

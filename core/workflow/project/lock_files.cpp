@@ -104,6 +104,12 @@ std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& pr
     if (!made.is_kernels_lock) {
         return std::nullopt;
     }
+    // `kernels.lock` records no signer, and the cache's other users have policies of their own.
+    for (LockedKernel& kernel : made.lock.kernels) {
+        for (Build& build : kernel.release.builds) {
+            build.signer.clear();
+        }
+    }
     memo.write(made.lock);
     return std::move(made.lock);
 }

@@ -7,6 +7,8 @@
 #include "base/parallel.hpp"
 #include "resolve/obstacles.hpp"
 #include "workflow/fetch.hpp"
+#include "workflow/install/refusal.hpp"
+#include "workflow/release_reader.hpp"
 #include "workflow/releases.hpp"
 
 namespace khub {
@@ -18,6 +20,10 @@ LockedBuild best_build(Services& services, const LockedKernel& kernel, const Nam
     const Release& release = kernel.release;
     const auto ranked = rank_offer(services, {release, {}, {}}, where.machine);
     if (ranked.empty() || !ranked.front().usable()) {
+        if (const Error refusal = no_build_error(release, ranked, where.machine);
+            refusal.code() == Errc::untrusted) {
+            throw refusal.with_context(where.name);
+        }
         throw Error(Errc::no_matching_build, fmt::format("the locked `{}` has no build for {}",
                                                          release.to_string(), where.name))
             .with_notes(ranked.empty() ? Strings()
@@ -87,6 +93,32 @@ std::vector<Receipt> fetch_locked(Services& services, const Project& project, co
         receipts[index] = fetch_build(services, hubs.at(kernel), kernel->release, *build, use);
     });
     return receipts;
+}
+
+std::vector<LockedBuild> fetch_with_yanks(Services& services, const Project& project,
+                                          const Lock& lock,
+                                          const std::vector<LockedBuild>& builds) {
+    std::vector<LockedBuild> absent;
+    std::map<const LockedKernel*, std::future<Advisories>> answers;
+    for (const LockedBuild& locked : builds) {
+        const Release& release = locked.kernel->release;
+        const auto hub_name = project.hub_of(lock, *locked.kernel);
+        const Store& store = services.store(hub_name);
+        if (store.find({release.repo, release.commit, locked.build->variant})) {
+            continue;
+        }
+        absent.push_back(locked);
+        if (!services.settings().offline() && !answers.contains(locked.kernel)) {
+            answers[locked.kernel] =
+                request_advisories(services.hub(hub_name), store, release.repo);
+        }
+    }
+    fetch_locked(services, project, lock, builds);
+    for (auto& [kernel, answer] : answers) {
+        keep_advisories_if_given(services.store(project.hub_of(lock, *kernel)),
+                                 kernel->release.repo, std::move(answer));
+    }
+    return absent;
 }
 
 BuildUse use_by(const Project& project) {

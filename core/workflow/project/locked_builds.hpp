@@ -28,6 +28,11 @@ std::vector<LockedBuild> builds_for(Services& services, const Lock& lock,
 std::vector<Receipt> fetch_locked(Services& services, const Project& project, const Lock& lock,
                                   const std::vector<LockedBuild>& builds);
 
+/// As `fetch_locked`, and asks for the yanks of each kernel that needed its hub. Gives the builds
+/// that were not in the store before.
+std::vector<LockedBuild> fetch_with_yanks(Services& services, const Project& project,
+                                          const Lock& lock, const std::vector<LockedBuild>& builds);
+
 /// What keeps the project's builds from `khub cache gc`.
 BuildUse use_by(const Project& project);
 

@@ -47,10 +47,11 @@ Error no_version_fits(const Root& root, const VersionChoice& choice) {
         names.push_back(machine.name);
     }
     const bool several = names.size() > 1;
+    // Fewer targets are no help where no release has a build for anything.
     return Error(Errc::no_matching_build, fmt::format("no release of `{}` fits {}{}", wanted,
                                                       several ? "all of " : "", join(names, ", ")))
         .with_notes(choice.gaps)
-        .with_hint(several
+        .with_hint(several && choice.saw_builds
                        ? fmt::format("limit it to some targets with `khub add {} --target NAME`,"
                                      " or run `khub info {}` to see other versions",
                                      shell_quote(wanted), root.requirement.repo.to_string())
@@ -105,6 +106,43 @@ void settle_all(Services& services, PinSource& source, std::vector<Root>& roots)
     }
 }
 
+/// The kernel for want of which no build of `kernel` can be installed anywhere, or nullptr.
+const LockedKernel* find_dead_end(const Lock& lock, const LockedKernel& kernel,
+                                  std::map<const LockedKernel*, const LockedKernel*>& known) {
+    // A cycle finds the nullptr entered here.
+    if (const auto [entry, is_new] = known.emplace(&kernel, nullptr); !is_new) {
+        return entry->second;
+    }
+    const LockedKernel* dead_end = &kernel;
+    for (const Build& build : kernel.release.builds) {
+        dead_end = nullptr;
+        for (const Requirement& needed : build.needs.kernel_depends) {
+            dead_end = dead_end != nullptr ? dead_end
+                                           : find_dead_end(lock, *lock.kernel_for(needed), known);
+        }
+        if (dead_end == nullptr) {
+            break;
+        }
+    }
+    return known[&kernel] = dead_end;
+}
+
+/// Where there are no targets, nothing else notices that a kernel's dependency has no build left.
+void require_installable(const Lock& lock) {
+    std::map<const LockedKernel*, const LockedKernel*> known;
+    for (const LockedRequest& locked : lock.requests) {
+        const LockedKernel& kernel = *lock.kernel_for(locked.request.name);
+        const LockedKernel* dead_end = find_dead_end(lock, kernel, known);
+        if (dead_end != nullptr && dead_end != &kernel) {
+            throw Error(Errc::no_matching_build,
+                        fmt::format("`{}` depends on `{}`, which has no build to lock",
+                                    kernel.release.to_string(), dead_end->release.to_string()))
+                .with_hint(fmt::format("run `khub info {}` to see what it has",
+                                       dead_end->release.repo.to_string()));
+        }
+    }
+}
+
 /// The repositories whose pins are there to move, in either lock.
 Strings pinned_repos(const Lock* previous, const std::optional<KernelsLock>& kernels_lock) {
     Strings repos;
@@ -147,7 +185,7 @@ Strings repos_to_update(Services& services, const Project& project, const Lock* 
         repos.push_back(dependency != nullptr ? repo_of(*dependency) : repo_of(request));
         if (dependency == nullptr && !contains(pinned, repos.back())) {
             throw Error(Errc::usage, fmt::format("`{}` is not in this project or its lock", name))
-                .with_hint(did_you_mean(name, pinned));
+                .with_hint(suggest_kernel(name, pinned));
         }
     }
     return repos;
@@ -190,6 +228,7 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         }
     }
     made.lock = builder.finish();
+    require_installable(made.lock);
     made.lock.targets = project.file().targets;
     if (previous != nullptr) {
         check_signers(*previous, made.lock, options.accept_signer_change, services.reporter());
@@ -199,6 +238,15 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
 
 Requirement requirement_of(Services& services, const Request& request) {
     return requirement_of(services, Spec{request.name, false, request.versions, request.revision});
+}
+
+std::string suggest_kernel(const std::string& name, const Strings& ids) {
+    for (const std::string& id : ids) {
+        if (to_lower(id).ends_with("/" + to_lower(name))) {
+            return fmt::format("did you mean `{}`?", id);
+        }
+    }
+    return did_you_mean(name, ids);
 }
 
 const ProjectDependency* find_dependency(Services& services, const Project& project,

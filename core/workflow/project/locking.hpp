@@ -39,4 +39,7 @@ Requirement requirement_of(Services& services, const Request& request);
 const ProjectDependency* find_dependency(Services& services, const Project& project,
                                          const std::string& name);
 
+/// As `did_you_mean`, which also knows a name that lacks its owner.
+std::string suggest_kernel(const std::string& name, const Strings& ids);
+
 }  // namespace khub

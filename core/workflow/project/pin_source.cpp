@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "workflow/fetch.hpp"
 
@@ -171,6 +172,13 @@ PinPtr PinSource::from_kernels_lock(const Requirement& requirement,
         return is_legacy && build.variant.starts_with("torch") &&
                !theirs->hashes.contains(build.variant);
     });
+    if (!pin.refusals.empty() && pin.for_lock().builds.empty()) {
+        throw pin.refusals.begin()->second;
+    }
+    // It also keeps those that the policy refuses today. Installing one applies the policy anew.
+    for (const auto& [variant, refusal] : std::exchange(pin.refusals, {})) {
+        pin.offer.documents[variant].defect.clear();
+    }
     return std::make_shared<Pin>(std::move(pin));
 }
 

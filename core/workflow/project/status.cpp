@@ -9,6 +9,7 @@
 #include "workflow/project/lock_builder.hpp"
 #include "workflow/project/locking.hpp"
 #include "workflow/project/version_choice.hpp"
+#include "workflow/releases.hpp"
 
 namespace khub {
 namespace {
@@ -120,6 +121,12 @@ private:
             cell.reasons.push_back(fit.nearest);
         }
         if (const Build* build = kernel.release.find_build(fit.variant)) {
+            const Advisories known = cached_advisories(
+                services_.store(project_.hub_of(lock_, kernel)), kernel.release.repo);
+            if (const Yank* yank = known.find(kernel.release.commit, *build)) {
+                cell.is_yanked = true;
+                cell.reasons.push_back(yank->describe(kernel.release.repo));
+            }
             for (const Requirement& dependency : build->needs.kernel_depends) {
                 judge(*lock_.kernel_for(dependency), machine, column);
             }

@@ -30,6 +30,8 @@ struct KernelFit {
     /// For `update`: the command, and the release that it would lock.
     std::string fix;
     std::optional<Release> successor;
+    /// As far as the cache knows.
+    bool is_yanked = false;
 };
 
 std::string_view to_string(KernelFit::State state);

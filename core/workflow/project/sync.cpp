@@ -7,6 +7,7 @@
 #include "environment/link_record.hpp"
 #include "resolve/name_rules.hpp"
 #include "workflow/project/locked_builds.hpp"
+#include "workflow/release_reader.hpp"
 
 namespace khub {
 namespace {
@@ -53,7 +54,7 @@ public:
         std::vector<LockedBuild> everything;
         if (options_.all_variants) {
             everything = all_builds(services_, lock_);
-            fetch_locked(services_, project_, lock_, everything);
+            fetched_ = fetch_with_yanks(services_, project_, lock_, everything);
         }
         const std::vector<NamedMachine> machines = name_destinations(services_, destinations);
         const PythonEnvironment* python = nullptr;
@@ -211,6 +212,12 @@ private:
         build.variant = locked.build->variant;
         build.folder = store.build_folder({release.repo, release.commit, build.variant});
         kernel.link.judgement.add(Verdict::unproven, "machine", "it was fetched for no machine");
+        kernel.changed = std::find(fetched_.begin(), fetched_.end(), locked) != fetched_.end();
+        if (std::none_of(result_.kernels.begin(), result_.kernels.end(), [&](const auto& other) {
+                return is_same_build(other.link.build, build);
+            })) {
+            warn_of_known_yank(store, release, *locked.build);
+        }
         add(std::move(kernel));
     }
 
@@ -220,6 +227,8 @@ private:
     const SyncOptions& options_;
     Fleet fleet_;
     SyncResult result_;
+    /// What `--all-variants` added to the store.
+    std::vector<LockedBuild> fetched_;
     /// The dependencies that some machine gets.
     Strings applied_;
     /// The builds that belong in the environment.

@@ -6,6 +6,7 @@
 
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
+#include "workflow/install/refusal.hpp"
 
 namespace khub {
 namespace {
@@ -15,6 +16,16 @@ void note_refusal(VersionChoice& choice, const Pin& pin, const Machine* machine)
         if (!choice.refusal && (machine == nullptr || name_may_fit(variant, *machine))) {
             choice.refusal = refusal;
         }
+    }
+}
+
+/// A denial is a matter of trust, and is reported as an install reports it.
+void note_denial(Services& services, VersionChoice& choice, const Pin& pin,
+                 const Machine& machine) {
+    const Error error =
+        no_build_error(pin.release(), rank_offer(services, pin.offer, machine), machine);
+    if (!choice.refusal && error.code() == Errc::untrusted) {
+        choice.refusal = error;
     }
 }
 
@@ -79,6 +90,7 @@ VersionChoice choose_version(Services& services, PinSource& source, const Requir
             choice.gaps.push_back(why_empty(*pin));
             continue;
         }
+        choice.saw_builds = true;
         const std::string label = pin->release().to_string();
         const std::size_t earlier_gaps = choice.gaps.size();
         for (const auto& [name, machine] : machines) {
@@ -88,6 +100,7 @@ VersionChoice choose_version(Services& services, PinSource& source, const Requir
                                                   join(fit.reasons, "; ")));
                 add_unique(left_out, name);
                 note_refusal(choice, *fit.culprit, &machine);
+                note_denial(services, choice, *fit.culprit, machine);
                 if (fit.culprit->is_kept() && !choice.obstructing) {
                     choice.obstructing = fit.culprit;
                 }

@@ -36,6 +36,8 @@ struct VersionChoice {
     PinPtr obstructing;
     /// Set if a build that the trust policy refuses might have closed a gap.
     std::optional<Error> refusal;
+    /// Whether any release had a build that could be locked.
+    bool saw_builds = false;
 };
 
 /// The highest version that fits every machine. A lower one is taken only if it is a `yes` for the

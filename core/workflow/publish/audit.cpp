@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/parallel.hpp"
 #include "hub/hub.hpp"
 #include "workflow/project/project.hpp"
@@ -42,20 +44,44 @@ bool has_successor(const Hub& hub, const Release& release, const std::string& va
     return !build.files.empty() && advisories.find(*head, build) == nullptr;
 }
 
-std::string fix_for(const Release& release, const Yank& yank, bool can_update) {
-    const std::string kernel = release.repo.to_string();
-    if (can_update) {
-        return fmt::format("run `khub update {}`", kernel);
+/// A kernel whose builds ask for this one, and so for its version, whatever the project pins.
+const LockedKernel* dependant_of(const Lock& lock, const LockedKernel& kernel) {
+    for (const LockedKernel& other : lock.kernels) {
+        const auto closure = lock.closure_of(other);
+        if (&other != &kernel &&
+            std::find(closure.begin(), closure.end(), &kernel) != closure.end()) {
+            return &other;
+        }
     }
-    if (yank.use) {
-        return fmt::format("run `khub add {}@rev:{}`", kernel, *yank.use);
-    }
-    return fmt::format("run `khub update {}`, which drops the build or takes its replacement",
-                       kernel);
+    return nullptr;
 }
 
-std::vector<AuditFinding> audit_kernel(Services& services, const Release& locked,
+/// The way on while the release's branch has no replacement.
+std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, const Yank& yank,
+                                  const Advisories& advisories) {
+    const Release& release = locked.release;
+    const std::string kernel = release.repo.to_string();
+    const LockedKernel* dependant = dependant_of(lock, locked);
+    if (yank.use && dependant == nullptr) {
+        return fmt::format("run `khub add {}@rev:{}`", kernel, *yank.use);
+    }
+    if (std::any_of(release.builds.begin(), release.builds.end(), [&](const Build& build) {
+            return advisories.find(release.commit, build) == nullptr;
+        })) {
+        return fmt::format("run `khub update {}`, which drops the build or takes its replacement",
+                           kernel);
+    }
+    return fmt::format(
+        "no build is left; run `khub update {}` once it has a new one, or do without {}", kernel,
+        dependant == nullptr
+            ? "it"
+            : fmt::format("`{}`, which depends on it", dependant->release.repo.to_string()));
+}
+
+std::vector<AuditFinding> audit_kernel(Services& services, const Lock& lock,
+                                       const LockedKernel& kernel,
                                        const std::optional<std::string>& hub_name) {
+    const Release& locked = kernel.release;
     const bool offline = services.settings().offline().has_value();
     const Advisories advisories = offline ? cached_advisories(services.store(hub_name), locked.repo)
                                           : read_advisories(services, locked.repo, hub_name);
@@ -66,7 +92,10 @@ std::vector<AuditFinding> audit_kernel(Services& services, const Release& locked
         if (const Yank* yank = advisories.find(locked.commit, build)) {
             const bool can_update = !offline && has_successor(services.hub(hub_name), locked,
                                                               build.variant, advisories);
-            findings.push_back({release, *yank, fix_for(locked, *yank, can_update)});
+            findings.push_back({release, *yank,
+                                can_update
+                                    ? fmt::format("run `khub update {}`", locked.repo.to_string())
+                                    : fix_without_successor(lock, kernel, *yank, advisories)});
         }
     }
     return findings;
@@ -82,7 +111,7 @@ Audit audit_project(Services& services, const Project& project) {
     std::vector<std::vector<AuditFinding>> by_kernel(lock.kernels.size());
     parallel_for(lock.kernels.size(), kernels_in_flight, [&](std::size_t i) {
         const LockedKernel& kernel = lock.kernels[i];
-        by_kernel[i] = audit_kernel(services, kernel.release, project.hub_of(lock, kernel));
+        by_kernel[i] = audit_kernel(services, lock, kernel, project.hub_of(lock, kernel));
     });
     Audit audit{.kernels = lock.kernels.size(), .findings = {}};
     for (const auto& findings : by_kernel) {
