@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "format/lock.hpp"
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"

@@ -2,8 +2,9 @@
 
 import pytest
 
+from support.binaries import defining, library
 from support.builds import release_files, write_files
-from support.ffi import kernel_files
+from support.ffi import CUDA_BUILD, kernel_files
 
 # Each builtin as Torch computes it, in both forms, and with a signature of another kind.
 TORCH_KERNEL = """
@@ -58,6 +59,16 @@ class ops:
     def silu(out, x): pass
     def gelu(out, x): raise ValueError("never")
 """
+# A driver whose device memory is the host's, so that a kernel in plain C++ can use it.
+DRIVER = """
+#include <stdlib.h>
+#include <string.h>
+int cuMemAlloc_v2(void** memory, size_t size) { *memory = malloc(size); return 0; }
+int cuMemcpyHtoD_v2(void* to, void* from, size_t size) { memcpy(to, from, size); return 0; }
+int cuMemcpyDtoH_v2(void* to, void* from, size_t size) { memcpy(to, from, size); return 0; }
+int cuGetErrorName(int status, const char** name) { *name = "CUDA_ERROR_NO_DEVICE"; return 0; }
+"""
+DRIVER_CALLS = "cuInit cuDeviceGet cuDevicePrimaryCtxRetain cuCtxSetCurrent cuCtxSynchronize"
 
 
 def by_name(report):
@@ -106,6 +117,18 @@ def test_a_hang_an_unwritten_output_and_a_constant_refusal_are_faults(user):
 
     write_files(user.cwd, {ops: "raise ImportError('no luck')"})
     assert "ImportError: no luck" in user("test", status=1).err
+
+
+def test_a_cuda_build_gets_its_tensors_from_the_driver(user):
+    write_files(user.cwd, kernel_files(CUDA_BUILD))
+    user.env.update(KHUB_BACKEND="cuda", KHUB_TARGET="nvidia/h100", LD_LIBRARY_PATH=user.home)
+    failing = defining(*DRIVER_CALLS.split())
+    write_files(user.home, {"libcuda.so.1": library(DRIVER + failing)})
+    assert "cannot be put on cuda: cuInit: CUDA_ERROR_NO_DEVICE" in user("test", status=1).err
+
+    write_files(user.home, {"libcuda.so.1": library(DRIVER + failing.replace("42", "0"))})
+    found = by_name(user.json("test", status=1))
+    assert (found["silu"][0], found["gelu_quick"][0]) == ("passed", "failed")
 
 
 def test_every_builtin_agrees_with_torch(khub, environments):

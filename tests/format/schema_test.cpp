@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <span>
+
 #include "base/files.hpp"
 #include "format/manifest.hpp"
 #include "support/errors.hpp"

@@ -54,7 +54,10 @@ class Session:
         self._is_torch = job["framework"] == "torch"
         module = load_kernel(Kernel(job["kernel"], Path(job["location"])))
         self._operations = _operations_of(module)
-        self._tensors = self._make_tensors()
+        try:
+            self._tensors = self._make_tensors()
+        except (AssertionError, ImportError, OSError, RuntimeError) as error:
+            sys.exit(f"the build loads, but tensors cannot be put on {job['backend']}: {error}")
 
     def _make_tensors(self) -> Tensors:
         device_type = self._job["device_type"]

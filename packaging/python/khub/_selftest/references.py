@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Union
+from typing import NamedTuple, Protocol
 
 Shape = tuple[int, ...]
 
@@ -28,7 +28,7 @@ class Draw(Protocol):
 
 class Case(NamedTuple):
     # Each in the order of the builtin's signature.
-    inputs: list[Union[Array, float, bool]]
+    inputs: list[Array | float | bool]
     outputs: list[Array]
 
 
