@@ -42,6 +42,10 @@ std::string_view SchemaLexer::next() {
         token_ = Token::mark;
         const std::string_view rest = text_.substr(begin_);
         end_ += rest.starts_with("...") ? 3 : rest.starts_with("->") ? 2 : 1;
+        // An error shows the whole of a UTF-8 character.
+        while ((static_cast<unsigned char>(at(end_)) & 0xC0U) == 0x80U) {
+            ++end_;
+        }
     }
     return passed;
 }

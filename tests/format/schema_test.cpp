@@ -44,6 +44,7 @@ TEST_CASE("a bad schema's error says what and where") {
     };
     check_mentions(refusal("f(Tensr x) -> ()"), "did you mean `Tensor`");
     check_mentions(refusal("f(Tensr x) -> ()"), "at character 3");
+    check_mentions(refusal("f() → ()"), "expected `->`, but found `→`");
     check_mentions(refusal("f(" + std::string(4000, '(')), "over 16 deep");
     check_mentions(refusal("f(int" + std::string(4000, '?')), "over 16 deep");
     check_mentions(refusal(std::string(9000, 'f')), "8192 bytes");
