@@ -3,6 +3,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "store/local_builds.hpp"
+#include "workflow/install/chooser.hpp"
 #include "workflow/install/refusal.hpp"
 #include "workflow/install/sources.hpp"
 #include "workflow/machine.hpp"
@@ -10,9 +11,12 @@
 namespace khub {
 namespace {
 
-Prospect prospect_of(Services& services, const Spec& spec, const Machine& machine) {
+Prospect prospect_of(Services& services, const Spec& spec, const Destination& destination) {
+    const Machine& machine = destination.machine;
     if (!spec.is_folder) {
-        return find_prospect(services, requirement_of(services, spec), machine, std::nullopt, true);
+        const BuildChooser chooser(services, destination, {});
+        return find_prospect(services, requirement_of(services, spec), machine, std::nullopt, true,
+                             &chooser);
     }
     const Offer offer{.release = local_release(require_local_builds(spec.name), spec.name)};
     return {offer, rank_offer(services, offer, machine)};
@@ -31,8 +35,9 @@ Strings reasons_of(const Candidate& candidate) {
 
 int run_why(const std::string& text, Services& services, Console& console) {
     const Spec spec = Spec::parse(text);
-    const Machine machine = find_destination(services).machine;
-    const Prospect prospect = prospect_of(services, spec, machine);
+    const Destination destination = find_destination(services);
+    const Machine& machine = destination.machine;
+    const Prospect prospect = prospect_of(services, spec, destination);
     const Release& release = prospect.offer.release;
     const Candidate* chosen = prospect.best();
 
@@ -64,6 +69,10 @@ int run_why(const std::string& text, Services& services, Console& console) {
                 .with_hint(contains(error.hint(), "khub why") ? "" : error.hint());
         throw spec.is_folder ? refusal
                              : with_ways_on(services, refusal, release, machine, std::nullopt);
+    }
+    for (const std::string& unmet :
+         unmet_dependencies(services, *release.find_build(chosen->variant), machine)) {
+        console.warning(unmet);
     }
     return 0;
 }

@@ -88,7 +88,8 @@ std::string rival_refusal(const Link& existing, const Link& wanted) {
     if (may_replace) {
         return {};
     }
-    return fmt::format("`{}` is the name of `{}` here", existing.module, describe(existing.build));
+    return fmt::format("`{}` is the name of `{}` here; `khub uninstall {}` frees it",
+                       existing.module, describe(existing.build), existing.build.repo.to_string());
 }
 
 void inherit(Link& link, const Link& existing) {

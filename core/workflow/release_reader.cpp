@@ -88,7 +88,11 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
     Release& release = offer.release;
     const bool in_full = options.with_files && options.only_for == nullptr;
     // A yank follows a build by the hash of its files.
-    const bool listed = in_full || !offer.advisories.yanks.empty();
+    const auto& yanks = offer.advisories.yanks;
+    const bool listed =
+        in_full || std::any_of(yanks.begin(), yanks.end(), [&options](const Yank& yank) {
+            return options.only_for == nullptr || name_may_fit(yank.variant, *options.only_for);
+        });
     release.builds =
         builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
     if (release.builds.size() > max_builds_per_release) {

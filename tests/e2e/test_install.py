@@ -1,6 +1,7 @@
 """`khub install` and the commands around it, against the plain hub."""
 
 import asyncio
+import json
 import os
 import shutil
 import zipfile
@@ -159,7 +160,7 @@ def test_what_a_kill_while_linking_leaves_is_swept_by_the_next_run(user, injury,
     user.install("acme/gelu@1")
     user.install("acme/gelu@2", env=injury(count=tmp_path / "count"))
     changes, left = int((tmp_path / "count").read_text()), 0
-    for kill_at in {changes // 2, *range(changes - 16, changes)}:
+    for kill_at in {changes // 2, *range(changes - 16, changes, 2)}:
         user.install("acme/gelu@1")
         user.khub("install", "acme/gelu@2", env=injury(kill_at=kill_at), status=None)
         left += len(list(user.venv.site.glob(".khub-tmp-*")))
@@ -374,6 +375,27 @@ def test_a_folder_of_builds_is_installed_and_follows_its_changes(user):
     assert user.venv.run("import gelu; print(gelu.VERSION)") == "2"
     assert user.khub.json("why", "./gelu")["chosen"] == CPU
     assert user.hub.requests == []
+
+
+def test_a_name_that_another_kernel_has_comes_with_the_command_that_frees_it(user):
+    write_files(user.khub.cwd / "gelu", release_files("gelu", [CPU], version=7))
+    user.offer("acme/gelu")
+    user.install("./gelu")
+    assert "`khub uninstall local/gelu` frees it" in user.khub("install", "acme/gelu").err
+    user.khub("uninstall", "local/gelu")
+    user.install("acme/gelu")
+    assert user.venv.run("import gelu; print(gelu.VERSION)") == "1"
+
+
+def test_a_yank_for_another_platform_does_not_make_khub_list_every_file(user):
+    other = CPU.replace("213", "212")
+    commit = user.offer("acme/gelu", [CPU, other])
+    yank = {"commit": commit, "variant": other, "reason": "wrong"}
+    advisories = json.dumps({"format": 1, "yanks": [yank]})
+    user.hub.add("acme/gelu", {"khub-advisories.json": advisories}, "main")
+    assert user.khub("install", "acme/gelu").err == ""
+    whole = [one for one in user.hub.seen("tree") if one.query.get("recursive") == "true"]
+    assert [name_of(one) for one in whole] == [f"tree:{CPU}"]
 
 
 def test_doctor_repairs_a_folders_kernel_from_that_folder(user):

@@ -238,6 +238,9 @@ def test_the_next_candidate_is_tried_and_the_check_can_be_overridden(khub, plain
     assert result.json["kernels"][0]["variant"] == VARIANT
     assert "aoti_torch_future" in result.err
     venv.run("import kernel")
+    answer = khub.json("why", "acme/kernel", "--python", venv.path)
+    assert answer["chosen"] == VARIANT
+    assert "aoti_torch_future" in answer["variants"][1]["reasons"][0]
 
     venv = small_torch(environments)
     found = khub.json("install", "acme/kernel", "--python", venv.path, "--no-link-check")

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/json.hpp"
 #include "base/khub_version.hpp"
 #include "base/process.hpp"
@@ -77,6 +79,40 @@ std::optional<ChosenBuild> BuildChooser::choose(const Offer& offer,
     return std::nullopt;
 }
 
+void BuildChooser::recall(const Offer& offer, std::vector<Candidate>& candidates) const {
+    for (Candidate& candidate : candidates) {
+        const Build& build = *offer.release.find_build(candidate.variant);
+        const auto examination =
+            candidate.usable()
+                ? recall_examination(memo_key_of(untried(offer.release, build, services_.store())))
+                : std::nullopt;
+        if (examination) {
+            candidate =
+                judge_examined(services_.backends(), destination_.machine, build, *examination);
+        }
+    }
+    // An install tries them in the order that they had before their files were seen.
+    std::stable_partition(candidates.begin(), candidates.end(),
+                          [](const Candidate& candidate) { return candidate.usable(); });
+}
+
+ChosenBuild BuildChooser::untried(const Release& release, const Build& expected,
+                                  const Store& store) const {
+    const std::string policy = services_.trust().fingerprint(release.repo);
+    return {.release = {release.repo, release.version, release.revision, release.commit},
+            .build = expected,
+            .folder = store.build_folder({release.repo, release.commit, expected.variant}),
+            .fingerprint = fmt::format(
+                "{:016x}",
+                std::hash<std::string>()(join({software_, policy, release.revision}, "\n")))};
+}
+
+std::string BuildChooser::memo_key_of(const ChosenBuild& untried) const {
+    return join({untried.folder, untried.build.signer, untried.fingerprint, hardware_,
+                 destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
+                "\n");
+}
+
 bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const {
     const PythonEnvironment* python = linked_python();
     auto link = python != nullptr ? find_link(*python, chosen.release.repo) : std::nullopt;
@@ -113,13 +149,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
     const Build& expected = *release.find_build(ranked.variant);
     const Store& store = services_.store(terms.fetch.hub_name);
     const BuildKey key{release.repo, release.commit, expected.variant};
-    const std::string policy = services_.trust().fingerprint(release.repo);
-    ChosenBuild chosen{
-        .release = {release.repo, release.version, release.revision, release.commit},
-        .build = expected,
-        .folder = store.build_folder(key),
-        .fingerprint = fmt::format("{:016x}", std::hash<std::string>()(join(
-                                                  {software_, policy, release.revision}, "\n")))};
+    ChosenBuild chosen = untried(release, expected, store);
     const auto judge = [&] {
         chosen.candidate = judge_examined(services_.backends(), destination_.machine, chosen.build,
                                           chosen.examination);
@@ -137,10 +167,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
         return chosen;
     }
 
-    const std::string memo_key =
-        join({chosen.folder, expected.signer, chosen.fingerprint, hardware_,
-              destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
-             "\n");
+    const std::string memo_key = memo_key_of(chosen);
     const auto recalled = recall_examination(memo_key);
     if (recalled) {
         chosen.examination = *recalled;

@@ -47,6 +47,10 @@ public:
     std::optional<ChosenBuild> choose(const Offer& offer, std::vector<Candidate>& candidates,
                                       Terms terms) const;
 
+    /// Adds what earlier runs found in these builds' files, where that still holds. Fetches
+    /// nothing.
+    void recall(const Offer& offer, std::vector<Candidate>& candidates) const;
+
     /// The environment that gets links; nullptr if none does, and then `no_link_reason` says why.
     [[nodiscard]] const PythonEnvironment* linked_python() const {
         return no_link_reason_.empty() ? destination_.python : nullptr;
@@ -54,6 +58,10 @@ public:
     [[nodiscard]] const std::string& no_link_reason() const { return no_link_reason_; }
 
 private:
+    /// A build before anything is known of its files.
+    [[nodiscard]] ChosenBuild untried(const Release& release, const Build& expected,
+                                      const Store& store) const;
+    [[nodiscard]] std::string memo_key_of(const ChosenBuild& untried) const;
     [[nodiscard]] ChosenBuild try_build(const Offer& offer, const Candidate& ranked,
                                         const Terms& terms) const;
     [[nodiscard]] bool take_from_link(ChosenBuild& chosen, const Store& store) const;

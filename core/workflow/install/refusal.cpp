@@ -10,6 +10,7 @@
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
 #include "store/store.hpp"
+#include "workflow/install/chooser.hpp"
 
 namespace khub {
 namespace {
@@ -257,7 +258,8 @@ const Candidate* Prospect::best() const {
 }
 
 Prospect find_prospect(Services& services, const Requirement& requirement, const Machine& machine,
-                       const std::optional<std::string>& hub_name, bool read_all_metadata) {
+                       const std::optional<std::string>& hub_name, bool read_all_metadata,
+                       const BuildChooser* chooser) {
     std::optional<ReleaseSearch> search;
     std::vector<Offer> cached;
     if (services.settings().offline()) {
@@ -276,8 +278,14 @@ Prospect find_prospect(Services& services, const Requirement& requirement, const
             offer = std::move(cached.back());
             cached.pop_back();
         }
-        return offer ? std::optional(Prospect{*offer, rank_offer(services, *offer, machine)})
-                     : std::nullopt;
+        if (!offer) {
+            return std::nullopt;
+        }
+        Prospect prospect{*offer, rank_offer(services, *offer, machine)};
+        if (chooser != nullptr) {
+            chooser->recall(prospect.offer, prospect.candidates);
+        }
+        return prospect;
     };
     Prospect highest = next().value();
     while (auto lower = highest.best() == nullptr ? next() : std::nullopt) {
@@ -289,6 +297,31 @@ Prospect find_prospect(Services& services, const Requirement& requirement, const
         }
     }
     return highest;
+}
+
+Strings unmet_dependencies(Services& services, const Build& build, const Machine& machine) {
+    constexpr std::size_t most_looked_at = 100;
+    std::vector<Requirement> needed = build.needs.kernel_depends;
+    Strings unmet;
+    for (std::size_t index = 0; index < std::min(needed.size(), most_looked_at); ++index) {
+        try {
+            const Prospect prospect = find_prospect(services, needed[index], machine, std::nullopt);
+            const Release& release = prospect.offer.release;
+            if (prospect.best() == nullptr) {
+                throw no_build_error(release, prospect.candidates, machine);
+            }
+            for (const Requirement& next :
+                 release.find_build(prospect.best()->variant)->needs.kernel_depends) {
+                if (std::find(needed.begin(), needed.end(), next) == needed.end()) {
+                    needed.push_back(next);
+                }
+            }
+        } catch (const Error& error) {
+            unmet.push_back(
+                fmt::format("it needs `{}`, but {}", needed[index].to_string(), error.message()));
+        }
+    }
+    return unmet;
 }
 
 }  // namespace khub
