@@ -78,7 +78,8 @@ std::shared_ptr<Download> Downloads::join(const std::string& repo_id, const Repo
     });
     const auto key = repo_id + file.content_id();
     if (const auto found = running_.find(key); found != running_.end()) {
-        if (auto download = found->second.download.lock()) {
+        // A failed one lives on in its followers, but a new request gets a new attempt.
+        if (auto download = found->second.download.lock(); download && download->failure_.empty()) {
             return download;
         }
         running_.erase(found);
