@@ -273,6 +273,14 @@ std::future<std::vector<HubRepoInfo>> Hub::search(std::string_view words, std::s
         std::vector<HubRepoInfo> found;
         std::optional<HttpResponse> page;
         while (found.size() < limit && (page = pages.next())) {
+            // A search names no repository that could be missing.
+            if (page->status == 401) {
+                throw Error(Errc::unauthorized,
+                            fmt::format("{} {}", hub.endpoint(),
+                                        hub.has_token() ? "refuses the token" : "needs a token"))
+                    .with_hint(fmt::format("give one with `khub auth login --hub {}`",
+                                           shell_quote(hub.endpoint())));
+            }
             read_json(hub, *page, "the search", [&](const Value& answer) {
                 for (const Value& item : answer.items()) {
                     found.push_back(read_repo_info(item));

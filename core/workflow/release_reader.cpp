@@ -204,11 +204,13 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
             ids_by_name.emplace(found.id.name(), found.id.to_string());
         }
     }
-    if (repo.owner() == default_owner) {
-        for (const auto& [name, alias] : services.catalog().aliases()) {
-            if (!alias.repo.same_as(repo)) {
-                ids_by_name.emplace(name, name);
-            }
+    const auto& aliases = services.catalog().aliases();
+    // An id that the catalog knows is not misspelt, but absent from this hub.
+    if (repo.owner() == default_owner &&
+        std::none_of(aliases.begin(), aliases.end(),
+                     [&repo](const auto& alias) { return alias.second.repo.same_as(repo); })) {
+        for (const auto& [name, alias] : aliases) {
+            ids_by_name.emplace(name, name);
         }
     }
     Strings names;
@@ -216,7 +218,10 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
         names.push_back(name);
     }
     if (const auto match = closest_match(repo.name(), names)) {
-        return refusal.with_hint(fmt::format("did you mean `{}`?", ids_by_name.at(*match)));
+        // The name may be right and the kernel private, so the way to give a token stays.
+        return refusal.with_hint(
+            fmt::format("did you mean `{}`?{}", ids_by_name.at(*match),
+                        refusal.hint().empty() ? "" : " Otherwise " + refusal.hint()));
     }
     return refusal.hint().empty()
                ? refusal.with_hint(fmt::format("run `khub search {}`", repo.name()))

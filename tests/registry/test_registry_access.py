@@ -241,3 +241,15 @@ def test_khub_tells_an_ended_token_from_one_that_may_not_read(registry, khub):
     (line,) = [line for line in registry.admin("token list").splitlines() if " other " in line]
     registry.admin("token revoke", line.split()[0])
     assert "refuses the token" in khub("info", "acme/hidden", status=4).err
+
+
+def test_khub_is_told_to_log_in_whatever_else_it_suggests(registry, registries, khub):
+    registry.publish("acme/fused-ops", {"a": "1"})
+    registry.publish("acme/fused-ops2", {"a": "1"}, private=True)
+    hint = khub.use_hub(registry.url).json("info", "acme/fused-ops2", status=3)["error"]["hint"]
+    assert "did you mean `acme/fused-ops`?" in hint
+    assert "khub auth login" in hint
+
+    khub.use_hub(registries("--private").url)
+    assert "did you mean" not in khub("info", "flash-attn", status=3).err
+    assert "needs a token" in khub("search", "gelu", status=4).err
