@@ -39,7 +39,7 @@ int run_install(const Options& options, Services& services, Console& console) {
             throw Error(Errc::usage, "`--upgrade`, `--alias` and `--build` need a SPEC")
                 .with_hint("`khub update` moves a project's pins");
         }
-        return sync_and_report(services, console, {.install = options.install});
+        return sync_and_report(services, console, {.install = options.install.common});
     }
     try {
         return install_named(options, services, console);
@@ -72,7 +72,7 @@ void define_install(Command& root) {
         .flag("--alias", options->install.alias,
               "Also stand in for the Python package, such as flash_attn")
         .flag("--build", options->build, "Compile the folder's sources first");
-    add_install_options(command, options->install).runs(options, run_install);
+    add_install_options(command, options->install.common).runs(options, run_install);
 }
 
 }  // namespace khub

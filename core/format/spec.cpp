@@ -24,7 +24,7 @@ std::optional<int> parse_major(std::string_view text) {
 }
 
 Error bad_range(std::string_view text) {
-    const Error error =
+    Error error =
         Error(Errc::invalid_input,
               fmt::format("`{}` is not a version or a range of versions", text))
             .with_note("a kernel's version is one whole number, as in `2` or `>=2,<4`");

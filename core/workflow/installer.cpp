@@ -37,8 +37,8 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
                              spec.is_folder ? local_repo_id(spec.name) : root.requirement->repo);
         }
     }
-    sweep(destination, options);
-    return Installation(services, destination, options, std::string(plain_install)).run(roots);
+    sweep(destination, options.common);
+    return Installation(services, destination, options.common, std::string(plain_install)).run(roots);
 }
 
 std::vector<InstalledKernel> install_pinned(Services& services, const PinnedInstall& request,

@@ -32,7 +32,8 @@ struct InstalledKernel {
     bool changed = false;
 };
 
-struct SpecInstallOptions : InstallOptions {
+struct SpecInstallOptions {
+    InstallOptions common;
     /// Asks the hub, even if an installation satisfies the spec.
     bool upgrade = false;
     /// Also links the Python package that the catalog says the kernel stands in for.

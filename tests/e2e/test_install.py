@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.builds import build_files, release_files, write_files
-from support.cli import DEAD_HUB
+from support.caches import without_privileges
+from support.cli import DEAD_HUB, KHUB
 from support.user import CPU
 
 
@@ -188,11 +189,20 @@ def test_a_copy_outlives_the_cache(user):
     user.offer("acme/gelu")
     user.install("acme/gelu", "--link-mode", "copy")
     shutil.rmtree(user.khub.cache)
-    assert user.install("acme/gelu", "--hub", DEAD_HUB)["changed"] is False
+    for surroundings in ({}, {"LD_LIBRARY_PATH": "/opt/lib", "HF_HUB_CACHE": user.khub.cwd}):
+        assert user.install("acme/gelu", "--hub", DEAD_HUB, env=surroundings)["changed"] is False
     assert user.venv.run("import gelu; print(gelu.VERSION)") == "1"
     user.khub("verify")
     next((user.venv.site / "gelu").glob(f"**/{CPU}/__init__.py")).write_text("x = 1")
     assert "__init__.py" in user.khub("verify", status=5).err
+
+
+def test_a_read_only_environment_works_among_other_libraries(user):
+    user.offer("acme/gelu")
+    user.install("acme/gelu")
+    user.khub.run("chmod", "-R", "a-w", user.venv.site)
+    command = without_privileges(KHUB, "install", "acme/gelu")
+    assert "Kept" in user.khub.run(*command, env={"LD_LIBRARY_PATH": "/opt/lib"}).out
 
 
 def test_verify_finds_an_edit_and_install_repairs_it(user):

@@ -60,7 +60,8 @@ def test_one_variant_of_many_loads_offline_after_python_listed_them_all(
     khub.use_hub(plain_hub.url)
     plain_hub.add("acme/gelu", release_files("gelu", ["torch-cpu", "torch-cuda", "torch-rocm"]))
     venv = environments.real("kernels")
-    load = "import kernels; print(kernels.get_kernel('acme/gelu', version=1, backend='cpu').VARIANT)"
+    get = "kernels.get_kernel('acme/gelu', version=1, backend='cpu')"
+    load = f"import kernels; print({get}.VARIANT)"
     assert venv.run(load, khub.env) == "torch-cpu"
     khub("install", "acme/gelu", "--python", venv.path, "--backend", "cpu")
     plain_hub.requests.clear()

@@ -3,20 +3,32 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/json.hpp"
 #include "base/khub_version.hpp"
 #include "base/process.hpp"
+#include "environment/link_record.hpp"
 #include "environment/python_environment.hpp"
 #include "workflow/link_check.hpp"
 
 namespace khub {
+namespace {
+
+/// For noticing a change. OpenSSL's start would cost a run with nothing to do a quarter of its
+/// time.
+std::string short_hash(const std::string& text) {
+    return fmt::format("{:016x}", std::hash<std::string>()(text));
+}
+
+}  // namespace
 
 Value ChosenBuild::link_details() const {
     const std::string needs = Metadata{.needs = build.needs}.to_text();
     return Value::object({{"files_hash", build.files_hash},
                           {"metadata_sha256", build.metadata_sha256},
                           {"signer", build.signer},
+                          {"policy", policy},
                           {"needs", parse_json(needs, metadata_file)},
                           {"examination", examination.to_value()}});
 }
@@ -98,17 +110,15 @@ void BuildChooser::recall(const Offer& offer, std::vector<Candidate>& candidates
 
 ChosenBuild BuildChooser::untried(const Release& release, const Build& expected,
                                   const Store& store) const {
-    const std::string policy = services_.trust().fingerprint(release.repo);
     return {.release = {release.repo, release.version, release.revision, release.commit},
             .build = expected,
             .folder = store.build_folder({release.repo, release.commit, expected.variant}),
-            .fingerprint = fmt::format(
-                "{:016x}",
-                std::hash<std::string>()(join({software_, policy, release.revision}, "\n")))};
+            .policy = short_hash(services_.trust().fingerprint(release.repo) + release.revision),
+.fingerprint = short_hash(software_)};
 }
 
 std::string BuildChooser::memo_key_of(const ChosenBuild& untried) const {
-    return join({untried.folder, untried.build.signer, untried.fingerprint, hardware_,
+    return join({untried.folder, untried.build.signer, untried.policy, untried.fingerprint, hardware_,
                  destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
                 "\n");
 }
@@ -117,8 +127,12 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
     const PythonEnvironment* python = linked_python();
     auto link = python != nullptr ? find_link(*python, chosen.release.repo) : std::nullopt;
     if (!link || link->build.commit != chosen.release.commit ||
-        link->build.variant != chosen.build.variant || link->fingerprint != chosen.fingerprint ||
-        !link_staleness(*link).empty()) {
+        link->build.variant != chosen.build.variant ||
+        link->details.optional_string("policy") != chosen.policy) {
+        return false;
+    }
+    const std::vector<StampedFile> stamps = std::exchange(link->stamps, {});
+    if (!link_staleness(*link).empty()) {
         return false;
     }
     const auto linked = release_of(*link);
@@ -136,9 +150,16 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
     chosen.build = linked->builds.front();
     chosen.build.signer = signer;
     chosen.examination = Examination::from_value(link->details.at("examination"));
-    chosen.examination.stamps = link->stamps;
+    chosen.examination.stamps = stamps;
+    chosen.link_is_current = link->fingerprint == chosen.fingerprint &&
+                             std::all_of(stamps.begin(), stamps.end(), [](const StampedFile& file) {
+                                 return stamp_of(file.path) == file.stamp;
+                             });
     // The link may have been made on another machine. The archs that were found still hold.
     chosen.examination.device_code = {};
+    if (!is_folder(chosen.folder)) {
+        chosen.folder = link->build.folder;  // A copy goes by the place that it was made from.
+    }
     chosen.link = std::move(link);
     return true;
 }
@@ -155,7 +176,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
                                           chosen.examination);
         return chosen.candidate.usable();
     };
-    if (take_from_link(chosen, store)) {
+    if (take_from_link(chosen, store) && chosen.link_is_current) {
         // Asking the plugin again would tell nothing new.
         const bool is_as_ranked = chosen.build.needs == expected.needs &&
                                   (expected.needs.archs || !chosen.examination.archs);
@@ -169,6 +190,22 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
 
     const std::string memo_key = memo_key_of(chosen);
     const auto recalled = recall_examination(memo_key);
+    const auto examine_in = [&](const fs::path& folder) {
+        chosen.examination = recalled ? *recalled
+                                      : examine(services_.backends(), destination_, chosen.build,
+                                                folder, check_links_);
+        if (!recalled) {
+            remember_examination(memo_key, chosen.examination);
+        }
+        return judge();
+    };
+    if (chosen.link) {
+        // Only its surroundings changed, as when an image first runs beside a driver.
+        examine_in(chosen.link->mode == LinkMode::copy
+                       ? chosen.link->location / copy_folder(0, chosen.link->build)
+                       : chosen.folder);
+        return chosen;
+    }
     if (recalled) {
         chosen.examination = *recalled;
         if (!judge()) {
@@ -188,12 +225,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
     FetchOptions fetch = terms.fetch;
     fetch.accept = [&](const fs::path& folder, const Build& verified) {
         chosen.build = verified;
-        if (!recalled) {
-            chosen.examination =
-                examine(services_.backends(), destination_, verified, folder, check_links_);
-            remember_examination(memo_key, chosen.examination);
-        }
-        return judge();
+        return examine_in(folder);
     };
     chosen.fetched = fetch_with(services_, release, expected, fetch).is_new;
     return chosen;

@@ -19,10 +19,14 @@ struct ChosenBuild {
     fs::path folder;
     Candidate candidate;
     Examination examination;
-    /// For `Link::fingerprint`.
+    /// Stands for the trust policy that it passed.
+    std::string policy;
+    /// For `Link::fingerprint`: stands for how its links were checked.
     std::string fingerprint;
-    /// The link that already holds it, if one does and nothing has changed since.
+    /// The link that already holds it, whole, if one does.
     std::optional<Link> link;
+    /// Whether nothing around that link has changed since it was made.
+    bool link_is_current = false;
     bool fetched = false;
 
     /// For `Link::details`.

@@ -1,6 +1,7 @@
 #include "workflow/install/installation.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -200,7 +201,7 @@ Link Installation::link_for(std::size_t index) const {
               .names = node.wanted.names,
               .fingerprint = chosen.fingerprint,
               .stamps = chosen.examination.stamps,
-              .details = chosen.link ? chosen.link->details : chosen.link_details()};
+              .details = chosen.link_is_current ? chosen.link->details : chosen.link_details()};
     if (node.wanted.folder) {
         link.install_arguments = {fs::absolute(*node.wanted.folder).lexically_normal()};
     } else if (const auto& hub = services_.flags().hub) {
@@ -226,7 +227,9 @@ InstalledKernel Installation::link(std::size_t index) const {
     if (python == nullptr) {
         return installed;
     }
-    if (chosen.link && already_serves(*chosen.link, installed.link)) {
+    const bool serves = chosen.link && already_serves(*chosen.link, installed.link);
+    // A link that only has to note new surroundings works as it is where it cannot be written.
+    if (serves && (chosen.link_is_current || access(chosen.link->location.c_str(), W_OK) != 0)) {
         installed.link.module = chosen.link->module;
         installed.link.location = chosen.link->location;
         installed.link.names = chosen.link->names;
@@ -236,7 +239,7 @@ InstalledKernel Installation::link(std::size_t index) const {
         const LinkOutcome outcome = make_link(*python, installed.link);
         installed.link.module = outcome.module;
         installed.linked = outcome.linked();
-        installed.changed |= outcome.changed;
+        installed.changed |= outcome.changed && !serves;
         if (outcome.linked()) {
             installed.link.location = python->install_folder() / outcome.module;
         } else if (node.wanted.direct) {
