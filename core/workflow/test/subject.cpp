@@ -13,7 +13,7 @@ namespace {
 
 Link install_unlinked(Services& services, const Spec& spec, const Destination& destination) {
     SpecInstallOptions options;
-    options.no_link = true;
+    options.common.no_link = true;
     Link link = install_specs(services, {spec}, destination, options).front().link;
     link.mode = LinkMode::cache;
     return link;
