@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fmt/format.h>
 
+#include <type_traits>
 #include <vector>
 
 #include "base/atomic_file.hpp"
@@ -26,8 +27,9 @@ SharedLibrary open_libarchive() {
     }
 }
 
-#define KHUB_ARCHIVE_FUNCTION(name) \
-    decltype(archive_##name)* name = library.require<decltype(archive_##name)>("archive_" #name)
+#define KHUB_ARCHIVE_FUNCTION(name)                     \
+    std::add_pointer_t<decltype(archive_##name)> name = \
+        library.require<decltype(archive_##name)>("archive_" #name)
 
 /// Opened on first use: linking it would slow down every start.
 struct Libarchive {

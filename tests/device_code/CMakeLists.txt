@@ -1,7 +1,7 @@
 # A plugin exports only its C ABI, so the tests get its readers as a library.
 add_library(khub_device_code STATIC "${PROJECT_SOURCE_DIR}/plugins/cuda/fatbin.cpp"
             "${PROJECT_SOURCE_DIR}/plugins/rocm/offload_bundle.cpp")
-khub_use_precompiled_header(khub_device_code)
+target_link_libraries(khub_device_code PRIVATE fmt::fmt)
 target_link_libraries(khub_device_code PUBLIC khub_plugin_sdk lz4 z zstd)
 
 khub_unit_tests(device_code khub_device_code)
