@@ -8,14 +8,13 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <utility>
 #include <vector>
 
 namespace khub {
 namespace {
 
-/// Work that is done sooner than this is not worth a thread for each part.
-constexpr std::chrono::milliseconds patience(2);
+/// Two threads start at once. Work that they finish within this time is not worth any more.
+constexpr std::chrono::milliseconds patience(5);
 
 /// Starts up to `count` threads; with fewer, the same work only takes longer.
 std::vector<std::thread> start_threads(std::size_t count, const std::function<void()>& run) {
@@ -56,19 +55,14 @@ void parallel_for(std::size_t count, std::size_t threads,
     const std::size_t wanted = std::min(count, threads);
     std::mutex mutex;
     std::condition_variable ended;
-    auto watcher = start_threads(wanted > 1 ? 1 : 0, [&] {
+    auto partner = start_threads(wanted > 1 ? 1 : 0, take_work);
+    auto watcher = start_threads(wanted > 2 ? 1 : 0, [&] {
         std::unique_lock lock(mutex);
-        for (std::size_t seen = 1;
-             !ended.wait_for(lock, patience, [&] { return next >= count; });) {
-            // Quick parts come by the handful in that time; then this thread is all that they cost.
-            constexpr std::size_t quick_pace = 3;
-            if (const std::size_t now = next; now < std::exchange(seen, now) + quick_pace) {
-                lock.unlock();
-                auto workers = start_threads(wanted - 2, take_work);
-                take_work();
-                join_all(workers);
-                return;
-            }
+        if (!ended.wait_for(lock, patience, [&] { return next >= count; })) {
+            lock.unlock();
+            auto others = start_threads(wanted - 3, take_work);
+            take_work();
+            join_all(others);
         }
     });
     take_work();
@@ -76,6 +70,7 @@ void parallel_for(std::size_t count, std::size_t threads,
         const std::scoped_lock lock(mutex);
         ended.notify_one();
     }
+    join_all(partner);
     join_all(watcher);
     for (const std::exception_ptr& failure : failures) {
         if (failure) {

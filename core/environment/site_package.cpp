@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -63,9 +64,10 @@ void swap_in(const fs::path& staged, const fs::path& place) {
     throw os_error("replace", place.string(), errno);
 }
 
-fs::path place_of(const EmbeddedFile& file) {
-    const fs::path source = file.name;
-    return source.parent_path().filename() == "stubs" ? "__init__.py" : "_khub" / source.filename();
+std::string place_of(const EmbeddedFile& file) {
+    return contains(file.name, "/stubs/")
+               ? "__init__.py"
+               : fmt::format("_khub/{}", file.name.substr(file.name.rfind('/') + 1));
 }
 
 }  // namespace
@@ -132,17 +134,23 @@ void StagedPackage::commit() {
 }
 
 std::string loader_identity() {
-    std::size_t identity = 0;
-    for (const EmbeddedFile& file : python_loader_files()) {
-        identity = identity * 31 + std::hash<std::string_view>{}(file.content);
-    }
-    return fmt::format("{:016x}", identity);
+    static const std::string identity = [] {
+        std::size_t hash = 0;
+        for (const EmbeddedFile& file : python_loader_files()) {
+            hash = hash * 31 + std::hash<std::string_view>{}(file.content);
+        }
+        return fmt::format("{:016x}", hash);
+    }();
+    return identity;
 }
 
 bool is_package_whole(const fs::path& location, const SiteDistribution& distribution) {
+    // Every run asks this of every link, so the folder's long path is walked only once.
+    const File folder(open(location.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     return is_file(location.parent_path() / distribution.info_folder() / "RECORD") &&
            std::ranges::all_of(python_loader_files(), [&](const EmbeddedFile& file) {
-               return is_file(location / place_of(file));
+               struct stat status{};
+               return fstatat(folder.descriptor(), place_of(file).c_str(), &status, 0) == 0;
            });
 }
 

@@ -24,10 +24,9 @@ std::optional<int> parse_major(std::string_view text) {
 }
 
 Error bad_range(std::string_view text) {
-    Error error =
-        Error(Errc::invalid_input,
-              fmt::format("`{}` is not a version or a range of versions", text))
-            .with_note("a kernel's version is one whole number, as in `2` or `>=2,<4`");
+    Error error = Error(Errc::invalid_input,
+                        fmt::format("`{}` is not a version or a range of versions", text))
+                      .with_note("a kernel's version is one whole number, as in `2` or `>=2,<4`");
     if (const auto version = version_of_branch(text)) {
         return error.with_hint(fmt::format("write `{}`, without the `v`", *version));
     }

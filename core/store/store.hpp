@@ -88,7 +88,8 @@ public:
     /// Call this before finding or staging the build, so that a `gc` at the same moment spares it.
     /// Writes nothing if the use is already on record, or the cache is read-only.
     void add_use(const BuildKey& key, const BuildUse& use) const;
-    /// The uses that still hold, but for this process's own whose witness no longer names the build.
+    /// The uses that still hold, but for this process's own whose witness no longer names the
+    /// build.
     [[nodiscard]] std::vector<BuildUse> uses(const BuildKey& key) const;
 
     /// Small files kept for a repository, such as its last known advisories. `name` is a plain file

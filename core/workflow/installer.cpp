@@ -38,7 +38,8 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
         }
     }
     sweep(destination, options.common);
-    return Installation(services, destination, options.common, std::string(plain_install)).run(roots);
+    return Installation(services, destination, options.common, std::string(plain_install))
+        .run(roots);
 }
 
 std::vector<InstalledKernel> install_pinned(Services& services, const PinnedInstall& request,

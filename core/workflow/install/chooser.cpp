@@ -114,13 +114,14 @@ ChosenBuild BuildChooser::untried(const Release& release, const Build& expected,
             .build = expected,
             .folder = store.build_folder({release.repo, release.commit, expected.variant}),
             .policy = short_hash(services_.trust().fingerprint(release.repo) + release.revision),
-.fingerprint = short_hash(software_)};
+            .fingerprint = short_hash(software_)};
 }
 
 std::string BuildChooser::memo_key_of(const ChosenBuild& untried) const {
-    return join({untried.folder, untried.build.signer, untried.policy, untried.fingerprint, hardware_,
-                 destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
-                "\n");
+    return join(
+        {untried.folder, untried.build.signer, untried.policy, untried.fingerprint, hardware_,
+         destination_.python != nullptr ? destination_.python->interpreter() : fs::path()},
+        "\n");
 }
 
 bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const {
