@@ -125,7 +125,36 @@ struct Backends::State {
             .with_hint(fmt::format("put `{}` in a folder on KHUB_PLUGIN_PATH", plugin_file(name)));
     }
 
+    /// The kernels of a project mostly have the same variants, built for the same archs.
+    struct Judged {
+        BuildNeeds needs;
+        Target target;
+        Fit fit;
+    };
+
+    std::optional<Fit> recall(std::string_view variant, const BuildNeeds& needs,
+                              const Target& target) {
+        const std::scoped_lock lock(mutex);
+        const auto found = last_judged.find(variant);
+        if (found == last_judged.end() || found->second.needs != needs ||
+            found->second.target != target) {
+            return std::nullopt;
+        }
+        return found->second.fit;
+    }
+
+    void remember(std::string_view variant, Judged judged) {
+        // The registry lives long, and sees names without end.
+        constexpr std::size_t most = 256;
+        const std::scoped_lock lock(mutex);
+        if (last_judged.size() >= most) {
+            last_judged.clear();
+        }
+        last_judged.insert_or_assign(std::string(variant), std::move(judged));
+    }
+
     std::mutex mutex;
+    std::map<std::string, Judged, std::less<>> last_judged;
     std::map<std::string, Plugin, std::less<>> plugins;
     std::map<std::string, Probe, std::less<>> probes;
 };
@@ -192,6 +221,9 @@ std::vector<Error> Backends::problems() const {
 }
 
 Fit Backends::judge(std::string_view variant, const BuildNeeds& needs, const Target& target) const {
+    if (auto known = state_->recall(variant, needs, target)) {
+        return std::move(*known);
+    }
     Fit fit = require(target.kind()).judge(variant, needs, target);
     if (target.has_host() && !needs.floors.empty()) {
         Fit of_host = host().judge(variant, needs, target.host());
@@ -200,6 +232,7 @@ Fit Backends::judge(std::string_view variant, const BuildNeeds& needs, const Tar
             add_unique(fit.assumptions, std::move(assumption));
         }
     }
+    state_->remember(variant, {needs, target, fit});
     return fit;
 }
 

@@ -259,6 +259,11 @@ bool Value::operator==(const Value& other) const {
     if (!is_object()) {
         return children_ == other.children_;
     }
+    // Objects of one origin have one order, which spares the sorting.
+    if (std::equal(children_.begin(), children_.end(), other.children_.begin(),
+                   [](const Value& a, const Value& b) { return a.key_ == b.key_; })) {
+        return children_ == other.children_;
+    }
     const auto by_key = [](const Value& object) {
         std::vector<const Value*> sorted;
         for (const Value& member : object.children_) {

@@ -66,7 +66,7 @@ def test_a_second_install_asks_nothing_and_writes_nothing(user, flags):
 
 
 def name_of(request):
-    """`resolve:metadata.json`, or `tree:build`; the later pages of a listing are all `next page`."""
+    """`resolve:metadata.json`, or `tree:build`; a listing's later pages are all `next page`."""
     if "cursor" in request.query:
         return "next page"
     if request.route == "tree":

@@ -104,11 +104,11 @@ TEST_CASE_FIXTURE(LinkFixture, "of two majors the direct one is linked, in eithe
 TEST_CASE_FIXTURE(LinkFixture, "a link stays until its last owner lets go") {
     Link wanted = link("acme/gelu");
     add(wanted);
-    wanted.owners = {"/work/project"};
+    wanted.owners = {"/srv/project"};
     add(wanted);
     const Link made = read_link(environment(), "gelu").value();
-    CHECK_FALSE(release_link(environment(), made, "/work/stranger"));
-    CHECK_FALSE(release_link(environment(), made, "/work/project"));
+    CHECK_FALSE(release_link(environment(), made, "/srv/stranger"));
+    CHECK_FALSE(release_link(environment(), made, "/srv/project"));
     CHECK(python("import gelu; print(gelu.answer)") == "42");
     CHECK(release_link(environment(), made, plain_install));
     CHECK(list_folder(site).empty());

@@ -90,8 +90,8 @@ TEST_CASE_FIXTURE(LinkFixture, "a link without its cache names the command that 
     std::string repair = "khub install acme/gelu@2";
     SUBCASE("of a plain install") {}
     SUBCASE("of a project") {
-        wanted.owners = {"/work/my project"};
-        repair = "khub sync -C '/work/my project'";
+        wanted.owners = {"/srv/my project"};
+        repair = "khub sync -C '/srv/my project'";
     }
     add(wanted);
     remove_tree(root / "cache");

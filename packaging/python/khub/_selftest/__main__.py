@@ -48,7 +48,7 @@ def _form_to_call(builtin: Signature, own: Signature) -> Signature | None:
     return own if own == builtin.returning() else None
 
 
-class Session:
+class TestRun:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
         self._is_torch = job["framework"] == "torch"
@@ -105,11 +105,11 @@ def _run(job: dict[str, Any], events: Path) -> None:
     # Its default action ends the process, also in the middle of native code.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.alarm(job["timeout"])
-    session = Session(job)
-    for name in session.remaining():
+    test_run = TestRun(job)
+    for name in test_run.remaining():
         report(operation=name)
         signal.alarm(job["timeout"])
-        status, detail = session.test(name)
+        status, detail = test_run.test(name)
         report(operation=name, status=status, detail=detail)
         if status == "failed":
             return
