@@ -73,7 +73,7 @@ std::optional<fs::path> installation_of(const fs::path& root, const std::string&
 
 std::optional<fs::path> next_in_path(const fs::path& root, const fs::path& shim) {
     for (const std::string& entry : split(get_variable("PATH").value_or(""), ':')) {
-        const fs::path program = fs::path(entry.empty() ? "." : entry) / shim.filename();
+        fs::path program = fs::path(entry.empty() ? "." : entry) / shim.filename();
         std::error_code absent;
         if (!fs::equivalent(program, shim, absent) &&
             !fs::equivalent(program.parent_path(), root / "shims", absent) &&
@@ -99,7 +99,7 @@ std::optional<fs::path> behind_pyenv_shim(const fs::path& shim) {
         if (!folder) {
             return std::nullopt;
         }
-        if (const fs::path program = *folder / "bin" / shim.filename(); is_file(program)) {
+        if (fs::path program = *folder / "bin" / shim.filename(); is_file(program)) {
             return program;
         }
     }

@@ -27,9 +27,11 @@ SharedLibrary open_libarchive() {
     }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared.
 #define KHUB_ARCHIVE_FUNCTION(name)                     \
     std::add_pointer_t<decltype(archive_##name)> name = \
         library.require<decltype(archive_##name)>("archive_" #name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Opened on first use: linking it would slow down every start.
 struct Libarchive {

@@ -219,7 +219,7 @@ private:
             terms.at_worst = Verdict::yes;
         }
         if (refusal) {
-            throw *refusal;
+            throw Error(*refusal);
         }
         return std::nullopt;
     }
