@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <future>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
@@ -103,10 +102,6 @@ Identity verify_keyless(const Bundle& bundle, std::string_view artifact, const T
     if (bundle.certificate.empty()) {
         throw Error(Errc::untrusted, "it was made with a key, and names no identity");
     }
-    // The witnesses take as long as the certificate and the signature, and need neither.
-    auto hearing = std::async(std::launch::async | std::launch::deferred, [&] {
-        return hear_witnesses(bundle, artifact, bundle.certificate, root);
-    });
     const Certificate leaf = Certificate::from_der(bundle.certificate);
     if (!is_signed_by(bundle, artifact, leaf.public_key())) {
         throw Error(Errc::integrity, "it does not verify under its certificate's key");
@@ -115,7 +110,7 @@ Identity verify_keyless(const Bundle& bundle, std::string_view artifact, const T
         throw Error(Errc::integrity, "its certificate is not one for signing code");
     }
 
-    const Testimony testimony = hearing.get();
+    const Testimony testimony = hear_witnesses(bundle, artifact, bundle.certificate, root);
     if (!testimony.times.empty()) {
         check_certificate_timestamp(leaf, check_chain(leaf, testimony.times, root), root);
     }
