@@ -84,6 +84,10 @@ Store store_of(const LinkedBuild& build, Reporter& reporter) {
     return {root, reporter};
 }
 
+bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {
+    return left.repo == right.repo && left.commit == right.commit && left.variant == right.variant;
+}
+
 bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
     if (requirement.revision) {
         return *requirement.revision == build.revision || *requirement.revision == build.commit;

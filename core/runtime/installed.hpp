@@ -32,4 +32,7 @@ Store store_of(const LinkedBuild& build, Reporter& reporter);
 /// Whether a build is of the version or revision that is required. Its repository is not compared.
 bool satisfies(const LinkedBuild& build, const Requirement& requirement);
 
+/// Not by folder: a link with copies outlives the place of the cache that it came from.
+bool is_same_build(const LinkedBuild& left, const LinkedBuild& right);
+
 }  // namespace khub

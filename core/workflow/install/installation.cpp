@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "base/process.hpp"
 #include "environment/alias.hpp"
+#include "runtime/installed.hpp"
 #include "workflow/install/python_depends.hpp"
 
 namespace khub {
@@ -25,10 +26,6 @@ bool answers(const Release& release, const Requirement& requirement) {
                                 : release.version && requirement.versions.allows(*release.version);
 }
 
-bool same_build(const LinkedBuild& a, const LinkedBuild& b) {
-    return a.repo == b.repo && a.commit == b.commit && a.variant == b.variant;
-}
-
 /// Whether writing `wanted` would change nothing that an import or an uninstall could notice.
 bool already_serves(const Link& existing, const Link& wanted) {
     const auto has_all = [](const Strings& have, const Strings& need) {
@@ -38,7 +35,8 @@ bool already_serves(const Link& existing, const Link& wanted) {
     return existing.mode == wanted.mode && (existing.direct || !wanted.direct) &&
            has_all(existing.owners, wanted.owners) && has_all(existing.names, wanted.names) &&
            std::is_permutation(existing.dependencies.begin(), existing.dependencies.end(),
-                               wanted.dependencies.begin(), wanted.dependencies.end(), same_build);
+                               wanted.dependencies.begin(), wanted.dependencies.end(),
+                               is_same_build);
 }
 
 }  // namespace
@@ -74,7 +72,7 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
         const LinkedBuild build = linked_build(nodes_[index]);
         if (std::any_of(installed.begin(), installed.end(), [&build](const InstalledKernel& one) {
-                return same_build(one.link.build, build);
+                return is_same_build(one.link.build, build);
             })) {
             continue;
         }

@@ -6,6 +6,7 @@
 
 #include "environment/link_record.hpp"
 #include "resolve/name_rules.hpp"
+#include "runtime/installed.hpp"
 #include "workflow/project/locked_builds.hpp"
 #include "workflow/release_reader.hpp"
 
@@ -33,11 +34,6 @@ bool is_locked(const Lock& lock, const Link& link) {
         return kernel.release.repo.same_as(link.build.repo) &&
                kernel.release.version == link.build.version;
     });
-}
-
-bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {
-    // Not by folder: a link with copies outlives the place of the cache that it came from.
-    return left.repo == right.repo && left.commit == right.commit && left.variant == right.variant;
 }
 
 /// One run of `sync` over a lock.
