@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace khub {
+
+/// One reader of input that others wrote.
+struct FuzzTarget {
+    std::string_view name;
+    /// May refuse its input with an `Error` or a `Refusal`. Any other exception is a finding.
+    void (*read)(std::string_view input);
+    /// Inputs that `read` accepts. Files are named from the repository's root.
+    Strings (*seeds)();
+};
+
+std::vector<FuzzTarget> text_fuzz_targets();
+std::vector<FuzzTarget> binary_fuzz_targets();
+std::vector<FuzzTarget> all_fuzz_targets();
+
+/// Throws `std::logic_error`, which is a finding, unless `holds`.
+void require_property(bool holds, const char* property);
+
+/// For what was just written, a refusal is a finding too.
+template <typename Read>
+auto read_back(const Read& read) {
+    try {
+        return read();
+    } catch (const std::exception& error) {
+        require_property(false, error.what());
+        throw;
+    }
+}
+
+}  // namespace khub
