@@ -1,6 +1,7 @@
 """The packages, each installed far from the checkout and used for the main job."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -95,3 +96,16 @@ def test_the_debian_package_works_and_names_what_it_needs(khub, dist, environmen
     assert all(name in depends for name in ("libarchive13", "libcurl4", "libssl3", "libc6"))
     for file in ("lib/python3/dist-packages/khub/__init__.py", "share/man/man1/khub.1"):
         assert (root / "usr" / file).is_file()
+
+
+@pytest.mark.full
+@pytest.mark.timeout(7200)
+def test_pip_builds_and_installs_from_a_git_url(khub, environments, tmp_path):
+    clone, venv = tmp_path / "clone", environments.empty()
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    # With the user's own variables: pip has to fetch the build backend.
+    pip = [sys.executable, "-m", "pip", "--python", venv.python]
+    subprocess.run([*pip, "install", "--no-cache-dir", f"git+file://{clone}"], check=True)
+    shutil.rmtree(clone)
+    publish_install_and_import(khub, venv.path / "bin/khub", venv)
+    assert venv.run("import khub; print(khub.load('acme/gelu').VERSION)") == "1"
