@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include "base/json.hpp"
+#include "base/quick_hash.hpp"
 
 extern char** environ;
 
@@ -78,8 +79,7 @@ ProbeCache::ProbeCache(const fs::path& folder, const Backend& backend) {
              {"cgroup", read_file_if_exists("/proc/self/cgroup")},
              {"variables", values},
              {"files", identities_of({backend.path().string(), "/etc/ld.so.cache"})}});
-        file_ = folder /
-                fmt::format("{}-{:016x}.json", backend.name(), std::hash<std::string>()(setting));
+        file_ = folder / fmt::format("{}-{}.json", backend.name(), quick_hash_hex(setting));
     } catch (const Error&) {
         file_.clear();
     }

@@ -12,6 +12,7 @@
 #include "base/embedded.hpp"
 #include "base/error.hpp"
 #include "base/liveness.hpp"
+#include "base/quick_hash.hpp"
 #include "environment/import_path.hpp"
 #include "format/metadata.hpp"
 
@@ -135,9 +136,9 @@ void StagedPackage::commit() {
 
 std::string loader_identity() {
     static const std::string identity = [] {
-        std::size_t hash = 0;
+        std::uint64_t hash = 0;
         for (const EmbeddedFile& file : python_loader_files()) {
-            hash = hash * 31 + std::hash<std::string_view>{}(file.content);
+            hash = hash * 31 + quick_hash(file.content);
         }
         return fmt::format("{:016x}", hash);
     }();

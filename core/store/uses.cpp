@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/liveness.hpp"
+#include "base/quick_hash.hpp"
 
 namespace khub {
 namespace {
@@ -95,10 +96,8 @@ std::vector<UseRecord> read_use_records(const RepoLayout& layout, const RepoId& 
 void Store::add_use(const BuildKey& key, const BuildUse& use) const {
     const RepoLayout layout(*this, key.repo);
     const BuildUse absolute{use.kind, use.witness.empty() ? fs::path() : fs::absolute(use.witness)};
-    // Not SHA-256, whose first use costs a run with nothing to do a millisecond.
-    const fs::path file =
-        layout.uses() / fmt::format("{}.{:016x}.json", record_name(key),
-                                    std::hash<std::string>()(absolute.witness.native()));
+    const fs::path file = layout.uses() / fmt::format("{}.{}.json", record_name(key),
+                                                      quick_hash_hex(absolute.witness.native()));
     if (path_exists(file) && hear(absolute, key) == Testimony::names_it) {
         return;
     }

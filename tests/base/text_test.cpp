@@ -2,6 +2,7 @@
 
 #include "base/encoding.hpp"
 #include "base/hash.hpp"
+#include "base/quick_hash.hpp"
 #include "base/version.hpp"
 #include "support/errors.hpp"
 
@@ -14,6 +15,14 @@ TEST_CASE("control sequences do not survive printing, and other text does") {
                     "31m") == "\\xc2\\x9b31m");
     CHECK(printable("\xc0\x9b \xe2\x80") == "\\xc0\\x9b \\xe2\\x80");
     CHECK(printable("größe 日本\n") == "größe 日本\n");
+}
+
+TEST_CASE("quick hashes keep the values that caches and links have stored") {
+    CHECK(quick_hash_hex("") == "553e93901e462a6e");
+    CHECK(quick_hash_hex("a") == "454ddee488c1ed6b");
+    CHECK(quick_hash_hex("8 bytes.") == "69634fd7d35b42d4");
+    CHECK(quick_hash_hex("/srv/app/khub.lock") == "69a0c866f4ef1449");
+    CHECK(quick_hash_hex("größe\xff") == "61ad5e2d3e11657e");
 }
 
 TEST_CASE("a suggestion is made only for a near miss") {

@@ -8,20 +8,12 @@
 #include "base/json.hpp"
 #include "base/khub_version.hpp"
 #include "base/process.hpp"
+#include "base/quick_hash.hpp"
 #include "environment/link_record.hpp"
 #include "environment/python_environment.hpp"
 #include "workflow/link_check.hpp"
 
 namespace khub {
-namespace {
-
-/// For noticing a change. OpenSSL's start would cost a run with nothing to do a quarter of its
-/// time.
-std::string short_hash(const std::string& text) {
-    return fmt::format("{:016x}", std::hash<std::string>()(text));
-}
-
-}  // namespace
 
 Value ChosenBuild::link_details() const {
     const std::string needs = Metadata{.needs = build.needs}.to_text();
@@ -110,11 +102,12 @@ void BuildChooser::recall(const Offer& offer, std::vector<Candidate>& candidates
 
 ChosenBuild BuildChooser::untried(const Release& release, const Build& expected,
                                   const Store& store) const {
-    return {.release = {release.repo, release.version, release.revision, release.commit},
-            .build = expected,
-            .folder = store.build_folder({release.repo, release.commit, expected.variant}),
-            .policy = short_hash(services_.trust().fingerprint(release.repo) + release.revision),
-            .fingerprint = short_hash(software_)};
+    return {
+        .release = {release.repo, release.version, release.revision, release.commit},
+        .build = expected,
+        .folder = store.build_folder({release.repo, release.commit, expected.variant}),
+        .policy = quick_hash_hex(services_.trust().fingerprint(release.repo) + release.revision),
+        .fingerprint = quick_hash_hex(software_)};
 }
 
 std::string BuildChooser::memo_key_of(const ChosenBuild& untried) const {

@@ -6,6 +6,7 @@
 
 #include "backend/backends.hpp"
 #include "base/json.hpp"
+#include "base/quick_hash.hpp"
 #include "resolve/name_rules.hpp"
 #include "workflow/link_check.hpp"
 
@@ -53,8 +54,7 @@ InstallPlan plan_for(const Backends& backends, const Machine& machine, const Bui
 
 fs::path memo_file(const std::string& key) {
     // The file holds the whole key, so this hash need not be a strong one.
-    return Settings::memo_folder() / "examined-v1" /
-           fmt::format("{:016x}.json", std::hash<std::string>()(key));
+    return Settings::memo_folder() / "examined-v1" / (quick_hash_hex(key) + ".json");
 }
 
 }  // namespace
