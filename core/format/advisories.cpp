@@ -52,13 +52,13 @@ std::string Yank::describe(const RepoId& repo) const {
 
 Advisories Advisories::parse(std::string_view text, std::string_view origin) {
     if (text.size() > max_advisories_bytes) {
-        throw Error(Errc::invalid_input, fmt::format("`{}` is larger than {}", origin,
-                                                     format_size(max_advisories_bytes)));
+        throw Error(Errc::invalid_input,
+                    fmt::format("{} is larger than {}", origin, format_size(max_advisories_bytes)));
     }
     const Value document = parse_json(text, origin);
     if (const auto format = document.at("format").as_integer(); format != advisories_format) {
         throw Error(Errc::invalid_input,
-                    fmt::format("`{}` has format {}, and this khub reads format {}", origin, format,
+                    fmt::format("{} has format {}, and this khub reads format {}", origin, format,
                                 advisories_format))
             .with_hint("it was written by a newer khub: upgrade");
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/toml.hpp"
+#include "format/optional_format.hpp"
 #include "format/schema.hpp"
 
 namespace khub {
@@ -61,6 +62,7 @@ BackendTable Manifest::backend_table(const std::string& backend) const {
 
 PackageTable PackageTable::parse(std::string_view text, std::string_view origin) {
     const Value document = parse_toml(text, origin);
+    require_first_format(document, "this project file");
     PackageTable package;
     const Value* table = document.find("package");
     if (table == nullptr) {

@@ -7,6 +7,7 @@
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "format/optional_format.hpp"
 
 namespace khub {
 namespace {
@@ -71,6 +72,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
         needs.kernel_depends.push_back(read_kernel_dependency(entry));
     }
     if (const Value* ours = document.find("khub")) {
+        require_first_format(*ours, "this build");
         if (const Value* predicate = ours->find("requires")) {
             needs.predicate = *predicate;
         }

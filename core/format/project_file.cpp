@@ -164,7 +164,7 @@ ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
     ProjectFile project;
     if (tables != nullptr) {
         tables->refuse_unknown_keys(
-            {"dependencies", "targets", "hub", "hubs", "catalogs", "trust", "package"});
+            {"format", "dependencies", "targets", "hub", "hubs", "catalogs", "trust", "package"});
         read_targets(*tables, project);
         for (const Value& entry : tables->members_or_empty("dependencies")) {
             ProjectDependency dependency = read_dependency(entry);

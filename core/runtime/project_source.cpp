@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/toml.hpp"
+#include "format/optional_format.hpp"
 
 namespace khub {
 namespace {
@@ -38,6 +39,9 @@ std::optional<ProjectSource> ProjectSource::open(const fs::path& folder) {
         }
         source.file = folder / "khub.toml";
         source.tables = parse_toml(*text, source.file.native());
+    }
+    if (!source.tables.is_null()) {
+        require_first_format(source.tables, "this project file");
     }
     if (source.tables.is_null() && source.kernels_table.is_null()) {
         return std::nullopt;

@@ -6,6 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/process.hpp"
 #include "base/toml.hpp"
+#include "format/optional_format.hpp"
 #include "hub/hub.hpp"
 #include "hub/url.hpp"
 #include "trust/credentials.hpp"
@@ -13,7 +14,6 @@
 namespace khub {
 namespace {
 
-constexpr int config_format = 1;
 constexpr std::string_view project_hubs_folder = ".khub-hubs";
 
 std::optional<Setting> from_variables(std::initializer_list<const char*> names) {
@@ -96,11 +96,7 @@ Value read_config(const fs::path& file) {
         return Value::object();
     }
     Value config = parse_toml(read_file(file), file.native());
-    if (config.optional_integer("format").value_or(config_format) > config_format) {
-        throw config.at("format")
-            .error("this config is for a newer khub")
-            .with_hint("upgrade khub");
-    }
+    require_first_format(config, "this config");
     config.refuse_unknown_keys({"format", "hub", "cache", "offline", "catalogs", "hubs", "trust"});
     for (const Value& hub : config.members_or_empty("hubs")) {
         if (hub.is_object()) {

@@ -6,6 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "hub/hub.hpp"
+#include "store/store.hpp"
 #include "workflow/project/project.hpp"
 #include "workflow/releases.hpp"
 
@@ -17,13 +18,17 @@ constexpr std::size_t kernels_in_flight = 16;
 /// An install goes on without advisories that it cannot read; an audit must not pass.
 Advisories read_advisories(Services& services, const RepoId& repo,
                            const std::optional<std::string>& hub_name) {
+    const std::string origin = fmt::format("{} of `{}`", advisories_file, repo.to_string());
+    if (services.settings().offline()) {
+        const auto cached = services.store(hub_name).read_side_file(repo, advisories_file);
+        return cached ? Advisories::parse(*cached, "the cached " + origin) : Advisories{};
+    }
     const Hub& hub = services.hub(hub_name);
     // A repository that is gone would otherwise look like one with no yanks.
     auto refs = hub.refs(repo);
     auto file = hub.read_file(repo, advisories_branch, advisories_file, max_advisories_bytes);
     refs.get();
     const auto text = file.get();
-    const std::string origin = fmt::format("{} of `{}`", advisories_file, repo.to_string());
     Advisories advisories = text ? Advisories::parse(*text, origin) : Advisories{};
     keep_advisories(services.store(hub_name), repo, advisories);
     return advisories;
@@ -83,8 +88,7 @@ std::vector<AuditFinding> audit_kernel(Services& services, const Lock& lock,
                                        const std::optional<std::string>& hub_name) {
     const Release& locked = kernel.release;
     const bool offline = services.settings().offline().has_value();
-    const Advisories advisories = offline ? cached_advisories(services.store(hub_name), locked.repo)
-                                          : read_advisories(services, locked.repo, hub_name);
+    const Advisories advisories = read_advisories(services, locked.repo, hub_name);
     Release release = locked;
     release.builds.clear();
     std::vector<AuditFinding> findings;

@@ -1,0 +1,1 @@
+../../../../blobs/7aeb2696d9ad7a657daa4170b1c8a446befe30f0
