@@ -2,6 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_executable(khub)
 khub_add_sources(khub)
+khub_carry_runtime(khub)
 target_link_libraries(khub PRIVATE khub_workflow CLI11::CLI11)
 target_include_directories(khub PRIVATE .)
 

@@ -29,6 +29,16 @@ add_library(khub_precompiled OBJECT "${PROJECT_BINARY_DIR}/empty.cpp")
 target_link_libraries(khub_precompiled PRIVATE fmt::fmt)
 target_precompile_headers(khub_precompiled PRIVATE ${KHUB_PRECOMPILED_HEADERS})
 
+# Loading the shared C++ runtime takes as long as the rest of a start, and one that LD_LIBRARY_PATH
+# names may be too old. Sanitizers need the shared one.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" KHUB_HAS_STATIC_RUNTIME)
+function(khub_carry_runtime target)
+    if(KHUB_HAS_STATIC_RUNTIME AND NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
+        target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+    endif()
+endfunction()
+
 # Adds every .cpp file below the current folder to a C++ target.
 function(khub_add_sources target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cpp")

@@ -45,20 +45,22 @@ file(GLOB plugins "${PREFIX}/lib/khub/*.so")
 file(GLOB public_libraries "${PREFIX}/lib/libkhub.so*")
 list(FILTER public_libraries INCLUDE REGEX "\\.so\\.[0-9]+\\.[0-9]+")
 
-# These two are opened on first use, so no file lists them.
+# These are opened on first use, so no file lists them.
 find_system_library(libarchive.so.13 archive)
+find_system_library(libcrypto.so.3 crypto)
 find_system_library(libcurl.so.4 curl)
 
-needed_by(carried ${programs} ${plugins} ${public_libraries} "${archive}")
+needed_by(carried ${programs} ${plugins} ${public_libraries} "${archive}" "${crypto}")
+list(APPEND carried "${archive}" "${crypto}")
 needed_by(shared_with_system "${curl}")
 list(TRANSFORM shared_with_system REPLACE ".*/" "")
-list(APPEND shared_with_system libstdc++.so.6 libgcc_s.so.1)
+list(APPEND shared_with_system libcrypto.so.3 libstdc++.so.6 libgcc_s.so.1)
 
 cmake_path(GET curl PARENT_PATH multiarch_folder)
 set(system_folders "${multiarch_folder}" /usr/lib64 /usr/lib)
 
 set(copies "")
-foreach(library IN LISTS carried archive)
+foreach(library IN LISTS carried)
     cmake_path(GET library FILENAME name)
     set(folder "${PREFIX}/lib/khub/libraries")
     if(name IN_LIST shared_with_system)
@@ -80,6 +82,7 @@ foreach(library IN LISTS carried archive)
          "${PREFIX}/share/doc/khub/licences/${package}")
 endforeach()
 
+list(REMOVE_DUPLICATES copies)
 foreach(file IN LISTS programs public_libraries copies)
     search_from("${file}" "${system_folders}")
 endforeach()

@@ -1,13 +1,18 @@
-// Apart from encoding.cpp, so that plugins that use only the rest do not need OpenSSL.
-
 #include <openssl/evp.h>
 
 #include <algorithm>
 #include <climits>
 
 #include "base/encoding.hpp"
+#include "base/libcrypto.hpp"
 
 namespace khub {
+namespace {
+
+KHUB_FROM_LIBCRYPTO(EVP_DecodeBlock);
+KHUB_FROM_LIBCRYPTO(EVP_EncodeBlock);
+
+}  // namespace
 
 std::string to_base64(std::string_view bytes) {
     constexpr std::size_t block = std::size_t{3} << 20;

@@ -13,6 +13,15 @@ namespace {
 /// tvm-ffi keeps streams in a table that the id indexes.
 constexpr std::int32_t max_device_id = 65535;
 
+[[noreturn, gnu::noinline]] void refuse_arguments(const khub_operation& operation,
+                                                  std::span<const khub_value> arguments) {
+    Strings reasons;
+    for (const CallSignature& signature : operation.signatures) {
+        reasons.push_back(signature.explain(arguments));
+    }
+    throw StatusError(KHUB_ERROR_SIGNATURE, join(reasons, "\n"));
+}
+
 /// The first that fits; nullptr if none is declared.
 const CallSignature* choose_signature(const khub_operation& operation,
                                       std::span<const khub_value> arguments) {
@@ -21,14 +30,14 @@ const CallSignature* choose_signature(const khub_operation& operation,
             return &signature;
         }
     }
-    if (operation.signatures.empty()) {
-        return nullptr;
+    if (!operation.signatures.empty()) {
+        refuse_arguments(operation, arguments);
     }
-    Strings reasons;
-    for (const CallSignature& signature : operation.signatures) {
-        reasons.push_back(signature.explain(arguments));
-    }
-    throw StatusError(KHUB_ERROR_SIGNATURE, join(reasons, "\n"));
+    return nullptr;
+}
+
+[[noreturn, gnu::noinline]] void refuse_stream(khub_device device) {
+    throw StatusError(KHUB_ERROR_DEVICE, "cannot set a stream on " + device_name(device));
 }
 
 /// Gives the kernel the call's stream and allocator, and the thread its own back afterwards.
@@ -39,8 +48,7 @@ public:
         if (options.stream != nullptr) {
             if (device_id < 0 || device_id > max_device_id ||
                 ffi_.set_stream(device_.type, device_id, options.stream, &stream_) != 0) {
-                throw StatusError(KHUB_ERROR_DEVICE,
-                                  "cannot set a stream on " + device_name(device_));
+                refuse_stream(device_);
             }
             has_stream_ = true;
         }
@@ -76,9 +84,12 @@ private:
 
 /// Nothing tells beforehand that a parameter is an owning `Tensor`. tvm-ffi's wrapper raises this
 /// before it enters the function, so calling again repeats no work.
-bool turns_down_view(std::string_view error) {
-    return error.starts_with("TypeError: Mismatched type on argument") &&
-           contains(error, "but got `DLTensor*`");
+[[gnu::noinline]] void throw_unless_view_was_turned_down(const TvmFfi& ffi, bool as_objects) {
+    const std::string error = ffi.take_error();
+    if (as_objects || !error.starts_with("TypeError: Mismatched type on argument") ||
+        !contains(error, "but got `DLTensor*`")) {
+        throw StatusError(KHUB_ERROR_KERNEL, error);
+    }
 }
 
 /// False if it must be tried again with tensor objects.
@@ -87,10 +98,11 @@ bool try_call(const khub_operation& operation, const CallSignature* signature,
               bool as_objects, FfiAny& returned) {
     const khub_kernel& kernel = *operation.kernel;
     CallFrame frame(*kernel.ffi, kernel.device_type, as_objects);
-    const std::size_t declared = signature != nullptr ? signature->parameters().size() : 0;
-    for (std::size_t index = 0; index < std::max(arguments.size(), declared); ++index) {
+    const auto declared = signature != nullptr ? std::span(signature->parameters())
+                                               : std::span<const SchemaParameter>();
+    for (std::size_t index = 0; index < std::max(arguments.size(), declared.size()); ++index) {
         frame.add(index < arguments.size() ? arguments[index] : signature->default_of(index),
-                  index < declared ? &signature->parameters()[index].type : nullptr);
+                  index < declared.size() ? &declared[index].type : nullptr);
     }
     const CallScope scope(kernel, options, frame.device_id().value_or(options.device_id));
     returned = {};
@@ -98,17 +110,16 @@ bool try_call(const khub_operation& operation, const CallSignature* signature,
                            &returned) == 0) {
         return true;
     }
-    const std::string error = kernel.ffi->take_error();
-    if (as_objects || !turns_down_view(error)) {
-        throw StatusError(KHUB_ERROR_KERNEL, error);
-    }
+    throw_unless_view_was_turned_down(*kernel.ffi, as_objects);
     return false;
 }
 
 }  // namespace
 
-void call_operation(const khub_operation& operation, std::span<const khub_value> arguments,
-                    const khub_call_options& options, khub_value* result) {
+// One function, with failures kept out of it: entering and leaving costs as much as the checks.
+[[gnu::flatten]] void call_operation(const khub_operation& operation,
+                                     std::span<const khub_value> arguments,
+                                     const khub_call_options& options, khub_value* result) {
     const khub_kernel& kernel = *operation.kernel;
     const CallSignature* signature = choose_signature(operation, arguments);
     if (kernel.guard) {

@@ -3,34 +3,24 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <utility>
 
 #include "runtime/dlpack.hpp"
 #include "runtime/status.hpp"
 
 namespace khub {
 
-CallFrame::~CallFrame() {
-    for (const FfiAny& object : objects_) {
-        ffi_.release(object);
-    }
-}
-
-void CallFrame::add(const khub_value& argument, const SchemaType* type) {
-    if (size_ == max_call_arguments) {
-        refuse(KHUB_ERROR_INVALID, fmt::format("is beyond the limit of {}", max_call_arguments));
-    }
-    // A list takes only objects, so `convert` makes no views.
-    if (argument.kind == KHUB_TENSOR && !as_objects_) {
-        arguments_[size_] = {
-            FfiAny::tensor_view, 0, {.tensor = &prepare_tensor(argument.as.tensor)}};
-    } else {
-        arguments_[size_] = convert(argument, type, 0);
-    }
-    ++size_;
-}
-
 void CallFrame::refuse(khub_status status, std::string_view problem) const {
     throw StatusError(status, fmt::format("argument {} {}", size_, problem));
+}
+
+void CallFrame::refuse_count() const {
+    refuse(KHUB_ERROR_INVALID, fmt::format("is beyond the limit of {}", max_call_arguments));
+}
+
+void CallFrame::refuse_axes(std::int32_t axes) const {
+    refuse(KHUB_ERROR_INVALID,
+           fmt::format("has {} axes, and the limit is {}", axes, max_tensor_axes));
 }
 
 FfiAny CallFrame::keep(const FfiAny& object) {
@@ -101,30 +91,7 @@ FfiAny CallFrame::convert_list(const khub_value& list, const SchemaType* type, s
     return keep(ffi_.make_array(items));
 }
 
-const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
-    if (given == nullptr) {
-        refuse(KHUB_ERROR_INVALID, "is a null tensor");
-    }
-    auto& [tensor, strides] = slots_[size_];
-    // The caller's may be a `DLTensor`, which is another type to the compiler.
-    std::memcpy(&tensor, given, sizeof tensor);
-    if (tensor.ndim < 0 || tensor.ndim > max_tensor_axes) {
-        refuse(KHUB_ERROR_INVALID,
-               fmt::format("has {} axes, and the limit is {}", tensor.ndim, max_tensor_axes));
-    }
-    const auto axes = static_cast<std::size_t>(tensor.ndim);
-    const auto elements = axes > 0 && tensor.shape == nullptr
-                              ? -1
-                              : compact_strides({tensor.shape, axes}, strides.data());
-    if (elements < 0) {
-        refuse(KHUB_ERROR_INVALID, "has a shape that is null, negative or too large");
-    }
-    if (elements > 0 && tensor.data == nullptr) {
-        refuse(KHUB_ERROR_INVALID, "has elements, but its data is null");
-    }
-    if (!is_valid_dtype(tensor.dtype)) {
-        refuse(KHUB_ERROR_INVALID, "does not have one of DLPack's data types");
-    }
+void CallFrame::place(khub_tensor& tensor) {
     const DeviceType* memory = find_device_type(tensor.device.type);
     if (memory == nullptr || tensor.device.id < 0 || !memory->is_usable_by(device_type_)) {
         const DeviceType* own = find_device_type(device_type_);
@@ -140,14 +107,10 @@ const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
         }
         device_id_ = tensor.device.id;
     }
-    // In a kernel, `data_ptr()` ignores the offset and `strides()` throws for null.
+    // In a kernel, `data_ptr()` ignores the offset.
     if (memory->has_addresses && tensor.data != nullptr) {
         tensor.data = static_cast<char*>(tensor.data) + std::exchange(tensor.byte_offset, 0);
     }
-    if (tensor.strides == nullptr) {
-        tensor.strides = strides.data();
-    }
-    return tensor;
 }
 
 }  // namespace khub

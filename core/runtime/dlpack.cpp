@@ -32,34 +32,6 @@ constexpr DeviceType device_types[] = {
     {KHUB_DEVICE_TRN, "trn", 0, false},
 };
 
-struct DtypeCode {
-    std::string_view name;
-    /// The width that the name implies, or 0 if it is spelled out.
-    std::uint8_t bits = 0;
-};
-
-/// By code.
-constexpr DtypeCode dtype_codes[] = {
-    {"int"},
-    {"uint"},
-    {"float"},
-    {"handle"},
-    {"bfloat"},
-    {"complex"},
-    {"bool", 8},
-    {"float8_e3m4", 8},
-    {"float8_e4m3", 8},
-    {"float8_e4m3b11fnuz", 8},
-    {"float8_e4m3fn", 8},
-    {"float8_e4m3fnuz", 8},
-    {"float8_e5m2", 8},
-    {"float8_e5m2fnuz", 8},
-    {"float8_e8m0fnu", 8},
-    {"float6_e2m3fn", 6},
-    {"float6_e3m2fn", 6},
-    {"float4_e2m1fn", 4},
-};
-
 struct ManagedTensor {
     std::uint32_t major = 1;
     std::uint32_t minor = 1;
@@ -91,11 +63,6 @@ std::string device_name(khub_device device) {
     const DeviceType* type = find_device_type(device.type);
     return fmt::format("{}:{}", type != nullptr ? type->name : std::to_string(device.type),
                        device.id);
-}
-
-bool is_valid_dtype(khub_dtype dtype) {
-    return dtype.code < std::size(dtype_codes) && dtype.bits != 0 && dtype.lanes != 0 &&
-           (dtype_codes[dtype.code].bits == 0 || dtype_codes[dtype.code].bits == dtype.bits);
 }
 
 std::string dtype_name(khub_dtype dtype) {

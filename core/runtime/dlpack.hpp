@@ -30,7 +30,39 @@ const DeviceType* find_device_type(std::string_view name);
 /// `cuda:1`.
 std::string device_name(khub_device device);
 
-bool is_valid_dtype(khub_dtype dtype);
+struct DtypeCode {
+    std::string_view name;
+    /// The width that the name implies, or 0 if it is spelled out.
+    std::uint8_t bits = 0;
+};
+
+/// By code.
+inline constexpr DtypeCode dtype_codes[] = {
+    {"int"},
+    {"uint"},
+    {"float"},
+    {"handle"},
+    {"bfloat"},
+    {"complex"},
+    {"bool", 8},
+    {"float8_e3m4", 8},
+    {"float8_e4m3", 8},
+    {"float8_e4m3b11fnuz", 8},
+    {"float8_e4m3fn", 8},
+    {"float8_e4m3fnuz", 8},
+    {"float8_e5m2", 8},
+    {"float8_e5m2fnuz", 8},
+    {"float8_e8m0fnu", 8},
+    {"float6_e2m3fn", 6},
+    {"float6_e3m2fn", 6},
+    {"float4_e2m1fn", 4},
+};
+
+inline bool is_valid_dtype(khub_dtype dtype) {
+    return dtype.code < std::size(dtype_codes) && dtype.bits != 0 && dtype.lanes != 0 &&
+           (dtype_codes[dtype.code].bits == 0 || dtype_codes[dtype.code].bits == dtype.bits);
+}
+
 /// Throws `Errc::invalid_input` for one that is not valid.
 std::string dtype_name(khub_dtype dtype);
 std::optional<khub_dtype> parse_dtype(std::string_view name);

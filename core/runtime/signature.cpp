@@ -26,7 +26,7 @@ bool items_have_type(const khub_value& list, const SchemaType& type) {
                items, [&](const khub_value& item) { return has_type(item, type.elements[0]); });
 }
 
-bool has_type(const khub_value& value, const SchemaType& type) {
+[[gnu::noinline]] bool has_type(const khub_value& value, const SchemaType& type) {
     switch (type.kind) {
         case Kind::tensor:
             return value.kind == KHUB_TENSOR;
@@ -53,6 +53,15 @@ bool has_type(const khub_value& value, const SchemaType& type) {
             break;
     }
     return items_have_type(value, type);
+}
+
+/// A bit for each kind of value that has the type whatever it holds.
+std::uint32_t kinds_of(const SchemaType& type) {
+    std::uint32_t kinds = 0;
+    for (khub_value value = khub_none(); value.kind < KHUB_LIST; ++value.kind) {
+        kinds |= has_type(value, type) ? 1U << value.kind : 0;
+    }
+    return kinds;
 }
 
 std::string describe(const khub_value& value) {
@@ -110,6 +119,7 @@ CallSignature::CallSignature(Schema schema)
             }
             value = khub_list(items.data(), items.size());
         }
+        plain_kinds_.push_back(kinds_of(parameter.type));
         defaults_.push_back(value.value_or(khub_none()));
         const bool is_absent_tensor = value && parameter.type.kind == Kind::tensor;
         if (!is_absent_tensor && (!value || !has_type(*value, parameter.type))) {
@@ -119,19 +129,22 @@ CallSignature::CallSignature(Schema schema)
 }
 
 bool CallSignature::takes_count(std::size_t count) const {
-    return count >= required_ && (count <= parameters().size() || schema_.more_parameters);
+    return count >= required_ && (count <= plain_kinds_.size() || schema_.more_parameters);
 }
 
 std::size_t CallSignature::first_misfit(std::span<const khub_value> arguments) const {
-    for (std::size_t index = 0; index < std::min(arguments.size(), parameters().size()); ++index) {
-        if (!has_type(arguments[index], parameters()[index].type)) {
+    const std::size_t count = std::min(arguments.size(), plain_kinds_.size());
+    for (std::size_t index = 0; index < count; ++index) {
+        const auto kind = static_cast<std::uint32_t>(arguments[index].kind);
+        const bool is_plain = kind < KHUB_LIST && (plain_kinds_[index] >> kind & 1U) != 0;
+        if (!is_plain && !has_type(arguments[index], parameters()[index].type)) {
             return index;
         }
     }
     return arguments.size();
 }
 
-bool CallSignature::fits(std::span<const khub_value> arguments) const {
+[[gnu::flatten]] bool CallSignature::fits(std::span<const khub_value> arguments) const {
     return takes_count(arguments.size()) && first_misfit(arguments) == arguments.size();
 }
 

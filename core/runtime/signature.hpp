@@ -37,6 +37,8 @@ private:
     Schema schema_;
     std::string text_;
     std::size_t required_ = 0;
+    /// By parameter, a bit for each kind of value that fits without a closer look.
+    std::vector<std::uint32_t> plain_kinds_;
     std::vector<khub_value> defaults_;
     std::vector<std::vector<khub_value>> default_lists_;
 };

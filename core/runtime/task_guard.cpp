@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "runtime/status.hpp"
+#include "target/task_limits.hpp"
 
 namespace khub {
 namespace {
@@ -33,17 +34,17 @@ TaskGuard::TaskGuard(Predicate predicate, Target target)
     : predicate_(std::move(predicate)),
       target_(std::move(target)),
       allows_no_task_(predicate_.test(target_) == Verdict::yes) {
-    for (const bool launch_fits : {false, true}) {
-        for (const bool workspace_fits : {false, true}) {
-            Task task{.workspace_needed = workspace_fits ? 0U : 1U};
-            task.workgroup_count[0] = launch_fits ? 1 : std::numeric_limits<std::uint64_t>::max();
+    for (const bool is_launchable : {false, true}) {
+        for (const bool has_workspace : {false, true}) {
+            Task task{.workspace_needed = has_workspace ? 0U : 1U};
+            task.workgroup_count[0] = is_launchable ? 1 : std::numeric_limits<std::uint64_t>::max();
             // Only the hardware can leave it unproven, and that was accepted at opening.
-            allows_[launch_fits][workspace_fits] = predicate_.test(target_, &task) != Verdict::no;
+            allows_[is_launchable][has_workspace] = predicate_.test(target_, &task) != Verdict::no;
         }
     }
 }
 
-void TaskGuard::check(const khub_task* given) const {
+[[gnu::flatten]] void TaskGuard::check(const khub_task* given) const {
     if (given == nullptr) {
         if (!allows_no_task_) {
             refuse(nullptr);
@@ -51,15 +52,15 @@ void TaskGuard::check(const khub_task* given) const {
         return;
     }
     const Task task = task_of(*given);
-    if (!allows_[*leaf_holds(launch_limits_, target_, &task)]
-                [*leaf_holds(workspace_check_, target_, &task)]) {
-        refuse(&task);
+    if (!allows_[launch_fits(task)][workspace_fits(task)]) {
+        refuse(given);
     }
 }
 
-void TaskGuard::refuse(const Task* task) const {
-    throw StatusError(KHUB_ERROR_TASK,
-                      "the build " + join(predicate_.evaluate(target_, task).texts(), "; "));
+[[gnu::noinline]] void TaskGuard::refuse(const khub_task* given) const {
+    const Task task = given != nullptr ? task_of(*given) : Task();
+    const Judgement judgement = predicate_.evaluate(target_, given != nullptr ? &task : nullptr);
+    throw StatusError(KHUB_ERROR_TASK, "the build " + join(judgement.texts(), "; "));
 }
 
 }  // namespace khub

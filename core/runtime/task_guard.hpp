@@ -2,7 +2,6 @@
 
 #include <khub/khub.h>
 
-#include "target/clause.hpp"
 #include "target/predicate.hpp"
 
 namespace khub {
@@ -17,13 +16,11 @@ public:
     void check(const khub_task* given) const;
 
 private:
-    [[noreturn]] void refuse(const Task* task) const;
+    [[noreturn]] void refuse(const khub_task* given) const;
 
     Predicate predicate_;
     Target target_;
-    Clause launch_limits_{.type = Clause::Type::launch_limits};
-    Clause workspace_check_{.type = Clause::Type::workspace_check};
-    /// By whether each of those holds.
+    /// By whether the launch fits, then by whether the workspace does.
     bool allows_[2][2] = {};
     bool allows_no_task_;
 };

@@ -8,6 +8,7 @@
 
 #include "base/json.hpp"
 #include "target/clause.hpp"
+#include "target/task_limits.hpp"
 
 namespace khub {
 namespace {
@@ -32,36 +33,6 @@ constexpr int processor_with_chip_ids = 950;
 constexpr std::int64_t fallback_chip = 0x75a0;
 constexpr std::array<std::int64_t, 6> chips_with_fallback{0x75a2, 0x75b2, 0x75a3,
                                                           0x75b3, 0x75a8, 0x75b8};
-
-constexpr std::uint64_t max_work_items = std::numeric_limits<std::uint32_t>::max();
-constexpr std::uint64_t max_split_workspace = std::uint64_t{128} << 20;
-
-/// Stops at the largest value, where wrapping around would turn a huge launch into a small one.
-std::uint64_t product(std::initializer_list<std::uint64_t> factors) {
-    std::uint64_t result = 1;
-    for (const std::uint64_t factor : factors) {
-        if (__builtin_mul_overflow(result, factor, &result)) {
-            result = std::numeric_limits<std::uint64_t>::max();
-        }
-    }
-    return result;
-}
-
-std::uint64_t work_items(const Task& task) {
-    const auto& size = task.workgroup_size;
-    const auto& count = task.workgroup_count;
-    return product({size[0], size[1], size[2], count[0], count[1], count[2]});
-}
-
-std::uint64_t split_workspace(const Task& task) {
-    const std::uint64_t split =
-        task.global_split_u != 0 ? task.global_split_u : task.auto_global_split_u;
-    return product({task.output_elements, task.workspace_bytes_per_element, split > 1 ? split : 0});
-}
-
-std::uint64_t workspace_needed(const Task& task) {
-    return task.grouped ? task.grouped_workspace_needed : task.workspace_needed;
-}
 
 /// The target's attribute, else its host's.
 const Value* find_attribute(const Target& target, std::string_view name) {
@@ -180,14 +151,6 @@ std::optional<bool> amd_leaf_holds(const Clause& leaf, const Target& target) {
                                    wanted == oldest_compatible_processor && processor > wanted);
 }
 
-bool task_leaf_holds(const Clause& leaf, const Task& task) {
-    if (leaf.type == Type::launch_limits) {
-        return task.stream_k || work_items(task) <= max_work_items;
-    }
-    return split_workspace(task) <= max_split_workspace &&
-           workspace_needed(task) <= task.workspace_supplied;
-}
-
 std::string task_finding(const Clause& leaf, const Task& task) {
     if (leaf.type == Type::launch_limits) {
         return task.stream_k ? "the kernel is stream-K"
@@ -243,8 +206,9 @@ std::optional<bool> leaf_holds(const Clause& leaf, const Target& target, const T
         case Type::never:
             return leaf.type == Type::always;
         case Type::launch_limits:
+            return task != nullptr ? std::optional(launch_fits(*task)) : std::nullopt;
         case Type::workspace_check:
-            return task != nullptr ? std::optional(task_leaf_holds(leaf, *task)) : std::nullopt;
+            return task != nullptr ? std::optional(workspace_fits(*task)) : std::nullopt;
         case Type::kind:
             return target.kind() == leaf.value.as_string();
         case Type::capability:

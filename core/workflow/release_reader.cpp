@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::string_view builds_folder = "build/";
 constexpr std::size_t max_builds_per_release = 2000;
+/// For the metadata of all its builds, and again for their signatures.
+constexpr std::size_t max_release_document_bytes = std::size_t{64} << 20;
 
 using PendingFile = std::future<std::optional<std::string>>;
 
@@ -120,8 +122,9 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
     for (std::size_t index = 0; index < pending.size(); ++index) {
         const Build& build = release.builds[index];
         const auto request = [&](std::string_view path) {
-            return hub.read_file(release.repo, release.commit,
-                                 fmt::format("build/{}/{}", build.variant, path));
+            return hub.read_file(
+                release.repo, release.commit, fmt::format("build/{}/{}", build.variant, path),
+                std::min(max_metadata_bytes, max_release_document_bytes / pending.size()));
         };
         const bool wanted =
             options.only_for == nullptr || name_may_fit(build.variant, *options.only_for);

@@ -76,6 +76,8 @@ private:
     /// All that can be asked before anything is known, in one round trip.
     void send_first_requests() {
         const RepoId& repo = requirement.repo;
+        // After a redirect, the former owner's mark must not vouch for the new one.
+        trust_mark_ = {};
         refs_ = hub_.refs(repo);
         main_status_ = request_status("main");
         pending_advisories_ = request_advisories(hub_, services_.store(hub_name_), repo);
@@ -86,7 +88,7 @@ private:
         }
         if (options_.check_publisher && !services_.trust().allows_publisher(repo) &&
             services_.settings().hub(hub_name_).known_to_user) {
-            trust_mark_ = hub_.is_trusted(repo.owner());
+            trust_mark_ = services_.trust_mark(hub_name_, repo.owner());
         }
     }
 
@@ -103,7 +105,7 @@ private:
         if (const auto info = spelling_.valid() ? spelling_.get() : std::nullopt;
             info && info->id.same_as(requirement.repo)) {
             if (trust_mark_.valid() && info->id.owner() != requirement.repo.owner()) {
-                trust_mark_ = hub_.is_trusted(info->id.owner());
+                trust_mark_ = services_.trust_mark(hub_name_, info->id.owner());
             }
             requirement.repo = info->id;
         }
@@ -194,7 +196,7 @@ private:
     PendingStatus main_status_;
     std::future<Advisories> pending_advisories_;
     std::future<std::optional<HubRepoInfo>> spelling_;
-    std::future<bool> trust_mark_;
+    std::shared_future<bool> trust_mark_;
 
     std::string main_commit_;
     std::optional<Redirect> main_redirect_;

@@ -32,6 +32,7 @@ struct Services::State {
     std::unique_ptr<std::optional<PythonEnvironment>> python;
     std::map<std::optional<std::string>, std::unique_ptr<Store>> stores;
     std::map<std::optional<std::string>, std::unique_ptr<Hub>> hubs;
+    std::map<std::pair<std::optional<std::string>, std::string>, std::shared_future<bool>> marks;
     // Last, so that its thread ends before anything that a transfer may use.
     std::unique_ptr<HttpClient> http;
 };
@@ -87,6 +88,16 @@ const Hub& Services::hub(const std::optional<std::string>& name) {
         }
         return std::make_unique<Hub>(http(), hub.endpoint, token.value);
     });
+}
+
+std::shared_future<bool> Services::trust_mark(const std::optional<std::string>& hub_name,
+                                              const std::string& owner) {
+    const std::scoped_lock lock(state_->mutex);
+    std::shared_future<bool>& mark = state_->marks[{hub_name, owner}];
+    if (!mark.valid()) {
+        mark = hub(hub_name).is_trusted(owner);
+    }
+    return mark;
 }
 
 const Store& Services::store(const std::optional<std::string>& hub_name) {

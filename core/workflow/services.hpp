@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,6 +41,9 @@ public:
 
     /// The default hub, or the one that a project's dependency names, with its token.
     const Hub& hub(const std::optional<std::string>& name = {});
+    /// Whether that hub marks the owner as a trusted publisher. It is asked once in a run.
+    std::shared_future<bool> trust_mark(const std::optional<std::string>& hub_name,
+                                        const std::string& owner);
     /// Where that hub's kernels are kept.
     const Store& store(const std::optional<std::string>& hub_name = {});
 

@@ -5,9 +5,11 @@ result is checked. khub verifies, link-checks, syncs to disk and links into a fr
 """
 
 import argparse
+import importlib.metadata
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -77,6 +79,12 @@ class Trial:
         counts = (len(log), len(api)) if self.bench.url == self.bench.hub.url else (-1, -1)
         return Sample(seconds, int(report.read_text()) / 1024, *counts, done.out.endswith("True\n"))
 
+    def bare(self, command):
+        place = {"env": self.user.env, "cwd": self.user.cwd}
+        start = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True, **place)
+        return time.perf_counter() - start
+
     def check_cache(self):
         for kernel in self.kernels:
             kernel.check_in(self.user.cache)
@@ -105,8 +113,10 @@ class Trial:
         shutil.rmtree(self.user.cache, ignore_errors=True)
         samples["cold sync"] = self.measure(*sync)
         self.check_cache()
-        repeats = 9 if tool == "khub" else 1
-        samples["idle sync"] = Sample.median([self.measure(*sync) for _ in range(repeats)])
+        samples["idle sync"] = self.measure(*sync)
+        if tool == "khub":
+            # Starting `time` would be a quarter of so short a run.
+            samples["idle sync"].seconds = statistics.median(self.bare(sync) for _ in range(9))
         self.check_cache()
         return samples
 
@@ -243,6 +253,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, PlainHub() as hub:
         hub.server.delay, hub.redirects = DELAY, False
         bench = Bench(hub, Path(folder), options)
+        print(f"the peer is kernels {importlib.metadata.version('kernels')}")
         print(f"medians of {options.runs}; importing Torch takes {bench.torch_seconds:.2f} s")
         print("290 small files; 10 kernels of 30 variants and 8 MiB; one library of 512 MiB")
         if options.quick:

@@ -1,5 +1,7 @@
 """`sync`."""
 
+import re
+
 import pytest
 
 from support.projects import (
@@ -46,6 +48,26 @@ def test_with_nothing_to_do_sync_asks_nothing_and_writes_nothing(project, torch_
 
     assert project.hub.requests == []
     assert stamps(project.cwd, project.home, torch_venv.path) == before
+
+
+def test_with_nothing_to_do_sync_loads_no_large_library(project):
+    project.release("acme/gelu")
+    project.depend({"acme/gelu": 1})
+    project("sync")
+    project.env["LD_DEBUG"] = "files"
+    loaded = re.findall(r"file=(?:\S*/)?(\S+?)\.so\S* .*generating link map", project("sync").err)
+    ours = {name for name in loaded if name.startswith("khub-backend-")}
+    assert "khub-backend-cpu" in ours
+    assert set(loaded) - ours <= {"libc", "libm", "libz", "liblz4", "libzstd"}
+
+
+def test_the_publishers_mark_is_asked_for_once(project):
+    names = [f"acme/k{number}" for number in range(3)]
+    for name in names:
+        project.release(name)
+    project.depend(dict.fromkeys(names, 1))
+    project("sync")
+    assert sum(request.path.endswith("/overview") for request in project.hub.requests) == 1
 
 
 def test_locked_refuses_an_outdated_lock_and_frozen_does_not_look(project):

@@ -108,8 +108,9 @@ const char* khub_operation_signature(const khub_operation* operation, size_t ind
                : nullptr;
 }
 
-khub_status khub_call(const khub_operation* operation, const khub_value* arguments, size_t count,
-                      const khub_call_options* options, khub_value* result) {
+[[gnu::flatten]] khub_status khub_call(const khub_operation* operation, const khub_value* arguments,
+                                       size_t count, const khub_call_options* options,
+                                       khub_value* result) {
     const khub_status status = guarded([&] {
         khub::call_operation(*required(operation, "operation"),
                              {count > 0 ? required(arguments, "arguments") : nullptr, count},
