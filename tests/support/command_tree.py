@@ -7,6 +7,7 @@ import tempfile
 from support.cli import BUILD, Khub
 
 PROGRAMS = ("khub", "khub-registry")
+ANSWERED_AT_ONCE = {"-h", "--help", "--version"}
 
 
 def _entries(text):
@@ -38,3 +39,31 @@ def options_of(command):
             names, _, value = re.sub(", ?-", ",-", entry).partition(" ")
             options |= dict.fromkeys(names.split(","), bool(value))
     return options
+
+
+def command_of(words):
+    """The longest start of the words that names a command."""
+    starts = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next(start for start in starts if start in help_pages())
+
+
+def unknown_words(words):
+    """The subcommand and options that the help does not have. The line need not be complete."""
+    command = command_of(words)
+    rest = words[len(command.split()) :]
+    has_children = any(other.startswith(f"{command} ") for other in help_pages())
+    if has_children and rest and rest[0].islower() and not rest[0].startswith("-"):
+        return rest[:1]
+    known = {*ANSWERED_AT_ONCE, *options_of(words[0]), *options_of(command)}
+    ours = rest[: rest.index("--")] if "--" in rest else rest
+    return [word for word in ours if word.startswith("-") and word.partition("=")[0] not in known]
+
+
+def assert_parses(user, words, place):
+    """Runs nothing: khub enters the folder of `-C` right after parsing. khub-registry has no such
+    option, but its help is written by its parser."""
+    assert unknown_words(words) == [], f"{place}: {words}"
+    if words[0] == "khub" and not ANSWERED_AT_ONCE & set(words):
+        at = words.index("-C") if "-C" in words else len(words)
+        said = user("-C", "no-such-folder", *words[1:at], *words[at + 2 :], status=2)
+        assert "no-such-folder" in said.err + said.out, f"{place}: {words}\n{said.err}"
