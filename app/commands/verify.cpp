@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "installed_view.hpp"
-#include "workflow/inventory.hpp"
+#include "workflow/inventory/verification.hpp"
 #include "workflow/publish/signing.hpp"
 
 namespace khub {

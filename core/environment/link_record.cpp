@@ -7,6 +7,8 @@
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/reasons.hpp"
+#include "format/fields.hpp"
 #include "format/spec.hpp"
 #include "format/variant.hpp"
 
@@ -73,8 +75,8 @@ Value write_build(const PythonEnvironment* environment, const LinkedBuild& build
 LinkedBuild read_build(const Value& entry) {
     LinkedBuild build;
     build.repo = RepoId::parse(entry.at("repo").as_string());
-    if (const auto version = entry.optional_integer("version")) {
-        build.version = static_cast<int>(*version);
+    if (const Value* version = entry.find("version")) {
+        build.version = read_major(*version);
     }
     build.revision = entry.at("revision").as_string();
     build.commit = entry.at("commit").as_string();
@@ -150,10 +152,7 @@ Link read_fields(const Value& record) {
     link.build = link.dependencies.front();
     link.dependencies.erase(link.dependencies.begin());
     link.mode = parse_link_mode(record.at("mode").as_string());
-    for (const Value& reason : record.items_or_empty("reasons")) {
-        link.judgement.add(parse_verdict(reason.at("verdict").as_string()),
-                           reason.at("topic").as_string(), reason.at("text").as_string());
-    }
+    link.judgement = read_reasons(record.items_or_empty("reasons"));
     link.direct = record.at("direct").as_bool();
     link.owners = record.strings_or_empty("owners");
     link.names = record.strings_or_empty("names");
@@ -216,16 +215,10 @@ Value describe_for_loader(const PythonEnvironment* environment, const Link& link
 }
 
 Value write_link_record(const PythonEnvironment& environment, const Link& link) {
-    Value reasons = Value::array();
-    for (const Reason& reason : link.judgement.reasons) {
-        reasons.push_back(Value::object({{"verdict", to_string(reason.verdict)},
-                                         {"topic", reason.topic},
-                                         {"text", reason.text}}));
-    }
     Value record = describe_for_loader(&environment, link);
     record.set("mode", to_string(link.mode))
         .set("verdict", to_string(link.judgement.verdict()))
-        .set("reasons", std::move(reasons))
+        .set("reasons", write_reasons(link.judgement))
         .set("install_arguments", link.install_arguments)
         .set("fingerprint", link.fingerprint)
         .set("stamps", write_stamps(link.stamps))
@@ -261,8 +254,7 @@ std::optional<Link> read_link_record(const fs::path& location) {
     } catch (const Error&) {
         return std::nullopt;
     }
-    throw Error(Errc::invalid_input, fmt::format("`{}` was written by a newer khub", file.string()))
-        .with_note(fmt::format("it has format {}; this khub reads up to {}", format, link_format))
+    throw newer_format_error(Errc::invalid_input, file.string(), format, link_format)
         .with_hint("upgrade khub, or remove the link with `pip uninstall`");
 }
 

@@ -10,6 +10,7 @@
 #include "environment/import_path.hpp"
 #include "environment/layout.hpp"
 #include "environment/python_names.hpp"
+#include "format/version_file.hpp"
 
 namespace khub {
 namespace {
@@ -159,10 +160,11 @@ const std::optional<InstalledTorch>& PythonEnvironment::torch() const {
             return std::nullopt;
         }
         InstalledTorch found = read_torch(*folder);
-        // This extension takes over whatever Torch was built for.
-        if (find_module("torch_neuronx")) {
-            found.backend = "neuron";
-            found.toolkit.reset();
+        for (const auto& [module, backend] : torch_extensions) {
+            if (find_module(module)) {
+                found.backend = backend;
+                found.toolkit.reset();
+            }
         }
         return found;
     });

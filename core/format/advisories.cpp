@@ -3,18 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/json.hpp"
+#include "format/fields.hpp"
 
 namespace khub {
 namespace {
 
 constexpr std::int64_t advisories_format = 1;
-
-std::string read_commit(const Value& value) {
-    if (!is_commit_id(value.as_string())) {
-        throw value.error(fmt::format("`{}` is not a commit of 40 hex digits", value.as_string()));
-    }
-    return value.as_string();
-}
 
 // Unknown members are ignored, so that they can be added without a new format.
 Yank read_yank(const Value& entry) {

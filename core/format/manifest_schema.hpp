@@ -13,10 +13,6 @@ struct Key {
     std::string_view name;
     int first_edition = 1;
     int last_edition = newest_manifest_edition;
-
-    [[nodiscard]] bool exists_in(int edition) const {
-        return first_edition <= edition && edition <= last_edition;
-    }
 };
 
 using Keys = std::span<const Key>;

@@ -2,33 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <limits>
-
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "format/fields.hpp"
 #include "format/optional_format.hpp"
+#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
-
-/// Runs `read`, and makes an error from it point at `value`.
-template <typename Read>
-auto located(const Value& value, Read read) {
-    const std::string& text = value.as_string();
-    try {
-        return read(text);
-    } catch (const Error& error) {
-        throw value.error(error.message()).with_notes(error.notes());
-    }
-}
-
-int read_major(const Value& value) {
-    if (value.as_size() > std::numeric_limits<int>::max()) {
-        throw value.error(fmt::format("version {} is too large", value.as_size()));
-    }
-    return static_cast<int>(value.as_size());
-}
 
 Digest read_digest(const Value& table, std::string_view origin) {
     const std::string algorithm = to_lower(table.at("algorithm").as_string());
@@ -77,7 +59,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
             needs.predicate = *predicate;
         }
         for (const Value& floor : ours->members_or_empty("floors")) {
-            needs.floors.emplace(floor.key(), located(floor, Version::parse));
+            needs.floors.emplace(floor.key(), parse_at(floor, Version::parse));
         }
     }
     return needs;
@@ -172,7 +154,7 @@ std::string Metadata::to_text() const {
 }
 
 Requirement read_kernel_dependency(const Value& entry) {
-    Requirement dependency{.repo = located(entry.at("repo-id"), RepoId::parse)};
+    Requirement dependency{.repo = parse_at(entry.at("repo-id"), RepoId::parse)};
     const Value* version = entry.find("version");
     const Value* revision = entry.find("revision");
     if ((version == nullptr) == (revision == nullptr)) {
@@ -183,7 +165,7 @@ Requirement read_kernel_dependency(const Value& entry) {
     if (version != nullptr) {
         dependency.versions = VersionRange::exactly(read_major(*version));
     } else {
-        located(*revision, require_valid_revision);
+        parse_at(*revision, require_valid_revision);
         dependency.revision = revision->as_string();
     }
     return dependency;

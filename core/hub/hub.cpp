@@ -98,12 +98,22 @@ std::optional<std::string> HubRefs::commit_of(std::string_view name) const {
     return std::nullopt;
 }
 
+std::vector<int> HubRefs::versions() const {
+    std::vector<int> found;
+    for (const HubRef& branch : branches) {
+        if (const auto version = version_of_branch(branch.name)) {
+            found.push_back(*version);
+        }
+    }
+    std::sort(found.rbegin(), found.rend());
+    return found;
+}
+
 Hub::Hub(HttpClient& client, std::string_view endpoint, std::string token, HubRepoType type)
     : client_(&client), token_(std::move(token)), type_(type) {
     const Url url = Url::parse(endpoint);
     origin_ = url.origin();
-    endpoint_ = url.without_query();
-    endpoint_.erase(endpoint_.find_last_not_of('/') + 1);
+    endpoint_ = url.as_base();
 }
 
 Hub Hub::with_type(HubRepoType type) const {
@@ -314,6 +324,18 @@ std::vector<RepoFile> files_below(const std::vector<RepoFile>& files, std::strin
         }
     }
     return below;
+}
+
+std::map<std::string, std::vector<RepoFile>> files_by_variant(const std::vector<RepoFile>& files) {
+    std::map<std::string, std::vector<RepoFile>> builds;
+    for (RepoFile& file : files_below(files, "build")) {
+        if (const auto slash = file.path.find('/'); slash != std::string::npos) {
+            const std::string variant = file.path.substr(0, slash);
+            file.path.erase(0, slash + 1);
+            builds[variant].push_back(std::move(file));
+        }
+    }
+    return builds;
 }
 
 }  // namespace khub

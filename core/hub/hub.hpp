@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "base/value.hpp"
 #include "format/release.hpp"
 #include "hub/http.hpp"
@@ -30,6 +31,8 @@ struct HubRefs {
 
     /// The commit of a branch, else of a tag.
     [[nodiscard]] std::optional<std::string> commit_of(std::string_view name) const;
+    /// The N of each branch `vN`, the highest first.
+    [[nodiscard]] std::vector<int> versions() const;
 };
 
 /// A folder's listing, or one page of it. Paths are from the repository's root.
@@ -130,5 +133,8 @@ Value parse_hub_json(const HttpResponse& response);
 
 /// The files below `folder`, with paths relative to it and without Python's bytecode.
 std::vector<RepoFile> files_below(const std::vector<RepoFile>& files, std::string_view folder);
+
+/// The files below `build/`, by variant, as `files_below` gives each variant's.
+std::map<std::string, std::vector<RepoFile>> files_by_variant(const std::vector<RepoFile>& files);
 
 }  // namespace khub

@@ -99,6 +99,10 @@ std::string Url::origin() const {
                        port_ ? fmt::format(":{}", port_) : "");
 }
 
+std::string Url::as_base() const {
+    return origin() + path_.substr(0, path_.find_last_not_of('/') + 1);
+}
+
 bool Url::is_loopback() const {
     in_addr address{};
     return host_ == "localhost" || host_ == "[::1]" ||

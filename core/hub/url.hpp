@@ -29,6 +29,8 @@ public:
     [[nodiscard]] std::string to_string() const { return origin() + path_ + query_; }
     /// For messages: a query may hold a signature.
     [[nodiscard]] std::string without_query() const { return origin() + path_; }
+    /// As the start of other URLs: without a query or a final slash.
+    [[nodiscard]] std::string as_base() const;
 
 private:
     bool https_ = true;

@@ -23,6 +23,15 @@ std::string Machine::to_string() const {
     return join(parts, ", ");
 }
 
+bool Machine::has_framework() const {
+    return names_a_framework(devices.front());
+}
+
+bool names_a_framework(const Target& target) {
+    return target.find("torch") != nullptr || target.find("tvm_ffi") != nullptr ||
+           target.find("mlx") != nullptr;
+}
+
 std::vector<Target> devices_that_count(const std::vector<Target>& devices) {
     const auto is_discrete = [](const Target& device) {
         return !device.boolean("integrated").value_or(false);

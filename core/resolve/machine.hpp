@@ -22,7 +22,11 @@ struct Machine {
 
     /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8`.
     [[nodiscard]] std::string to_string() const;
+    [[nodiscard]] bool has_framework() const;
 };
+
+/// Torch, tvm-ffi or MLX.
+bool names_a_framework(const Target& target);
 
 /// Of the devices of one backend: the distinct ones, without integrated beside discrete ones.
 std::vector<Target> devices_that_count(const std::vector<Target>& devices);

@@ -1,6 +1,5 @@
 #include "runtime/installed.hpp"
 
-#include "environment/link_record.hpp"
 #include "resolve/versions.hpp"
 
 namespace khub {
@@ -53,27 +52,8 @@ std::vector<Release> cached_releases(const Store& store, const Requirement& requ
     return releases;
 }
 
-std::optional<Link> link_answering(const PythonEnvironment& python, const RepoId& repo) {
-    if (auto link = find_link(python, repo)) {
-        return link;
-    }
-    for (const Link& link : list_links(python)) {
-        if (contains(link.names, repo.to_string())) {
-            return link;
-        }
-    }
-    return std::nullopt;
-}
-
-std::optional<Link> link_named(const PythonEnvironment& python, const std::string& name,
-                               const RepoId& repo) {
-    const auto link = link_answering(python, repo);
-    return link || contains(name, "/") ? link : read_link(python, python_name(name));
-}
-
-fs::path folder_of(const Link& link) {
-    return link.mode == LinkMode::copy ? link.location / copy_folder(0, link.build)
-                                       : link.build.folder;
+BuildKey key_of(const LinkedBuild& build) {
+    return {build.repo, build.commit, build.variant};
 }
 
 Store store_of(const LinkedBuild& build, Reporter& reporter) {
@@ -82,18 +62,6 @@ Store store_of(const LinkedBuild& build, Reporter& reporter) {
         root = root.parent_path();
     }
     return {root, reporter};
-}
-
-bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {
-    return left.repo == right.repo && left.commit == right.commit && left.variant == right.variant;
-}
-
-bool satisfies(const LinkedBuild& build, const Requirement& requirement) {
-    if (requirement.revision) {
-        return *requirement.revision == build.revision || *requirement.revision == build.commit;
-    }
-    return build.version ? requirement.versions.allows(*build.version)
-                         : requirement.versions.is_any();
 }
 
 }  // namespace khub

@@ -15,11 +15,6 @@ HostPlatform this_platform() {
     return {machine == "arm64" ? "aarch64" : machine, to_lower(system.sysname)};
 }
 
-bool names_a_framework(const Target& target) {
-    return target.find("torch") != nullptr || target.find("tvm_ffi") != nullptr ||
-           target.find("mlx") != nullptr;
-}
-
 void set_default(Target& target, std::string_view name, Value value) {
     if (target.find(name) == nullptr) {
         target.set(name, std::move(value));

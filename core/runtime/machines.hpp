@@ -17,7 +17,6 @@ struct HostPlatform {
 
 HostPlatform this_platform();
 
-bool names_a_framework(const Target& target);
 /// Sets an attribute unless the target has it.
 void set_default(Target& target, std::string_view name, Value value);
 /// A discrete one if there is any; nullptr if there are only CPUs.

@@ -78,8 +78,7 @@ Setting hugging_face_token() {
 
 std::string normalized_endpoint(const Setting& url) {
     try {
-        const std::string text = Url::parse(trim(url.value)).without_query();
-        return text.substr(0, text.find_last_not_of('/') + 1);
+        return Url::parse(trim(url.value)).as_base();
     } catch (const Error& error) {
         throw error.with_context(url.source);
     }

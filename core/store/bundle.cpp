@@ -11,6 +11,7 @@
 #include "base/json.hpp"
 #include "base/toml.hpp"
 #include "format/advisories.hpp"
+#include "format/fields.hpp"
 #include "store/bundle_archive.hpp"
 
 namespace khub {
@@ -69,13 +70,6 @@ struct Declared {
 };
 using Declarations = std::map<std::string, Declared>;
 
-const std::string& read_hex(const Value& value, std::size_t digits) {
-    if (!is_hex(value.as_string(), digits)) {
-        throw value.error(fmt::format("`{}` must be {} hex digits", value.key(), digits));
-    }
-    return value.as_string();
-}
-
 Declared read_declared(const Value& value, std::uint64_t limit) {
     Declared declared{value.at("size").as_size(), read_hex(value.at("sha256"), 64)};
     if (declared.size > limit) {
@@ -86,7 +80,7 @@ Declared read_declared(const Value& value, std::uint64_t limit) {
 
 BundledBuild read_build(const Value& value, Declarations& declarations) {
     BundledBuild build;
-    build.key = {RepoId::parse(value.at("kernel").as_string()), read_hex(value.at("commit"), 40),
+    build.key = {RepoId::parse(value.at("kernel").as_string()), read_commit(value.at("commit")),
                  value.at("variant").as_string()};
     for (const Value& entry : value.at("files").items()) {
         const Declared declared = read_declared(entry, INT64_MAX);
@@ -130,11 +124,7 @@ Value read_index(ArchiveReader& reader, const fs::path& archive) {
 void require_known_version(const Value& index, const fs::path& archive) {
     const std::int64_t version = index.at("version").as_integer();
     if (version > bundle_format_version) {
-        throw Error(Errc::failure,
-                    fmt::format("`{}` was written by a newer khub", archive.string()))
-            .with_note(fmt::format("its format is version {}, and this khub reads version {}",
-                                   version, bundle_format_version))
-            .with_hint("upgrade khub");
+        throw newer_format_error(Errc::failure, archive.string(), version, bundle_format_version);
     }
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include "format/fields.hpp"
 
 namespace khub {
 
@@ -69,8 +70,7 @@ std::string record_name(const BuildKey& key) {
 void require_known_format(const Value& record, int known, std::string_view origin) {
     const std::int64_t format = record.at("format").as_integer();
     if (format > known) {
-        throw Error(Errc::failure, fmt::format("`{}` was written by a newer khub", origin))
-            .with_note(fmt::format("its format is {}, and this khub reads up to {}", format, known))
+        throw newer_format_error(Errc::failure, origin, format, known)
             .with_hint("upgrade khub, or use another cache with `--cache`");
     }
 }

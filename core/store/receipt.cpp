@@ -2,6 +2,7 @@
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "format/fields.hpp"
 #include "store/layout.hpp"
 
 namespace khub {
@@ -79,8 +80,8 @@ Receipt Receipt::parse(std::string_view text, std::string_view origin) {
 
     Receipt receipt;
     receipt.repo = RepoId::parse(record.at("kernel").as_string());
-    if (const auto version = record.optional_integer("version")) {
-        receipt.version = static_cast<int>(*version);
+    if (const Value* version = record.find("version")) {
+        receipt.version = read_major(*version);
     }
     receipt.revision = record.at("revision").as_string();
     receipt.commit = record.at("commit").as_string();

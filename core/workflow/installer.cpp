@@ -1,5 +1,7 @@
 #include "workflow/installer.hpp"
 
+#include <fmt/format.h>
+#include "base/process.hpp"
 #include "environment/alias.hpp"
 #include "environment/site_package.hpp"
 #include "workflow/install/installation.hpp"
@@ -9,13 +11,30 @@ namespace {
 
 /// A run that was killed just after it had linked leaves the next one nothing else to do.
 void sweep(const Destination& destination, const InstallOptions& options) {
-    if (const PythonEnvironment* python = destination.python;
-        python != nullptr && !options.no_link && (python->is_isolated() || options.system)) {
-        sweep_site(python->install_folder());
+    if (options.no_link_reason(destination).empty()) {
+        sweep_site(destination.python->install_folder());
     }
 }
 
 }  // namespace
+
+std::optional<std::string> InstallOptions::link_mode_asked_for() const {
+    return link_mode ? link_mode : get_nonempty_variable("KHUB_LINK_MODE");
+}
+
+std::string InstallOptions::no_link_reason(const Destination& destination) const {
+    if (no_link) {
+        return "`--no-link` was given";
+    }
+    if (destination.python == nullptr) {
+        return destination.no_python_reason;
+    }
+    if (!destination.python->is_isolated() && !system) {
+        return fmt::format("{} is not in a virtual environment; activate one, or give `--system`",
+                           destination.python->interpreter().native());
+    }
+    return {};
+}
 
 std::vector<InstalledKernel> install_specs(Services& services, const std::vector<Spec>& specs,
                                            const Destination& destination,

@@ -21,6 +21,11 @@ struct InstallOptions {
     bool no_link_check = false;
     /// Runs pip or uv for missing `python-depends`.
     bool with_deps = false;
+
+    /// `link_mode`, else the variable.
+    [[nodiscard]] std::optional<std::string> link_mode_asked_for() const;
+    /// Why nothing is linked into the destination's environment, as a clause; empty if it is.
+    [[nodiscard]] std::string no_link_reason(const Destination& destination) const;
 };
 
 struct InstalledKernel {

@@ -26,18 +26,4 @@ std::vector<InventoryEntry> select_installed(Services& services,
                                              const std::vector<InventoryEntry>& inventory,
                                              const Spec& spec);
 
-struct InstallationCheck {
-    /// A sentence for each.
-    Strings problems;
-    /// Empty unless the policy, as it is now, knows who signed the build.
-    std::string signer;
-};
-
-/// Hashes an entry's files again and applies the trust policy.
-InstallationCheck verify_installed(Services& services, const InventoryEntry& entry);
-
-/// Removes the links, the dependencies that nothing else needs, and the builds that no other
-/// environment or project uses. Returns all that went.
-std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec>& specs);
-
 }  // namespace khub

@@ -1,13 +1,13 @@
 #include "workflow/link_check.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <set>
 
 #include "base/process.hpp"
 #include "binary/native_library.hpp"
+#include "runtime/machines.hpp"
 #include "workflow/link/import_check.hpp"
 
 namespace khub {
@@ -23,9 +23,8 @@ struct LoadOrder {
 };
 
 bool is_this_machine(const VariantName& variant) {
-    utsname system{};
-    return ::uname(&system) == 0 && variant.machine == system.machine && variant.os == "linux" &&
-           std::string_view(system.sysname) == "Linux";
+    const HostPlatform here = this_platform();
+    return here.os == "linux" && variant.os == here.os && variant.machine == here.machine;
 }
 
 bool is_for_another_python(const std::string& library, const PythonEnvironment& python) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include "base/reasons.hpp"
 
 namespace khub::plugin {
 
@@ -87,16 +88,6 @@ std::optional<Version> version_in(const Value& target, std::string_view attribut
 const Value& host_of(const Value& target) {
     const Value* host = target.find("host");
     return host != nullptr ? *host : target;
-}
-
-Value write_reasons(const Judgement& judgement) {
-    Value reasons = Value::array();
-    for (const Reason& reason : judgement.reasons) {
-        reasons.push_back(Value::object({{"verdict", to_string(reason.verdict)},
-                                         {"topic", reason.topic},
-                                         {"text", reason.text}}));
-    }
-    return reasons;
 }
 
 }  // namespace khub::plugin

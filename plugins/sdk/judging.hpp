@@ -49,6 +49,5 @@ struct Assessment {
 std::optional<Version> version_in(const Value& target, std::string_view attribute);
 /// The target's host, which is the target itself for a CPU.
 const Value& host_of(const Value& target);
-Value write_reasons(const Judgement& judgement);
 
 }  // namespace khub::plugin

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/json.hpp"
+#include "base/reasons.hpp"
 #include "binary/native_library.hpp"
 #include "sdk/plugin.hpp"
 

@@ -17,10 +17,6 @@ void mark_changed(Sql& sql, const std::string& id) {
 
 }  // namespace
 
-std::string RepoName::api_path() const {
-    return "/api/" + to_string();
-}
-
 std::string RepoName::web_path() const {
     return '/' + (type == "model" ? id.to_string() : to_string());
 }

@@ -26,7 +26,6 @@ struct RepoName {
 
     /// Letter case does not tell repositories apart.
     [[nodiscard]] std::string key() const { return to_lower(id.to_string()); }
-    [[nodiscard]] std::string api_path() const;
     [[nodiscard]] std::string web_path() const;
     /// `kernels/acme/gelu`.
     [[nodiscard]] std::string to_string() const;

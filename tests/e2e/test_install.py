@@ -293,6 +293,14 @@ def test_a_redirect_is_followed_and_remembered(user):
     assert user.install("acme/old", "--hub", DEAD_HUB)["kernel"] == "acme/new"
 
 
+def test_a_kernel_is_uninstalled_by_its_former_id_in_any_letter_case(user):
+    user.offer("acme/new")
+    user.hub.add("acme/Old", redirect("acme/new"), "main")
+    user.install("acme/Old")
+    assert user.khub.json("uninstall", "acme/Old")["kernels"][0]["kernel"] == "acme/new"
+    assert user.khub.json("list")["kernels"] == []
+
+
 @pytest.mark.parametrize("flags", [[], ["--no-link"]])
 def test_a_dependency_that_moved_to_another_version_needs_no_hub_again(user, flags):
     user.offer("acme/new", version=3)

@@ -11,6 +11,10 @@
 
 namespace khub {
 
+inline void append(Strings& list, const Strings& more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
+
 /// A source file, and what the tables that list it say about it.
 struct CompileUnit {
     std::string path;

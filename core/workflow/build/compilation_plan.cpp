@@ -9,10 +9,6 @@
 namespace khub {
 namespace {
 
-void append(Strings& list, const Strings& more) {
-    list.insert(list.end(), more.begin(), more.end());
-}
-
 /// The backend's kernel tables, and last the framework's table in the form of one.
 std::vector<KernelTable> tables_of(const Manifest& manifest, const std::string& backend) {
     std::vector<KernelTable> tables;

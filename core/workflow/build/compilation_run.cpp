@@ -16,10 +16,6 @@
 namespace khub {
 namespace {
 
-void append(Strings& list, const Strings& more) {
-    list.insert(list.end(), more.begin(), more.end());
-}
-
 /// A name that every tool takes, and that no other path gets.
 std::string plain_name(const std::string& path) {
     std::string name = fs::path(path).stem().string().substr(0, 80);

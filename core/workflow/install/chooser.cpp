@@ -9,7 +9,7 @@
 #include "base/khub_version.hpp"
 #include "base/process.hpp"
 #include "base/quick_hash.hpp"
-#include "environment/link_record.hpp"
+#include "environment/link_lookup.hpp"
 #include "environment/python_environment.hpp"
 #include "workflow/link_check.hpp"
 
@@ -44,17 +44,8 @@ BuildChooser::BuildChooser(Services& services, const Destination& destination,
     : services_(services),
       destination_(destination),
       check_links_(!options.no_link_check),
-      cache_mode_asked_for_(
-          (options.link_mode ? options.link_mode : get_variable("KHUB_LINK_MODE")) == "cache") {
-    if (options.no_link) {
-        no_link_reason_ = "`--no-link` was given";
-    } else if (destination.python == nullptr) {
-        no_link_reason_ = destination.no_python_reason;
-    } else if (!destination.python->is_isolated() && !options.system) {
-        no_link_reason_ =
-            fmt::format("{} is not in a virtual environment; activate one, or give `--system`",
-                        destination.python->interpreter().native());
-    }
+      cache_mode_asked_for_(options.link_mode_asked_for() == "cache"),
+      no_link_reason_(options.no_link_reason(destination)) {
     software_ = fmt::format("{} {} {}", khub_version(), check_links_, link_check_variables());
     hardware_ = get_variable("KHUB_PLUGIN_PATH").value_or("");
     for (const Target& device : destination.machine.devices) {
@@ -195,9 +186,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
     };
     if (chosen.link) {
         // Only its surroundings changed, as when an image first runs beside a driver.
-        examine_in(chosen.link->mode == LinkMode::copy
-                       ? chosen.link->location / copy_folder(0, chosen.link->build)
-                       : chosen.folder);
+        examine_in(chosen.link->mode == LinkMode::copy ? folder_of(*chosen.link) : chosen.folder);
         return chosen;
     }
     if (recalled) {

@@ -13,7 +13,8 @@
 namespace khub {
 namespace {
 
-Value write_reasons(const Judgement& judgement) {
+/// A reason is stored as `[verdict, topic, text]`.
+Value write_triples(const Judgement& judgement) {
     Value reasons = Value::array();
     for (const Reason& reason : judgement.reasons) {
         reasons.push_back(
@@ -22,7 +23,7 @@ Value write_reasons(const Judgement& judgement) {
     return reasons;
 }
 
-Judgement read_reasons(const Value& reasons) {
+Judgement read_triples(const Value& reasons) {
     Judgement judgement;
     for (const Value& reason : reasons.items()) {
         const Strings parts = reason.as_strings();
@@ -61,16 +62,16 @@ fs::path memo_file(const std::string& key) {
 
 Examination Examination::from_value(const Value& value) {
     const Value* archs = value.find("archs");
-    return {.device_code = read_reasons(value.at("device_code")),
-            .links = read_reasons(value.at("links")),
+    return {.device_code = read_triples(value.at("device_code")),
+            .links = read_triples(value.at("links")),
             .symbols_checked = value.at("symbols_checked").as_bool(),
             .archs = archs != nullptr ? std::optional(archs->as_strings()) : std::nullopt,
             .preload = value.strings_or_empty("preload")};
 }
 
 Value Examination::to_value() const {
-    return Value::object({{"device_code", write_reasons(device_code)},
-                          {"links", write_reasons(links)},
+    return Value::object({{"device_code", write_triples(device_code)},
+                          {"links", write_triples(links)},
                           {"symbols_checked", symbols_checked},
                           {"archs", archs},
                           {"preload", preload}});

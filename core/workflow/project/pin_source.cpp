@@ -34,6 +34,15 @@ std::optional<int> stated_version(const Offer& offer) {
     return std::nullopt;
 }
 
+/// Throws `Errc::integrity`, with both values, if a build that both have differs in a hash.
+void require_same_hashes(const Release& locked, const Release& found) {
+    for (const Build& build : locked.builds) {
+        if (const Build* other = found.find_build(build.variant)) {
+            require_expected_hashes(locked, build, *other);
+        }
+    }
+}
+
 }  // namespace
 
 std::string Pin::why_left_out(const Build& build) const {
@@ -260,14 +269,6 @@ Pin PinSource::examine(Offer offer, const std::optional<std::string>& hub_name) 
         services_.reporter().warning(warning);
     }
     return pin;
-}
-
-void require_same_hashes(const Release& locked, const Release& found) {
-    for (const Build& build : locked.builds) {
-        if (const Build* other = found.find_build(build.variant)) {
-            require_expected_hashes(locked, build, *other);
-        }
-    }
 }
 
 }  // namespace khub

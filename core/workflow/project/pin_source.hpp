@@ -75,7 +75,4 @@ private:
     std::map<std::string, std::unique_ptr<Search>> searches_;
 };
 
-/// Throws `Errc::integrity`, with both values, if a build that both have differs in a hash.
-void require_same_hashes(const Release& locked, const Release& found);
-
 }  // namespace khub

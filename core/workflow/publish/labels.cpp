@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/json.hpp"
+#include "target/kind.hpp"
 #include "trust/sigstore/verify.hpp"
 
 namespace khub {
@@ -100,7 +101,7 @@ std::string complete_metadata(const LocalBuild& build, const LocalRelease& relea
     fill(metadata.version, defaults.version);
     fill(metadata.license, unstated_license);
     // `kernels` demands a backend even of a build that suits all.
-    fill(metadata.backend, build.name.backend.empty() ? "cpu" : build.name.backend);
+    fill(metadata.backend, build.name.backend.empty() ? host_kind : build.name.backend);
     fill(metadata.id, make_id(metadata, build, digest));
     fill(metadata.digest, digest);
     if (const auto measured = report.measured.find(build.variant);
