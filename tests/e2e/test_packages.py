@@ -1,5 +1,6 @@
 """The packages, each installed far from the checkout and used for the main job."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -98,6 +99,24 @@ def test_the_debian_package_works_and_names_what_it_needs(khub, dist, environmen
         assert (root / "usr" / file).is_file()
 
 
+def test_a_build_by_pip_names_all_the_libraries_that_it_lacks(khub):
+    hook = ROOT / "packaging/wheel/from_source.cmake"
+    assert str(hook.relative_to(ROOT)) in (ROOT / "pyproject.toml").read_text()
+    project = "cmake_minimum_required(VERSION 3.25)\nproject(khub LANGUAGES C)\n"
+    write_files(khub.cwd, {"CMakeLists.txt": project, "sysroot/usr/include/zlib.h": ""})
+    configure = ["cmake", "-GNinja", "-Bout", f"-DCMAKE_PROJECT_khub_INCLUDE={hook}"]
+    khub.run(*configure)
+
+    bare = [
+        f"-DCMAKE_FIND_ROOT_PATH={khub.cwd}/sysroot",
+        "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY",
+    ]
+    said = khub.run(*configure, *bare, status=1).err
+    packages = set(re.search(r"sudo apt install (.*)", said)[1].split())
+    assert {"libcli11-dev", "libpq-dev"} <= packages and "zlib1g-dev" not in packages
+    assert packages <= set((ROOT / "dev").read_text().split())
+
+
 @pytest.mark.full
 @pytest.mark.timeout(7200)
 def test_pip_builds_and_installs_from_a_git_url(khub, environments, tmp_path):
@@ -105,7 +124,10 @@ def test_pip_builds_and_installs_from_a_git_url(khub, environments, tmp_path):
     subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
     # With the user's own variables: pip has to fetch the build backend.
     pip = [sys.executable, "-m", "pip", "--python", venv.python]
-    subprocess.run([*pip, "install", "--no-cache-dir", f"git+file://{clone}"], check=True)
+    # With the folder, compiler and flags of `./dev build`, ccache already has most files.
+    options = ["--no-cache-dir", "-Cbuild-dir=build", "-Ccmake.define.KHUB_WARNINGS_AS_ERRORS=ON"]
+    env = {"CXX": "c++", **os.environ}
+    subprocess.run([*pip, "install", *options, f"git+file://{clone}"], env=env, check=True)
     shutil.rmtree(clone)
     publish_install_and_import(khub, venv.path / "bin/khub", venv)
     assert venv.run("import khub; print(khub.load('acme/gelu').VERSION)") == "1"
