@@ -148,6 +148,18 @@ def test_the_manual_has_these_exit_codes():
     assert listed == EXIT_CODES
 
 
+def test_the_json_fields_of_the_manual_exist():
+    promised = (GOLDEN / "json-fields.txt").read_text()
+    table = (ROOT / "docs/scripting.md").read_text()
+    rows = re.findall(r"(?m)^\| (`[a-z].*?) \| (.*) \|$", table)
+    assert len(rows) > 10
+    for commands, text in rows:
+        names = re.findall(r"`(.*?)`", commands)
+        paths = re.findall(rf"(?m)^khub (?:{'|'.join(names)}) (\S+)", promised)
+        known = set(re.findall(r"\w+", " ".join(paths + names)))
+        assert set(re.findall(r"`(\w+)`", text)) <= known, commands
+
+
 def fields_of(value, path):
     """`.kernels[].version: int`, and no type for a null. What depends on the CPU is left out, and
     so is the data of a catalog's entry."""
