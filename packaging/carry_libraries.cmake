@@ -82,6 +82,13 @@ foreach(library IN LISTS carried)
          "${PREFIX}/share/doc/khub/licences/${package}")
 endforeach()
 
+# These are compiled in, and their licences ask for a notice too.
+foreach(package libcli11-dev libfmt-dev libkainjow-mustache-dev libtomlplusplus-dev
+                nlohmann-json3-dev)
+    file(COPY_FILE "/usr/share/doc/${package}/copyright"
+         "${PREFIX}/share/doc/khub/licences/${package}")
+endforeach()
+
 list(REMOVE_DUPLICATES copies)
 foreach(file IN LISTS programs public_libraries copies)
     search_from("${file}" "${system_folders}")

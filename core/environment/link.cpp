@@ -109,34 +109,17 @@ void inherit(Link& link, const Link& existing) {
 /// The record names the framework's version, so it is out of date when that changes.
 void stamp_framework(const PythonEnvironment& environment, Link& link) {
     for (const LinkedBuild* build : builds_of(link)) {
-        const InstalledFramework* framework = framework_of(environment, *build);
-        if (framework && std::ranges::find(link.stamps, framework->version_file,
-                                           &StampedFile::path) == link.stamps.end()) {
-            link.stamps.push_back(StampedFile::now(framework->version_file));
+        if (const InstalledFramework* framework = framework_of(environment, *build)) {
+            link.stamps.add(framework->version_file);
         }
     }
 }
 
-std::string missing_files(const Link& link) {
-    const auto builds = builds_of(link);
-    for (std::size_t index = 0; index < builds.size(); ++index) {
-        const fs::path folder = link.mode == LinkMode::copy
-                                    ? link.location / copy_folder(index, *builds[index])
-                                    : builds[index]->folder;
-        if (!is_folder(folder)) {
-            return fmt::format("`{}` is gone", folder.string());
-        }
-    }
-    if (link.loader != loader_identity()) {
-        return "another version of khub made the link";
-    }
-    return is_package_whole(link.location, distribution_of(link)) ? "" : "the link has lost files";
-}
-
-/// Whether all but the record can stay, which spares copying the builds again.
+/// Whether all but the record and the stamps can stay, which spares copying the builds again.
 bool has_same_files(const Link& existing, const Link& link) {
     return existing.build == link.build && existing.dependencies == link.dependencies &&
-           existing.mode == link.mode && missing_files(existing).empty();
+           existing.mode == link.mode && link_damage(existing).empty() &&
+           is_file(existing.location / link_stamps_file);
 }
 
 /// The build's folder; or, in an image that has left the cache out, some link's copy of it.
@@ -158,6 +141,7 @@ fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build
 void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
     StagedPackage package(environment.install_folder(), distribution_of(link), "link");
     package.write(link_record_file, record);
+    package.write(link_stamps_file, link.stamps.text());
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
         package.copy_tree(files_of(environment, *builds[index]),
@@ -199,6 +183,7 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     const std::string record = to_pretty_json(write_link_record(environment, link)) + "\n";
     if (existing && has_same_files(*existing, link)) {
         outcome.changed = read_file_if_exists(link.location / link_record_file) != record;
+        replace_file(link.location / link_stamps_file, link.stamps.text());
         replace_file(link.location / link_record_file, record);
     } else {
         outcome.changed = true;
@@ -286,12 +271,24 @@ fs::path link_record_path(const PythonEnvironment& environment, const RepoId& re
 }
 
 std::string link_staleness(const Link& link) {
-    for (const auto& [path, stamp] : link.stamps) {
-        if (stamp_of(path) != stamp) {
-            return fmt::format("`{}` has changed", path.string());
+    const auto changed = link.stamps.first_changed();
+    return changed ? fmt::format("`{}` has changed", *changed) : link_damage(link);
+}
+
+std::string link_damage(const Link& link) {
+    const auto builds = builds_of(link);
+    for (std::size_t index = 0; index < builds.size(); ++index) {
+        const fs::path folder = link.mode == LinkMode::copy
+                                    ? link.location / copy_folder(index, *builds[index])
+                                    : builds[index]->folder;
+        if (!is_folder(folder)) {
+            return fmt::format("`{}` is gone", folder.string());
         }
     }
-    return missing_files(link);
+    if (link.loader != loader_identity()) {
+        return "another version of khub made the link";
+    }
+    return is_package_whole(link.location, distribution_of(link)) ? "" : "the link has lost files";
 }
 
 void remove_link(const PythonEnvironment& environment, const Link& link) {

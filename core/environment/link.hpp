@@ -9,6 +9,7 @@
 #include "base/value.hpp"
 #include "base/verdict.hpp"
 #include "environment/python_environment.hpp"
+#include "environment/stamps.hpp"
 #include "format/repo_id.hpp"
 
 namespace khub {
@@ -49,15 +50,6 @@ struct LinkedBuild {
     friend bool operator==(const LinkedBuild&, const LinkedBuild&) = default;
 };
 
-/// A file as it was when something was concluded from it; `stamp` is empty if it was absent.
-struct StampedFile {
-    fs::path path;
-    std::optional<FileStamp> stamp;
-
-    static StampedFile now(const fs::path& path) { return {path, stamp_of(path)}; }
-    friend bool operator==(const StampedFile&, const StampedFile&) = default;
-};
-
 /// The owner of a link that `khub install SPEC` asked for. A project is named by its folder.
 inline constexpr std::string_view plain_install = "install";
 
@@ -83,7 +75,7 @@ struct Link {
     /// The installer's own summary of what its choice depended on.
     std::string fingerprint;
     /// The files that the link check consulted.
-    std::vector<StampedFile> stamps;
+    Stamps stamps;
     /// Whatever else the installer wants back: the hub, the signer. Stored as it is.
     Value details = Value::object();
 
@@ -118,7 +110,6 @@ std::string link_refusal(const PythonEnvironment& environment, const Link& link)
 /// The links in the environment's install folder, sorted by module. A damaged record counts as no
 /// link, so that installing again repairs it; one from a newer khub is `Errc::invalid_input`.
 std::vector<Link> list_links(const PythonEnvironment& environment);
-/// One file read.
 std::optional<Link> read_link(const PythonEnvironment& environment, std::string_view module);
 /// The link under this repository's Python name, if it is this repository's.
 std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo);
@@ -129,6 +120,8 @@ fs::path link_record_path(const PythonEnvironment& environment, const RepoId& re
 /// What changed since a link that was read had been made, or empty if nothing did. It only calls
 /// `stat`: on the stamps, the builds' folders and the link's own files.
 std::string link_staleness(const Link& link);
+/// The same without the stamps: what is missing from the link itself.
+std::string link_damage(const Link& link);
 
 /// Removes a link that was read, with its aliases, whoever owns it. The store is not touched.
 void remove_link(const PythonEnvironment& environment, const Link& link);

@@ -121,24 +121,10 @@ void write_owners(Value& record, const Link& link) {
         .set("alias_owners", link.alias_owners);
 }
 
-Value write_stamps(const std::vector<StampedFile>& stamps) {
-    Value list = Value::array();
-    for (const auto& [path, stamp] : stamps) {
-        list.push_back(stamp ? Value::array({path.string(), stamp->size, stamp->modified_ns})
-                             : Value::array({Value(path.string())}));
-    }
-    return list;
-}
-
-StampedFile read_stamp(const Value& entry) {
-    const auto& parts = entry.items();
-    if (parts.size() == 3) {
-        return {parts[0].as_string(), FileStamp{parts[1].as_size(), parts[2].as_integer()}};
-    }
-    if (parts.size() != 1) {
-        throw entry.error("a stamp is a path, with or without a size and a time");
-    }
-    return {parts[0].as_string(), std::nullopt};
+/// Without its stamps a link is checked again, and nothing is lost.
+Stamps read_stamps(const Value& record, const fs::path& file) {
+    return {read_file_if_exists(file).value_or(""),
+            record.optional_string("stamps_checksum").value_or(""), file};
 }
 
 Link read_fields(const Value& record) {
@@ -158,9 +144,6 @@ Link read_fields(const Value& record) {
     link.names = record.strings_or_empty("names");
     link.install_arguments = record.strings_or_empty("install_arguments");
     link.fingerprint = record.at("fingerprint").as_string();
-    for (const Value& stamp : record.items_or_empty("stamps")) {
-        link.stamps.push_back(read_stamp(stamp));
-    }
     if (const Value* details = record.find("details")) {
         link.details = *details;
     }
@@ -221,7 +204,7 @@ Value write_link_record(const PythonEnvironment& environment, const Link& link) 
         .set("reasons", write_reasons(link.judgement))
         .set("install_arguments", link.install_arguments)
         .set("fingerprint", link.fingerprint)
-        .set("stamps", write_stamps(link.stamps))
+        .set("stamps_checksum", link.stamps.checksum())
         .set("details", link.details)
         .set("loader", link.loader);
     write_owners(record, link);
@@ -249,6 +232,7 @@ std::optional<Link> read_link_record(const fs::path& location) {
             Link link = read_fields(record);
             link.module = location.filename();
             link.location = location;
+            link.stamps = read_stamps(record, location / link_stamps_file);
             return link;
         }
     } catch (const Error&) {

@@ -10,6 +10,8 @@ namespace khub {
 
 inline constexpr int link_format = 1;
 inline constexpr std::string_view link_record_file = "khub-link.json";
+/// Apart from the record, which has its checksum, so that neither khub nor an import parses it.
+inline constexpr std::string_view link_stamps_file = "khub-stamps";
 
 /// The link's own build, then its dependencies.
 std::vector<const LinkedBuild*> builds_of(const Link& link);

@@ -1,7 +1,8 @@
-"""What verifying one Sigstore signature adds to a run of khub.
+"""Times verifying one Sigstore signature, from reading the bundle and the trusted root onwards.
 
-The bundles have the shape and the key sizes of the public instance's. The time includes starting
-OpenSSL and reading the trusted root, which an install pays once for all its signatures.
+The bundles have the shape and the key sizes of the public instance's. Beside that stands what
+`khub verify --file` adds to a bare start. It also loads and starts OpenSSL, which an install does
+once, for its hashes.
 """
 
 import argparse
@@ -11,7 +12,7 @@ import tempfile
 import time
 
 from support.builds import build_files, write_files
-from support.cli import Khub
+from support.cli import BUILD, Khub
 from support.sigstore_instance import ISSUER, REPOSITORY, WORKFLOW, SigstoreInstance
 
 GOAL_MS = 10
@@ -44,6 +45,13 @@ def main():
         khub("sign", "--key", "khub.key")
         commands[KEY] = ["verify", "--file", "torch-cpu/metadata.json", "--key", "khub.pub"]
 
+        program, verifying = BUILD / "tests" / "bench_signature", {}
+        for name in SHAPES:
+            lines = khub.run(program, "file", name, "root", runs).out.splitlines()
+            signers, milliseconds = zip(*map(str.split, lines))
+            assert signers == (REPOSITORY,) * runs
+            verifying[name] = statistics.median(map(float, milliseconds))
+
         times = {name: [] for name in commands}
         for _ in range(runs):
             for name, command in commands.items():
@@ -56,7 +64,14 @@ def main():
     print(f"`khub --version`: {baseline:.1f} ms (medians of {runs} runs)")
     for name in [*SHAPES, KEY]:
         added = statistics.median(times[name]) - baseline
-        print(f"{name}: adds {added:.1f} ms, {added / GOAL_MS:.2f} of the goal of {GOAL_MS} ms")
+        print(f"{name}\n  a whole process, with OpenSSL's start, adds {added:.1f} ms")
+        if name in verifying:
+            share = verifying[name] / GOAL_MS
+            verdict = "met" if share < 1 else "MISSED"
+            print(
+                f"  verifying takes {verifying[name]:.1f} ms; {share:.2f}x of the goal, {verdict}"
+            )
+    print(f"goal: verifying takes under {GOAL_MS} ms")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ TEST_CASE_FIXTURE(LinkFixture, "a link is read back as it was made") {
     wanted.build.depends = {{"Acme/Base", wanted.dependencies[0].folder}};
     wanted.judgement.add(Verdict::unproven, "arch", "no GPU was found");
     wanted.fingerprint = "f1";
-    wanted.stamps = {StampedFile::now(dir.write("libm.so", "x")), StampedFile::now(root / "none")};
+    wanted.stamps.add(dir.write("lib m\n\xff.so", "x"));
+    wanted.stamps.add(root / "none");
     wanted.details = Value::object({{"hub", "corp"}});
     CHECK(make_link(environment(), wanted).module == "fused_gelu");
 
@@ -25,16 +26,48 @@ TEST_CASE_FIXTURE(LinkFixture, "a link is read back as it was made") {
     CHECK(links[0].judgement.reasons == wanted.judgement.reasons);
     CHECK(links[0].fingerprint == "f1");
     CHECK(links[0].stamps == wanted.stamps);
+    CHECK(link_staleness(links[0]) == "");
     CHECK(links[0].details == wanted.details);
     CHECK(find_link(environment(), RepoId::parse("ACME/fused-gelu")));
     CHECK_FALSE(find_link(environment(), RepoId::parse("other/fused-gelu")));
     CHECK_FALSE(make_link(environment(), wanted).changed);
 }
 
+TEST_CASE_FIXTURE(LinkFixture, "a link whose stamps are lost is stale until it is made again") {
+    Link wanted = link("acme/gelu");
+    wanted.stamps.add(dir.write("libm.so", "x"));
+    add(wanted);
+    const fs::path file = site / "gelu/khub-stamps";
+    SUBCASE("gone") {
+        remove_tree(file);
+    }
+    SUBCASE("emptied") {
+        write_file(file, "");
+    }
+    const Link damaged = read_link(environment(), "gelu").value();
+    CHECK(link_staleness(damaged) == "`" + file.string() + "` has changed");
+    CHECK_FALSE(StampChecker().are_current(damaged.stamps));
+
+    add(wanted);
+    CHECK(link_staleness(read_link(environment(), "gelu").value()) == "");
+}
+
+TEST_CASE_FIXTURE(LinkFixture, "stamps of one file from two times are told apart in one run") {
+    Stamps before;
+    before.add(dir.write("libm.so", "x"));
+    Stamps after;
+    after.add(dir.write("libm.so", "longer"));
+    StampChecker checker;
+    for (int round = 0; round < 2; ++round) {
+        CHECK(checker.are_current(after));
+        CHECK_FALSE(checker.are_current(before));
+    }
+}
+
 TEST_CASE_FIXTURE(LinkFixture, "a link is stale when anything that it rests on has changed") {
     install_torch("2.13.0");
     Link wanted = link("acme/gelu");
-    wanted.stamps = {StampedFile::now(root / "libnew.so")};
+    wanted.stamps.add(root / "libnew.so");
     add(wanted);
     const Link made = read_link(environment(), "gelu").value();
     REQUIRE(link_staleness(made) == "");

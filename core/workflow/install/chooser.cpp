@@ -79,7 +79,8 @@ void BuildChooser::recall(const Offer& offer, std::vector<Candidate>& candidates
         const Build& build = *offer.release.find_build(candidate.variant);
         const auto examination =
             candidate.usable()
-                ? recall_examination(memo_key_of(untried(offer.release, build, services_.store())))
+                ? recall_examination(memo_key_of(untried(offer.release, build, services_.store())),
+                                     stamp_checker_)
                 : std::nullopt;
         if (examination) {
             candidate =
@@ -116,8 +117,7 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
         link->details.optional_string("policy") != chosen.policy) {
         return false;
     }
-    const std::vector<StampedFile> stamps = std::exchange(link->stamps, {});
-    if (!link_staleness(*link).empty()) {
+    if (!link_damage(*link).empty()) {
         return false;
     }
     const auto linked = release_of(*link);
@@ -135,11 +135,9 @@ bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const
     chosen.build = linked->builds.front();
     chosen.build.signer = signer;
     chosen.examination = Examination::from_value(link->details.at("examination"));
-    chosen.examination.stamps = stamps;
-    chosen.link_is_current = link->fingerprint == chosen.fingerprint &&
-                             std::all_of(stamps.begin(), stamps.end(), [](const StampedFile& file) {
-                                 return stamp_of(file.path) == file.stamp;
-                             });
+    chosen.examination.stamps = link->stamps;
+    chosen.link_is_current =
+        link->fingerprint == chosen.fingerprint && stamp_checker_.are_current(link->stamps);
     // The link may have been made on another machine. The archs that were found still hold.
     chosen.examination.device_code = {};
     if (!is_folder(chosen.folder)) {
@@ -174,7 +172,7 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
     }
 
     const std::string memo_key = memo_key_of(chosen);
-    const auto recalled = recall_examination(memo_key);
+    const auto recalled = recall_examination(memo_key, stamp_checker_);
     const auto examine_in = [&](const fs::path& folder) {
         chosen.examination = recalled ? *recalled
                                       : examine(services_.backends(), destination_, chosen.build,

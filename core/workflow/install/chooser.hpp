@@ -79,6 +79,7 @@ private:
     /// What an examination depends on, apart from the build and the stamped files.
     std::string software_;
     std::string hardware_;
+    mutable StampChecker stamp_checker_;
 };
 
 }  // namespace khub

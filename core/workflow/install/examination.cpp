@@ -35,10 +35,6 @@ Judgement read_triples(const Value& reasons) {
     return judgement;
 }
 
-Value write_stamp(const std::optional<FileStamp>& stamp) {
-    return stamp ? fmt::format("{} {}", stamp->size, stamp->modified_ns) : "";
-}
-
 /// The plan for the first device that the build runs on, else for the last one tried.
 InstallPlan plan_for(const Backends& backends, const Machine& machine, const Build& build,
                      const fs::path& folder) {
@@ -53,9 +49,10 @@ InstallPlan plan_for(const Backends& backends, const Machine& machine, const Bui
     return plan;
 }
 
+/// A line of JSON, then the stamps.
 fs::path memo_file(const std::string& key) {
     // The file holds the whole key, so this hash need not be a strong one.
-    return Settings::memo_folder() / "examined-v1" / (quick_hash_hex(key) + ".json");
+    return Settings::memo_folder() / "examined-v2" / quick_hash_hex(key);
 }
 
 }  // namespace
@@ -93,7 +90,7 @@ Examination examine(const Backends& backends, const Destination& destination, co
         examination.links = check.judgement;
         examination.symbols_checked = check.symbols_checked;
         for (const fs::path& path : check.consulted) {
-            examination.stamps.push_back(StampedFile::now(path));
+            examination.stamps.add(path);
         }
     }
     return examination;
@@ -118,38 +115,34 @@ Candidate with_examination(Candidate candidate, const Examination& examination) 
     return candidate;
 }
 
-std::optional<Examination> recall_examination(const std::string& key) {
+std::optional<Examination> recall_examination(const std::string& key, StampChecker& checker) {
     const fs::path file = memo_file(key);
     if (!is_file(file)) {
         return std::nullopt;
     }
     try {
-        const Value memo = parse_json(read_file(file), file.native());
+        const std::string text = read_file(file);
+        const std::string_view head = std::string_view(text).substr(0, text.find('\n'));
+        const Value memo = parse_json(head, file.native());
         if (memo.at("key").as_string() != key) {
             return std::nullopt;
         }
         Examination examination = Examination::from_value(memo);
-        for (const Value& stamp : memo.at("stamps").members()) {
-            if (write_stamp(examination.stamps.emplace_back(StampedFile::now(stamp.key())).stamp) !=
-                stamp) {
-                return std::nullopt;
-            }
-        }
-        return examination;
+        examination.stamps = {text.substr(std::min(head.size() + 1, text.size())),
+                              memo.at("stamps").as_string(), file};
+        return checker.are_current(examination.stamps) ? std::optional(std::move(examination))
+                                                       : std::nullopt;
     } catch (const Error&) {
         return std::nullopt;
     }
 }
 
 void remember_examination(const std::string& key, const Examination& examination) {
-    Value stamps = Value::object();
-    for (const auto& [path, stamp] : examination.stamps) {
-        stamps.append(path, write_stamp(stamp));
-    }
+    const Stamps& stamps = examination.stamps;
+    const Value head = examination.to_value().set("key", key).set("stamps", stamps.checksum());
     try {
-        // No sync and no rename: a torn memo does not parse, and the build is examined again.
-        write_file(memo_file(key),
-                   to_json(examination.to_value().set("key", key).set("stamps", stamps)));
+        // No sync and no rename: a torn memo is not recalled, and the build is examined again.
+        write_file(memo_file(key), to_json(head) + "\n" + stamps.text());
     } catch (const Error&) {
         return;
     }

@@ -20,7 +20,7 @@ struct Examination {
     std::optional<Strings> archs;
     Strings preload;
     /// It holds while these stay as they are.
-    std::vector<StampedFile> stamps;
+    Stamps stamps;
 
     static Examination from_value(const Value& value);
     /// Without the stamps, which a link keeps by itself.
@@ -40,7 +40,7 @@ Candidate judge_examined(const Backends& backends, const Machine& machine, Build
 // A user's memo of examinations. It spares a build that has no link a second examination, and one
 // that was refused a second download. `key` names all that the examination depended on.
 
-std::optional<Examination> recall_examination(const std::string& key);
+std::optional<Examination> recall_examination(const std::string& key, StampChecker& checker);
 /// Failing to write is no error.
 void remember_examination(const std::string& key, const Examination& examination);
 
