@@ -131,13 +131,7 @@ private:
     }
 
     void queue_releases(const HubRefs& refs) {
-        versions.clear();
-        for (const HubRef& branch : refs.branches) {
-            if (const auto version = version_of_branch(branch.name)) {
-                versions.push_back(*version);
-            }
-        }
-        std::sort(versions.rbegin(), versions.rend());
+        versions = refs.versions();
         if (const auto& revision = requirement.revision) {
             const auto commit = is_commit_id(*revision) ? revision : refs.commit_of(*revision);
             queue(*revision, commit ? *commit : hub_.commit_of(requirement.repo, *revision).get());
@@ -218,10 +212,6 @@ ReleaseSearch::~ReleaseSearch() = default;
 
 std::optional<Offer> ReleaseSearch::next() {
     return state_->next();
-}
-
-const Requirement& ReleaseSearch::requirement() const {
-    return state_->requirement;
 }
 
 const std::vector<RepoId>& ReleaseSearch::former_ids() const {

@@ -64,9 +64,7 @@ public:
 
     // After the first `next`:
 
-    /// The requirement, as redirects left it.
-    [[nodiscard]] const Requirement& requirement() const;
-    /// The ids that redirected to it.
+    /// The ids that redirected to the kernel.
     [[nodiscard]] const std::vector<RepoId>& former_ids() const;
     /// Every version on the hub, allowed or not, the highest first.
     [[nodiscard]] std::vector<int> versions() const;

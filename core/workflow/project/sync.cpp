@@ -76,8 +76,7 @@ public:
 
 private:
     [[nodiscard]] bool may_link(const Destination& destination) const {
-        return destination.python != nullptr && !options_.install.no_link &&
-               (destination.python->is_isolated() || options_.install.system);
+        return options_.install.no_link_reason(destination).empty();
     }
 
     PinnedInstall request_for(const NamedMachine& machine) {
