@@ -115,9 +115,10 @@ def test_each_kind_of_failure_keeps_its_code_and_exit_status(user):
     user.offer("acme/damaged", metadata={"digest": {"algorithm": "sha256", "files": {}}})
     user.offer("stranger/gelu", trusted=False)
     commit = user.offer("acme/gelu")
+    broken = write_files(khub.home / "plugins", {"khub-backend-cpu.so": "no library"})
     write_files(khub.cwd, {"file": "", f"build/{CPU}/_ops.so": "no library"})
 
-    fail("failure", "install", "acme/gelu", env={"KHUB_PLUGIN_PATH": broken_cpu_plugin(khub)})
+    fail("failure", "install", "acme/gelu", env={"KHUB_PLUGIN_PATH": broken})
     fail("io", "key", "generate", "file/key")
     fail("usage", "nonsense")
     fail("invalid_input", "install", "acme/gelu@v1")
@@ -136,10 +137,6 @@ def test_each_kind_of_failure_keeps_its_code_and_exit_status(user):
     khub("yank", f"acme/gelu@rev:{commit}", "--reason", "wrong", env={"KHUB_TOKEN": user.hub.token})
     fail("yanked", "audit")
     assert seen == EXIT_CODES
-
-
-def broken_cpu_plugin(khub):
-    return write_files(khub.home / "plugins", {"khub-backend-cpu.so": "no library"})
 
 
 def test_the_manual_has_these_exit_codes():

@@ -2,6 +2,7 @@
 each format is refused. docs/compatibility.md lists the formats."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
@@ -21,6 +22,7 @@ GELU, UTIL = LOCK["kernel"]
 SIGNER = GELU["builds"]["torch-cpu"]["signer"]
 TOKENS = json.loads((GOLDEN / "tokens.json").read_text())
 SYNCED = [("acme/gelu", "torch-cpu"), ("acme/util", "torch-universal")]
+LONG_AGO = 1_000_000_000
 RECORDS = "cache/kernels--acme--gelu/khub"
 
 
@@ -48,6 +50,8 @@ class Site(Khub):
             if source.endswith((".json", ".toml")):
                 with open(source) as old, open(destination, "w") as new:
                     new.write(self.relocate(old.read()))
+            # A fresh record might be that of a khub which still runs on another machine.
+            os.utime(destination, (LONG_AGO, LONG_AGO))
 
         place = {"config": self.home / ".config/khub", "site-packages": self.venv.site}
         folder = place.get(part, self.home / part)

@@ -34,8 +34,12 @@ def khub_commands_in(script):
 
 
 def test_commands_are_found_in_scripts():
-    script = """RUN A=1 khub sync \\\n --locked && sudo -u khub-registry khub-registry gc 'a b' # khub x
-CMD ["khub", "run", "--", "python"]\nkhub why x > out"""
+    script = r"""
+RUN A=1 khub sync \
+    --locked && sudo -u khub-registry khub-registry gc 'a b'  # khub x
+CMD ["khub", "run", "--", "python"]
+khub why x > out
+"""
     assert [" ".join(words) for words in khub_commands_in(script)] == [
         "khub sync --locked",
         "khub-registry gc a b",
