@@ -30,9 +30,25 @@ jobs:
           restore-keys: ccache-${{ runner.arch }}-
       - run: .ci/run
 
+  sanitize:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 90
+    steps:
+      - name: Install git, which the checkout needs
+        run: apt-get update && apt-get install -y ca-certificates git
+      - uses: actions/checkout@v4
+      - uses: actions/cache@v4
+        with:
+          path: ${{ env.CCACHE_DIR }}
+          key: sanitize-${{ runner.arch }}-${{ github.sha }}
+          restore-keys: sanitize-${{ runner.arch }}-
+      - run: ./dev sanitize
+      - run: ./dev fuzz 10
+
   package:
     if: startsWith(github.ref, 'refs/tags/')
-    needs: test
+    needs: [test, sanitize]
     runs-on: ubuntu-latest
     container: debian:12
     timeout-minutes: 90

@@ -53,9 +53,13 @@ Strings elf_seeds() {
 }
 
 Strings macho_seeds() {
-    return {made_by(R"(clang-19 -target arm64-apple-macos15.0 -c "$SOURCE" -o "$OUT.o" && )"
-                    "ld64.lld-19 -dylib -arch arm64 -platform_version macos 15.0 15.0 "
-                    R"(-undefined dynamic_lookup "$OUT.o" -o "$OUT")")};
+    const std::string command =
+        R"(clang-19 -target arm64-apple-macos15.0 -c "$SOURCE" -o "$OUT.o" && )"
+        "ld64.lld-19 -dylib -arch arm64 -platform_version macos 15.0 15.0 "
+        R"(-undefined dynamic_lookup -rpath @loader_path "$OUT.o" -o "$OUT")";
+    return {
+        made_by(command),
+        made_by(command + R"( && llvm-lipo-19 -create -segalign arm64 8 "$OUT" -output "$OUT")")};
 }
 
 Strings fatbin_seeds() {

@@ -14,6 +14,15 @@ namespace {
 
 void (*read_input)(std::string_view) = nullptr;
 
+/// Puts the seeds in the folder `corpus`, and the dictionary in `corpus.dict`.
+void prepare(const khub::FuzzTarget& target, const khub::fs::path& corpus) {
+    for (const std::string& seed : target.seeds()) {
+        khub::write_file(corpus / khub::sha256_hex(seed), seed);
+    }
+    // libFuzzer refuses an empty file.
+    khub::write_file(corpus.string() + ".dict", khub::dictionary_of(target) + "\n");
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
@@ -24,9 +33,8 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** arguments) {
             fmt::print("{}\n", target.name);
         } else if (target.name == wanted) {
             read_input = target.read;
-            const fs::path corpus = (*arguments)[*count - 1];
-            for (const std::string& seed : is_folder(corpus) ? target.seeds() : Strings{}) {
-                write_file(corpus / sha256_hex(seed), seed);
+            if (const fs::path corpus = (*arguments)[*count - 1]; is_folder(corpus)) {
+                prepare(target, corpus);
             }
             return 0;
         }

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace khub {
@@ -14,11 +15,19 @@ struct FuzzTarget {
     void (*read)(std::string_view input);
     /// Inputs that `read` accepts. Files are named from the repository's root.
     Strings (*seeds)();
+    /// A pattern for the reader's sources, whose keywords become the fuzzer's dictionary.
+    std::string_view sources = {};
 };
 
 std::vector<FuzzTarget> text_fuzz_targets();
 std::vector<FuzzTarget> binary_fuzz_targets();
 std::vector<FuzzTarget> all_fuzz_targets();
+
+/// The contents of the files below `folder` that match `pattern`.
+Strings files_in(const fs::path& folder, std::string_view pattern);
+
+/// A dictionary in libFuzzer's notation: the one-word string literals of a target's sources.
+std::string dictionary_of(const FuzzTarget& target);
 
 /// Throws `std::logic_error`, which is a finding, unless `holds`.
 void require_property(bool holds, const char* property);

@@ -11,6 +11,7 @@ TEST_CASE("every fuzz target accepts its seeds") {
         CAPTURE(target.name);
         const Strings seeds = target.seeds();
         CHECK_FALSE(seeds.empty());
+        CHECK(dictionary_of(target).empty() == target.sources.empty());
         for (const std::string& seed : seeds) {
             CHECK_NOTHROW(target.read(seed));
         }

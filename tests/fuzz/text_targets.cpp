@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 
 #include "api/commit_reader.hpp"
@@ -13,25 +14,17 @@
 #include "format/manifest.hpp"
 #include "format/manifest_text.hpp"
 #include "format/python_source.hpp"
+#include "format/toml_editor.hpp"
 #include "format/variant.hpp"
 #include "fuzz_target.hpp"
 #include "http/range.hpp"
+#include "hub/url.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"
 #include "trust/sigstore/verify.hpp"
 
 namespace khub {
 namespace {
-
-Strings files_in(const fs::path& folder, std::string_view pattern) {
-    Strings contents;
-    for (const std::string& name : list_files(folder)) {
-        if (glob_match(pattern, name)) {
-            contents.push_back(read_file(folder / name));
-        }
-    }
-    return contents;
-}
 
 /// For a type with `parse` and `to_text`.
 template <typename Document>
@@ -44,6 +37,7 @@ void read_document(std::string_view input) {
 void read_manifest(std::string_view input) {
     Manifest manifest = Manifest::parse(input, "input");
     manifest.edition = std::max(manifest.edition, 5);
+    manifest.license = manifest.license.value_or("MIT");
     const Value wanted = manifest.to_value();
     read_back([&] { return Manifest::parse(write_manifest_text(wanted), "output"); });
     if (const auto edited = edit_manifest_text(input, wanted)) {
@@ -51,10 +45,31 @@ void read_manifest(std::string_view input) {
     }
 }
 
+Strings manifest_seeds() {
+    Strings seeds = files_in("tests/fuzz/seeds", "manifest/*");
+    std::ranges::move(files_in("examples", "*/build.toml"), std::back_inserter(seeds));
+    return seeds;
+}
+
 void read_project(std::string_view input) {
     const Value tables = parse_toml(input, "input");
     ProjectFile::read(&tables, nullptr);
     PackageTable::parse(input, "input");
+    const Strings path = {"dependencies", "acme/fused"};
+    TomlEditor editor(input, "input");
+    editor.set(path, 7);
+    require_property(editor.find(path) != nullptr && *editor.find(path) == 7,
+                     "an edit takes effect");
+    editor.erase(path);
+    require_property(editor.find(path) == nullptr, "an entry is erased");
+}
+
+void read_url(std::string_view input) {
+    const Strings lines = split(input, '\n');
+    const auto url = Url::parse(lines.front()).resolve(lines.back());
+    require_property(
+        !url || read_back([&] { return Url::parse(url->to_string()); }).origin() == url->origin(),
+        "a URL reads back with the same origin");
 }
 
 void read_spec(std::string_view input) {
@@ -112,13 +127,20 @@ const PrivateKey& signing_key() {
 }
 
 void read_signature(std::string_view input) {
-    static const sigstore::TrustedRoot root = sigstore::TrustedRoot::load(std::nullopt);
+    static const sigstore::TrustedRoot root =
+        sigstore::TrustedRoot::load("tests/fuzz/seeds/sigstore/trusted-root.json");
     const sigstore::Bundle bundle = sigstore::Bundle::parse(input);
     if (bundle.certificate.empty()) {
         sigstore::verify_with_keys(bundle, "artifact", {signing_key().public_key()}, root);
     } else {
         sigstore::verify_keyless(bundle, "artifact", root);
     }
+}
+
+Strings signature_seeds() {
+    Strings seeds = files_in("tests/fuzz/seeds", "*.sigstore");
+    seeds.push_back(sigstore::sign_with_key("artifact", signing_key()));
+    return seeds;
 }
 
 void read_range(std::string_view input) {
@@ -169,8 +191,9 @@ constexpr const char* commit_seed = R"({"key": "header", "value": {"summary": "A
 
 std::vector<FuzzTarget> text_fuzz_targets() {
     return {
-        {"manifest", read_manifest, [] { return files_in("examples", "*/build.toml"); }},
-        {"project", read_project, [] { return files_in("tests/golden", "*/khub.toml"); }},
+        {"manifest", read_manifest, manifest_seeds, "core/format/manifest*.cpp"},
+        {"project", read_project, [] { return files_in("tests/golden", "*/khub.toml"); },
+         "core/format/project_file.cpp"},
         {"spec", read_spec,
          [] { return Strings{"acme/gelu@2", "gelu>=2,<4,!=3", "gelu@rev:main", "./build"}; }},
         {"variant", read_variant,
@@ -179,29 +202,41 @@ std::vector<FuzzTarget> text_fuzz_targets() {
                             "torch-stable-abi210-rocm72-aarch64-linux",
                             "tvm-ffi01-cpu-x86_64-linux",
                             "torch-2.13-cuda-13.0-cpython-3.12-abi3-x86_64-linux"};
-         }},
-        {"metadata", read_document<Metadata>, [] { return Strings{metadata_seed}; }},
-        {"lock", read_document<Lock>, [] { return files_in("tests/golden", "*/khub.lock"); }},
+         },
+         "core/format/variant.cpp"},
+        {"metadata", read_document<Metadata>, [] { return Strings{metadata_seed}; },
+         "core/format/metadata.cpp"},
+        {"lock", read_document<Lock>, [] { return files_in("tests/golden", "*/khub.lock"); },
+         "core/format/lock_text.cpp"},
         {"kernels-lock", read_document<KernelsLock>,
-         [] { return files_in("tests/golden", "*/kernels*.lock"); }},
+         [] { return files_in("tests/golden", "*/kernels*.lock"); },
+         "core/format/kernels_lock.cpp"},
         {"advisories", read_document<Advisories>,
-         [] { return files_in("tests/golden", "*/advisories/*.json"); }},
+         [] { return files_in("tests/golden", "*/advisories/*.json"); },
+         "core/format/advisories.cpp"},
         {"target", read_target,
          [] {
              return Strings{"nvidia/h100,torch=2.13,cuda=12.8", "cuda,arch=sm_86,machine=aarch64",
                             R"({"kind": "rocm", "mcpu": "gfx942:xnack-", "host": "llvm"})"};
-         }},
-        {"predicate", read_predicate, [] { return Strings{predicate_seed}; }},
+         },
+         "plugins/*describe.cpp"},
+        {"predicate", read_predicate, [] { return Strings{predicate_seed}; },
+         "core/target/clause.cpp"},
         {"catalog", [](auto input) { Catalog::merge({{"input", parse_json(input, "input")}}); },
-         [] { return files_in("core/catalog/presets", "*.json"); }},
+         [] { return files_in("core/catalog/presets", "*.json"); }, "core/catalog/*.cpp"},
         {"schema", read_schema,
-         [] { return Strings{"ns::f.out(Tensor(a!)[] x, *, int[2]? n=None) -> (Tensor, int)"}; }},
+         [] { return Strings{"ns::f.out(Tensor(a!)[] x, *, int[2]? n=None) -> (Tensor, int)"}; },
+         "core/format/schema*.cpp"},
         {"python", [](auto input) { read_public_names(input); },
-         [] { return files_in("examples", "*/__init__.py"); }},
-        {"sigstore", read_signature,
-         [] { return Strings{sigstore::sign_with_key("artifact", signing_key())}; }},
+         [] { return files_in("examples", "*/__init__.py"); }, "core/format/python_source.cpp"},
+        {"sigstore", read_signature, signature_seeds, "core/trust/sigstore/*.cpp"},
+        {"url", read_url,
+         [] {
+             return Strings{"https://Hub.test:8443/a/b?c=1\n../d?e#f", "http://[::1]/\n//a.test"};
+         }},
         {"range", read_range, [] { return Strings{"bytes=10-99", "bytes=-5", "bytes=7-,9-"}; }},
-        {"commit", read_commit, [] { return Strings{commit_seed}; }},
+        {"commit", read_commit, [] { return Strings{commit_seed}; },
+         "registry/api/commit_reader.cpp"},
     };
 }
 
