@@ -1,0 +1,2 @@
+khub_unit_tests(round_trips khub_registry khub_store)
+target_sources(test_round_trips PRIVATE generators.cpp)
