@@ -15,8 +15,30 @@
 namespace khub {
 namespace {
 
-std::string temporary_name() {
-    return std::string(temporary_prefix) + random_hex(8);
+/// Removes what killed processes left in `folder`. A process on another machine cannot be seen, so
+/// its file goes once it has lain unchanged for long, and its folder, which may be in use, stays.
+void sweep(const fs::path& folder) {
+    const std::string neighbour = process_mark().substr(0, process_mark().rfind('-') + 1);
+    std::error_code problem;
+    std::error_code ignored;
+    for (fs::directory_iterator entry(folder.empty() ? "." : folder, problem), end;
+         !problem && entry != end; entry.increment(problem)) {
+        const std::string name = entry->path().filename();
+        if (!name.starts_with(temporary_prefix)) {
+            continue;
+        }
+        const std::string mark = name.substr(temporary_prefix.size());
+        if ((mark.starts_with(neighbour) || entry->is_regular_file(ignored)) &&
+            !may_be_running(mark, entry->path())) {
+            fs::remove_all(entry->path(), ignored);
+        }
+    }
+}
+
+/// The name says which process made it, so that the next one to come here can clear it away.
+fs::path temporary_path(const fs::path& folder) {
+    sweep(folder);
+    return folder / fmt::format("{}{}-{}", temporary_prefix, process_mark(), random_hex(8));
 }
 
 /// A file in `folder` that has no name yet, or -1 where that cannot be had or named later.
@@ -31,11 +53,11 @@ int open_unnamed([[maybe_unused]] const fs::path& folder, [[maybe_unused]] unsig
 
 }  // namespace
 
-AtomicFile::AtomicFile(fs::path destination, unsigned mode)
-    : destination_(std::move(destination)), staged_(destination_.parent_path() / temporary_name()) {
+AtomicFile::AtomicFile(fs::path destination, unsigned mode) : destination_(std::move(destination)) {
     make_folders(destination_.parent_path());
     int descriptor = open_unnamed(destination_.parent_path(), mode);
     if (descriptor < 0) {
+        staged_ = temporary_path(destination_.parent_path());
         descriptor = open(staged_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         named_ = descriptor >= 0;
     }
@@ -59,7 +81,10 @@ void AtomicFile::commit() {
     };
     // A link cannot replace a file, so only then is a temporary name needed.
     if (!named_ && !link_as(destination_)) {
-        named_ = errno == EEXIST && link_as(staged_);
+        if (errno == EEXIST) {
+            staged_ = temporary_path(destination_.parent_path());
+            named_ = link_as(staged_);
+        }
         if (!named_) {
             throw os_error("write", destination_.native(), errno);
         }
@@ -86,9 +111,7 @@ TempDir::TempDir() : TempDir(get_nonempty_variable("TMPDIR").value_or("/tmp")) {
     chmod(path_.c_str(), S_IRWXU);
 }
 
-// The name says which process made it, so that another can tell when it has been abandoned.
-TempDir::TempDir(const fs::path& parent)
-    : path_(parent / fmt::format("{}{}-{}", temporary_prefix, process_mark(), random_hex(8))) {
+TempDir::TempDir(const fs::path& parent) : path_(temporary_path(parent)) {
     make_folders(parent);
     // The umask decides the mode, since this folder may be renamed into a shared place.
     if (mkdir(path_.c_str(), 0777) != 0) {

@@ -17,6 +17,8 @@ namespace khub {
 // a build is an archive's path, so unpacking cannot be steered.
 
 inline constexpr int bundle_format_version = 1;
+/// Where in the cache bundles are unpacked. An import holds a shared lock on this name + `.lock`.
+inline constexpr std::string_view bundle_scratch_folder = ".locks/khub-bundles";
 
 struct BundledFile {
     RepoFile file;

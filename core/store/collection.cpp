@@ -6,6 +6,7 @@
 
 #include "base/atomic_file.hpp"
 #include "base/liveness.hpp"
+#include "store/bundle.hpp"
 #include "store/claim.hpp"
 #include "store/removal.hpp"
 #include "store/uses.hpp"
@@ -131,7 +132,8 @@ private:
             for (const std::string& name : list_folder(folder)) {
                 // A file here may be one that a process is about to rename.
                 if (name.starts_with(temporary_prefix) &&
-                    (folder == layout_.own() || !may_be_running("", folder / name))) {
+                    (folder == layout_.own() ||
+                     !may_be_running(name.substr(temporary_prefix.size()), folder / name))) {
                     leftovers.push_back(folder / name);
                 }
             }
@@ -160,10 +162,30 @@ private:
     Collection& result_;
 };
 
+void sweep_killed_imports(const Store& store, const CollectionOptions& options,
+                          Collection& result) {
+    const fs::path folder = store.root() / bundle_scratch_folder;
+    const Strings names = list_folder(folder);
+    const auto alone =
+        names.empty() ? std::nullopt : FileLock::acquire(folder.native() + ".lock", {});
+    for (const std::string& name : names) {
+        // Locks may lie, so the name must agree that its process has ended.
+        if (alone && name.starts_with(temporary_prefix) &&
+            !may_be_running(name.substr(temporary_prefix.size()), folder / name)) {
+            ++result.leftovers;
+            result.bytes_freed += own_bytes(folder / name);
+            if (!options.dry_run) {
+                remove_tree(folder / name);
+            }
+        }
+    }
+}
+
 }  // namespace
 
 Collection collect_garbage(const Store& store, const CollectionOptions& options) {
     Collection result;
+    sweep_killed_imports(store, options, result);
     for (const RepoId& repo : store.repos()) {
         if (is_folder(RepoLayout(store, repo).own())) {
             RepoCollector(store, repo, options, result).run();

@@ -1,6 +1,7 @@
 // Preloaded into a program to injure it at a chosen change to the file system.
 //
 //   FAULT_KILL_AT=N   SIGKILL just before the Nth change
+//   FAULT_PAUSE_AT=N  just before the Nth change, say `paused` on stderr and wait for a signal
 //   FAULT_FULL_AT=N   from the Nth change on, whatever needs space fails with ENOSPC
 //   FAULT_READ_ONLY=D every change to a path that starts with D fails with EROFS
 //   FAULT_FLOCK=lie   flock succeeds for everyone; `enosys`: it is not supported
@@ -55,6 +56,10 @@ static int fails(const char* path, int needs_space) {
     if (count == number("FAULT_KILL_AT")) {
         kill(getpid(), SIGKILL);
     }
+    if (count == number("FAULT_PAUSE_AT")) {
+        fputs("paused\n", stderr);
+        pause();
+    }
     if (path && read_only && strncmp(path, read_only, strlen(read_only)) == 0) {
         errno = EROFS;
         return 1;
@@ -97,6 +102,10 @@ int fsync(int descriptor) {
     return fails(NULL, 0) ? -1 : REAL(fsync)(descriptor);
 }
 
+int fdatasync(int descriptor) {
+    return fails(NULL, 0) ? -1 : REAL(fdatasync)(descriptor);
+}
+
 int mkdir(const char* path, mode_t mode) {
     return access(path, F_OK) && fails(path, 1) ? -1 : REAL(mkdir)(path, mode);
 }
@@ -111,6 +120,10 @@ int linkat(int from_folder, const char* from, int to_folder, const char* to, int
 
 int rename(const char* from, const char* to) {
     return fails(to, 0) ? -1 : REAL(rename)(from, to);
+}
+
+int renameat2(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) {
+    return fails(to, 0) ? -1 : REAL(renameat2)(from_folder, from, to_folder, to, flags);
 }
 
 int unlink(const char* path) {

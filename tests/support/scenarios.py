@@ -1,6 +1,9 @@
 """Jobs for the fault harness. Each knows its command, and what must hold before and after it."""
 
 import shutil
+import signal
+
+import pytest
 
 from support.builds import release_files
 from support.caches import (
@@ -16,6 +19,7 @@ from support.caches import (
 from support.cli import Khub
 from support.environments import Environments
 from support.publishing import Author
+from support.registry import Registry
 
 
 def kernel_files(edition):
@@ -34,6 +38,8 @@ class Scenario:
         self.folder, self.hub = folder / "world", hub
         self.khub = Khub(self.folder).use_hub(hub.url)
         self.venv = Environments(self.folder, folder).with_torch("2.13.0")
+        (self.folder / "tmp").mkdir()
+        self.khub.env["TMPDIR"] = self.folder / "tmp"
         self.command = self.prepare()
         self._copy = shutil.copytree(self.folder, folder / "copy", symlinks=True)
 
@@ -49,16 +55,21 @@ class Scenario:
         assert done.returncode == 0 or f"No module named '{name}'" in done.stderr, done.stderr
         return done.stdout.strip() or None
 
-    def check_recovery(self):
+    def check_recovery(self, claimed_success=False):
         """After any fault: the old state or the new, a next run that works, and no litter."""
-        self.check_sound()
         self.hub.faults.clear()
+        self.check_sound()
+        if claimed_success:
+            self.khub("cache", "gc")
+            self.check_done()
         self.khub(*self.command)
         self.khub("cache", "gc")
         self.khub("cache", "verify")
         self.check_done()
-        # An environment's litter is swept by a later change to it, once it is an hour old.
-        assert leftovers(self.khub.cache) + leftovers(self.khub.cwd) == []
+        assert leftovers(self.khub.cache) + leftovers(self.folder) == []
+
+    def close(self):
+        pass
 
     def check_cache_is_exactly(self, builds):
         assert stored_builds(self.khub.cache) == builds
@@ -106,6 +117,67 @@ class Sync(Scenario):
         assert self.edition_of("relu") == "relu"
 
 
+class Resync(Scenario):
+    """Replaces a lock and a link, where `Sync` only makes them."""
+
+    def prepare(self):
+        add_kernel(self.hub, files=kernel_files("old"))
+        write_project(self.khub.cwd, "gelu")
+        self.khub("sync", "--python", self.venv.path)
+        self.lock_file = self.khub.cwd / "khub.lock"
+        self.old_lock = self.lock_file.read_text()
+        self.new = add_kernel(self.hub, files=kernel_files("new"), version=2)
+        (self.khub.cwd / "khub.toml").write_text('[dependencies]\n"acme/gelu" = 2\n')
+        self.khub("lock")
+        self.new_lock = self.lock_file.read_text()
+        self.lock_file.write_text(self.old_lock)
+        return ["sync", "--python", self.venv.path]
+
+    def check_sound(self):
+        assert self.lock_file.read_text() in (self.old_lock, self.new_lock)
+        assert self.edition_of("gelu") in ("old", "new")
+
+    def check_done(self):
+        self.check_cache_is_exactly([self.new])
+        assert self.lock_file.read_text() == self.new_lock
+        assert self.edition_of("gelu") == "new"
+
+
+class MirroredInstall(Scenario):
+    """The registry is the hub's client here, and must keep nothing wrong."""
+
+    def prepare(self):
+        self.build = add_kernel(self.hub, files=kernel_files("new"))
+        self.mirror = Registry(self.folder / "mirror", "--upstream", self.hub.url)
+        return install_words()
+
+    def reset(self):
+        self.close()
+        super().reset()
+        self.restart_mirror()
+
+    def restart_mirror(self):
+        self.close()
+        self.mirror.env = {k: str(v) for k, v in self.khub.env.items() if v is not None}
+        self.khub.use_hub(self.mirror.start(same_port=False).url)
+
+    def close(self):
+        if self.mirror.process:
+            assert self.mirror.kill() == -signal.SIGKILL, self.mirror.log
+
+    def check_recovery(self, claimed_success=False):
+        # A mirror leaves a failing upstream alone for a while.
+        self.restart_mirror()
+        super().check_recovery(claimed_success)
+        self.mirror.admin("fsck")
+
+    def check_sound(self):
+        assert stored_builds(self.khub.cache) in ([], [self.build])
+
+    def check_done(self):
+        self.check_cache_is_exactly([self.build])
+
+
 class BundleImport(Sync):
     def prepare(self):
         super().prepare()
@@ -138,7 +210,9 @@ class Collection(Scenario):
 
 class Publish(Scenario):
     def prepare(self):
-        self.khub = Author(self.folder).use_hub(self.hub.url, self.hub.token)
+        author = Author(self.folder)
+        author.env = self.khub.use_hub(self.hub.url, self.hub.token).env
+        self.khub = author
         self.hub.trusted.add("acme")
         self.hub.part_size = MIB // 2
         self.khub.build(files=kernel_files("old")).publish()
@@ -165,3 +239,65 @@ class Publish(Scenario):
         )
         assert {path for path in published if path.startswith("build/")} == built.keys()
         assert all(published[p] == built[p] for p in built if not p.endswith("metadata.json"))
+
+
+class FirstPublish(Publish):
+    """Also makes the repository and its branch."""
+
+    def reset(self):
+        Scenario.reset(self)
+        self.hub.repos.clear()
+        self.hub.lfs_objects.clear()
+
+    def check_sound(self):
+        if any("v1" in repo.branches for repo in self.hub.repos.values()):
+            self.check_done()
+
+    def check_done(self):
+        self.repo = self.hub.repo("acme/gelu")
+        self.old = self.repo.branches["main"]
+        super().check_done()
+
+    def check_recovery(self, claimed_success=False):
+        super().check_recovery(claimed_success)
+        assert set(self.repo.branches) == {"main", "v1"}
+
+
+class Yank(Publish):
+    def prepare(self):
+        super().prepare()
+        self.main = self.repo.branches["main"]
+        return ["yank", "acme/gelu@1", "--reason", "wrong results"]
+
+    def reset(self):
+        super().reset()
+        self.repo.branches["main"] = self.main
+
+    def check_sound(self):
+        if self.repo.branches["main"] != self.main:
+            self.check_done()
+
+    def check_done(self):
+        assert self.repo.find("main").parent == self.main
+        assert b"wrong results" in self.repo.files("main")["khub-advisories.json"]
+
+
+class Search(Scenario):
+    def prepare(self):
+        add_kernel(self.hub)
+        return ["search", "gelu"]
+
+    def check_sound(self):
+        assert stored_builds(self.khub.cache) == []
+
+    def check_done(self):
+        assert "acme/gelu" in self.khub(*self.command).out
+
+
+@pytest.fixture
+def scenario(request, tmp_path, plain_hub):
+    """Of the kind that the test is parametrized with."""
+    made = request.param(tmp_path, plain_hub)
+    made.reset()
+    yield made
+    made.close()

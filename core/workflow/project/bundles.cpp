@@ -208,7 +208,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
         throw Error(Errc::usage, fmt::format("there is no file `{}`", archive.string()));
     }
     // In the cache, since the system's temporary folder is often small or in memory.
-    const fs::path scratch = services.store().root() / ".locks" / "khub-bundles";
+    const fs::path scratch = services.store().root() / bundle_scratch_folder;
     const std::optional<FileLock> in_use = claim_scratch(scratch);
     const UnpackedBundle bundle(archive, scratch);
     std::map<RepoId, Advisories> advisories;
