@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "backend/answer.hpp"
+#include "backend/plugin_call.hpp"
 #include "base/json.hpp"
 #include "base/shared_library.hpp"
 #include "format/variant.hpp"
@@ -101,6 +102,7 @@ Backend::Backend(std::string name, fs::path path) : name_(std::move(name)), path
 }
 
 std::optional<Value> Backend::call(const char* call_name, const Value& request) const {
+    const PluginCall running(path_.c_str(), call_name);
     const std::unique_ptr<char, void (*)(char*)> text(call_(call_name, to_json(request).c_str()),
                                                       free_);
     if (!text) {

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "backend/backends.hpp"
+#include "backend/plugin_call.hpp"
 #include "base/khub_version.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/python_environment.hpp"
@@ -54,7 +55,10 @@ const Catalog& Services::catalog() {
 }
 
 const Backends& Services::backends() {
-    return state_->get(state_->backends, [] { return std::make_unique<Backends>(); });
+    return state_->get(state_->backends, [] {
+        PluginCall::report_crashes();
+        return std::make_unique<Backends>();
+    });
 }
 
 TargetParser Services::target_parser() {

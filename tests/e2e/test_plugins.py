@@ -111,6 +111,14 @@ def test_each_broken_plugin_gives_a_message_and_the_others_work(compile_plugin, 
     assert "ABI version 2" in khub("target", "kinds").err
 
 
+@pytest.mark.parametrize("crash", ["abort()", "*(volatile int*)0 = 1"])
+def test_a_plugin_that_crashes_on_a_library_is_named(compile_plugin, khub, crash):
+    compile_plugin("sick", sick_plugin("sick", probe=crash))
+    done = khub("inspect", f"{khub.env['KHUB_PLUGIN_PATH'].split(':')[-1]}", status=None)
+    assert done.status < 0
+    assert "khub-backend-sick.so` crashed in `inspect`" in done.err
+
+
 def test_a_probe_that_hangs_is_given_up_and_the_others_work(compile_plugin, khub, hardware):
     compile_plugin("hangs", sick_plugin("hangs", probe="for (;;) pause()"))
     env = {**hardware.nvidia(["9.0"]), "KHUB_PROBE_TIMEOUT": "4"}
