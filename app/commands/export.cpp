@@ -1,5 +1,6 @@
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
+#include "base/printable_json.hpp"
 #include "project_view.hpp"
 
 namespace khub {
@@ -20,7 +21,7 @@ int run_export(const ExportFlags& flags, Services& services, Console& console) {
         replace_file(fs::absolute(*flags.output), text);
         console.note("Wrote " + *flags.output);
     } else if (!console.wants_json()) {
-        console.raw(text + "\n");
+        console.raw(printable_json(text) + "\n");
     }
     console.result(
         Value::object({{"format", flags.format}, {"lock", parse_json(text, flags.format)}}));
