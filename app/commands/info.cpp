@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "command.hpp"
 #include "console.hpp"
 #include "workflow/inventory.hpp"
@@ -64,6 +66,7 @@ int run_info(const std::string& text, Services& services, Console& console) {
     Value variants = Value::array();
     std::vector<Strings> rows;
     Strings needs;
+    std::set<std::string> seen;
     for (const Build& build : release.builds) {
         const Value variant = variant_json(offer, build);
         variants.push_back(variant);
@@ -73,7 +76,9 @@ int run_info(const std::string& text, Services& services, Console& console) {
              yanked ? "yanked: " + *yanked : join(build.needs.archs.value_or(Strings()), " ")});
         for (const char* key : {"python_depends", "kernel_depends"}) {
             for (const std::string& name : variant.strings_or_empty(key)) {
-                add_unique(needs, name);
+                if (seen.insert(name).second) {
+                    needs.push_back(name);
+                }
             }
         }
     }

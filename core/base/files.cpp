@@ -15,6 +15,8 @@
 namespace khub {
 namespace {
 
+constexpr std::size_t max_relative_path_bytes = 4096;
+
 /// Repeats a system call that a signal interrupted, and throws if it fails.
 template <typename Call>
 auto checked(std::string_view action, const fs::path& path, Call call) {
@@ -267,12 +269,20 @@ bool is_safe_relative_path(std::string_view path) {
     const auto is_forbidden = [](unsigned char letter) {
         return letter < 0x20 || letter == 0x7f || letter == '\\';
     };
+    if (path.size() > max_relative_path_bytes) {
+        return false;
+    }
     const Strings parts = split(path, '/');
     return std::none_of(path.begin(), path.end(), is_forbidden) && !contains(parts, "") &&
            !contains(parts, ".") && !contains(parts, "..");
 }
 
 void require_safe_relative_path(std::string_view path, std::string_view origin) {
+    if (path.size() > max_relative_path_bytes) {
+        throw Error(Errc::invalid_input,
+                    fmt::format("{}: refusing the path `{:.80}...`, which is longer than {} bytes",
+                                origin, path, max_relative_path_bytes));
+    }
     if (!is_safe_relative_path(path)) {
         throw Error(Errc::invalid_input, fmt::format("{}: refusing the path `{}`", origin, path))
             .with_note(

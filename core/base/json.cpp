@@ -106,6 +106,19 @@ private:
     std::size_t count_ = 0;
 };
 
+constexpr std::size_t max_json_token_bytes = std::size_t{1} << 21;
+
+/// The parser copies a string several times, and for an error also all since the last string,
+/// with eight bytes for each line break.
+bool has_long_token(std::string_view text) {
+    std::size_t start = 0;
+    for (std::size_t at = 0; at < text.size() && at - start <= max_json_token_bytes; ++at) {
+        start = text[at] == '"' ? at : start;
+        at += text[at] == '\\' ? 1 : 0;
+    }
+    return text.size() - start > max_json_token_bytes;
+}
+
 std::string scalar_text(const Json& scalar) {
     return scalar.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
@@ -173,6 +186,10 @@ Value parse_json(std::string_view text, std::string_view origin) {
     Builder builder(origin);
     if (text.size() > max_json_bytes) {
         throw builder.error(fmt::format("JSON is larger than {}", format_size(max_json_bytes)));
+    }
+    if (text.size() > max_json_token_bytes && has_long_token(text)) {
+        throw builder.error(fmt::format("JSON has a string, or a stretch without one, of over {}",
+                                        format_size(max_json_token_bytes)));
     }
     // The parser would take a NUL for the end, and ignore what follows.
     if (text.find('\0') != std::string_view::npos) {

@@ -155,7 +155,8 @@ std::optional<std::string> closest_match(std::string_view word, const Strings& c
     std::optional<std::string> best;
     std::size_t best_distance = std::clamp<std::size_t>(word.size() / 3, 1, 3) + 1;
     for (const std::string& candidate : candidates) {
-        if (candidate.size() > longest_word) {
+        if (candidate.size() >= word.size() + best_distance ||
+            word.size() >= candidate.size() + best_distance) {
             continue;
         }
         const std::size_t distance = edit_distance(wanted, normalized(candidate));

@@ -7,6 +7,7 @@
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "format/limits.hpp"
 
 namespace khub {
 namespace {
@@ -113,6 +114,10 @@ KernelsLock KernelsLock::parse(std::string_view text, std::string_view origin) {
     const Value document = parse_json(text, origin);
     KernelsLock lock;
     const std::vector<Value>& entries = document.items();
+    if (entries.size() > max_locked_kernels + max_locked_specs) {
+        throw document.error(
+            fmt::format("it has more than {} pins", max_locked_kernels + max_locked_specs));
+    }
     if (!entries.empty() && entries.front().find("repo_id") != nullptr) {
         lock.form = Form::legacy;
     }

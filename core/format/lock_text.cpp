@@ -4,11 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "base/bounds.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/toml.hpp"
+#include "format/limits.hpp"
 #include "format/lock.hpp"
 #include "format/parse_at.hpp"
 
@@ -130,6 +133,7 @@ Requirement parse_requirement(const std::string& text) {
 Build read_build(const Value& line) {
     line.refuse_unknown_keys(
         {"hash", "metadata", "size", "archs", "requires", "floors", "python", "kernels", "signer"});
+    require_at_most(max_build_needs, line, {"archs", "floors", "python", "kernels"});
     Build build;
     build.variant = line.key();
     if (!is_safe_relative_path(build.variant) || contains(build.variant, "/")) {
@@ -223,6 +227,8 @@ void require_known_version(const Value& document, std::string_view origin) {
 
 Lock read_lock(const Value& document) {
     document.refuse_unknown_keys({"version", "targets", "dependencies", "kernel"});
+    require_at_most(max_project_targets, document, {"targets"});
+    require_at_most(max_locked_kernels, document, {"dependencies", "kernel"});
     Lock lock;
     for (const Value& target : document.members_or_empty("targets")) {
         lock.targets.push_back({target.key(), target});
@@ -248,9 +254,23 @@ Lock read_lock(const Value& document) {
 }
 
 void require_closed(const Lock& lock, std::string_view origin) {
+    std::size_t redirected = 0;
+    for (const LockedKernel& kernel : lock.kernels) {
+        redirected += kernel.redirected_from.size();
+    }
+    std::set<std::string> seen;
     for (const LockedKernel& kernel : lock.kernels) {
         for (const Build& build : kernel.release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {
+                if (!seen.insert(dependency.to_string()).second) {
+                    continue;
+                }
+                if (std::max(seen.size(), redirected) > max_locked_specs) {
+                    throw Error(
+                        Errc::invalid_input,
+                        fmt::format("{}: its kernels have more than {} different dependencies",
+                                    origin, max_locked_specs));
+                }
                 if (lock.kernel_for(dependency) == nullptr) {
                     throw Error(
                         Errc::invalid_input,

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/bounds.hpp"
 #include "base/toml.hpp"
+#include "format/limits.hpp"
 #include "format/manifest.hpp"
 #include "format/manifest_fields.hpp"
 #include "format/manifest_schema.hpp"
@@ -66,6 +68,7 @@ VersionBounds read_bounds(const Value& table, std::string_view lower, std::strin
 }
 
 std::vector<Requirement> read_kernel_depends(const Value& table) {
+    require_at_most(max_build_needs, table, {"python-depends", "kernel-depends"});
     std::vector<Requirement> dependencies;
     for (const Value& entry : table.items_or_empty("kernel-depends")) {
         entry.refuse_unknown_keys({"repo-id", "version", "revision"});

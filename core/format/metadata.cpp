@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/bounds.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "format/fields.hpp"
+#include "format/limits.hpp"
 #include "format/optional_format.hpp"
 #include "format/parse_at.hpp"
 
@@ -39,13 +41,16 @@ Value write_digest(const Digest& digest) {
 }
 
 BuildNeeds read_needs(const Value& document, const std::optional<std::string>& backend) {
+    require_at_most(max_build_needs, document, {"python-depends", "kernel-depends"});
     BuildNeeds needs{.python_depends = document.strings_or_empty("python-depends")};
     if (const Value* table = document.find("backend");
         table != nullptr && table->find("archs") != nullptr) {
+        require_at_most(max_build_needs, *table, {"archs"});
         needs.archs = table->at("archs").as_strings();
     }
     if (const Value* by_backend = document.find("python-depends-backends");
         by_backend != nullptr && backend) {
+        require_at_most(max_build_needs - needs.python_depends.size(), *by_backend, {*backend});
         for (const std::string& name : by_backend->strings_or_empty(*backend)) {
             add_unique(needs.python_depends, name);
         }
@@ -58,6 +63,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
         if (const Value* predicate = ours->find("requires")) {
             needs.predicate = *predicate;
         }
+        require_at_most(max_build_needs, *ours, {"floors"});
         for (const Value& floor : ours->members_or_empty("floors")) {
             needs.floors.emplace(floor.key(), parse_at(floor, Version::parse));
         }

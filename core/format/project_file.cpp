@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/bounds.hpp"
 #include "base/toml.hpp"
+#include "format/limits.hpp"
 
 namespace khub {
 namespace {
@@ -165,6 +167,8 @@ ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
     if (tables != nullptr) {
         tables->refuse_unknown_keys(
             {"format", "dependencies", "targets", "hub", "hubs", "catalogs", "trust", "package"});
+        require_at_most(max_project_targets, *tables, {"targets"});
+        require_at_most(max_locked_kernels, *tables, {"dependencies"});
         read_targets(*tables, project);
         for (const Value& entry : tables->members_or_empty("dependencies")) {
             ProjectDependency dependency = read_dependency(entry);
@@ -176,6 +180,10 @@ ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
         }
     }
     if (kernels_table != nullptr) {
+        if (kernels_table->members().size() > max_locked_kernels) {
+            throw kernels_table->key_error(
+                fmt::format("`dependencies` has more than {} entries", max_locked_kernels));
+        }
         for (const Value& entry : kernels_table->members()) {
             if (entry.is_object()) {
                 throw entry.error(fmt::format("the version of `{}` must be a number", entry.key()))
@@ -225,6 +233,7 @@ Request read_request(std::string name, const Value& table) {
         }
     }
     if (const Value* targets = table.find("targets")) {
+        require_at_most(max_project_targets, table, {"targets"});
         for (const std::string& target :
              targets->is_string() ? Strings{targets->as_string()} : targets->as_strings()) {
             add_unique(request.targets, to_lower(target));

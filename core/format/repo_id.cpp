@@ -40,7 +40,10 @@ RepoId RepoId::parse(std::string_view text) {
 }
 
 bool RepoId::same_as(const RepoId& other) const {
-    return to_lower(name_) == to_lower(other.name_) && to_lower(owner_) == to_lower(other.owner_);
+    const auto same = [](const std::string& one, const std::string& another) {
+        return one.size() == another.size() && to_lower(one) == to_lower(another);
+    };
+    return same(name_, other.name_) && same(owner_, other.owner_);
 }
 
 std::string python_name(std::string_view kernel_name) {

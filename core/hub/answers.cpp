@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/bounds.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "hub/url.hpp"
@@ -10,6 +11,7 @@ namespace khub {
 namespace {
 
 constexpr std::size_t max_error_text_bytes = 500;
+constexpr std::size_t max_hub_branches = 10'000;
 
 std::string read_hex(const Value& id, std::size_t length) {
     if (!is_hex(id.as_string(), length)) {
@@ -66,6 +68,7 @@ std::string read_commit_id(const Value& id) {
 }
 
 HubRefs read_hub_refs(const Value& answer) {
+    require_at_most(max_hub_branches, answer, {"branches"});
     return {read_ref_list(answer.at("branches").items()),
             read_ref_list(answer.items_or_empty("tags"))};
 }

@@ -19,6 +19,8 @@ namespace {
 
 constexpr std::string_view index_name = "bundle.json";
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10;
+/// All of them are held in memory.
+constexpr std::uint64_t max_bundled_advisories_bytes = std::uint64_t{64} << 20;
 
 std::string blob_name(const BundledFile& file) {
     return "blobs/" + file.sha256;
@@ -248,9 +250,16 @@ UnpackedBundle::UnpackedBundle(const fs::path& archive, const fs::path& parent) 
         const Value index = read_index(reader, archive);
         require_known_version(index, archive);
         declarations.emplace(lock_file_name, read_declared(index.at("lock"), max_toml_bytes));
+        std::uint64_t advisories_bytes = 0;
         for (const Value& entry : index.at("advisories").members()) {
             const RepoId repo = RepoId::parse(entry.key());
-            declarations.emplace(advisories_name(repo), read_declared(entry, max_advisories_bytes));
+            const Declared declared = read_declared(entry, max_advisories_bytes);
+            if (advisories_bytes += declared.size;
+                advisories_bytes > max_bundled_advisories_bytes) {
+                throw entry.error(fmt::format("its advisories are over {}",
+                                              format_size(max_bundled_advisories_bytes)));
+            }
+            declarations.emplace(advisories_name(repo), declared);
             contents_.advisories[repo];
         }
         for (const Value& entry : index.at("builds").items()) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "backend/backend.hpp"
 
@@ -109,15 +110,16 @@ Strings Inspection::archs() const {
 }
 
 Strings Inspection::needs() const {
-    Strings own;
+    std::set<std::string> own;
     for (const InspectedLibrary& inspected : libraries) {
-        own.push_back(fs::path(inspected.name).filename().string());
+        own.insert(fs::path(inspected.name).filename().string());
     }
     Strings needs;
+    std::set<std::string_view> seen;
     for (const InspectedLibrary& inspected : libraries) {
         for (const std::string& name : inspected.library.needed) {
-            if (!contains(own, fs::path(name).filename().string())) {
-                add_unique(needs, name);
+            if (!own.contains(fs::path(name).filename().string()) && seen.insert(name).second) {
+                needs.push_back(name);
             }
         }
     }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/parallel.hpp"
+#include "format/limits.hpp"
 
 namespace khub {
 
