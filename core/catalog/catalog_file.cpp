@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "catalog/stock_operations.hpp"
+#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -49,12 +50,7 @@ std::span<const Value> bounded(const std::vector<Value>& items, std::size_t limi
 }
 
 RepoId read_repo(const Value& value) {
-    const std::string& text = value.as_string();
-    try {
-        return RepoId::parse(text);
-    } catch (const Error& error) {
-        throw value.error(error.message()).with_notes(error.notes());
-    }
+    return parse_at(value, RepoId::parse);
 }
 
 StandIn read_stand_in(const Value& entry) {

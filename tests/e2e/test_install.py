@@ -10,22 +10,14 @@ from pathlib import Path
 import pytest
 
 from support.builds import build_files, release_files, write_files
-from support.caches import without_privileges
+from support.caches import stamps, without_privileges
 from support.cli import DEAD_HUB, KHUB
+from support.projects import depends_on
 from support.user import CPU
-
-
-def depends_on(*repos, version=1):
-    return {"kernel-depends": [{"repo-id": repo, "version": version} for repo in repos]}
 
 
 def redirect(destination):
     return {"kernel-status.toml": f'kind = "redirect"\ndestination = "{destination}"\n'}
-
-
-def stamps(*folders):
-    paths = [path for folder in folders for path in [folder, *folder.rglob("*")]]
-    return {path: path.lstat().st_mtime_ns for path in paths}
 
 
 def test_an_alias_is_installed_listed_verified_and_uninstalled(user):
@@ -53,7 +45,7 @@ def test_an_alias_is_installed_listed_verified_and_uninstalled(user):
 @pytest.mark.parametrize("flags", [[], ["--no-link"], ["--link-mode", "copy"]])
 def test_a_second_install_asks_nothing_and_writes_nothing(user, flags):
     user.offer("acme/base")
-    user.offer("acme/gelu", metadata=depends_on("acme/base"))
+    user.offer("acme/gelu", metadata=depends_on("acme/base@1"))
     user.install("acme/gelu", *flags)
     user.offer("acme/gelu", version=2)
     user.hub.requests.clear()
@@ -257,10 +249,10 @@ def test_a_publisher_must_be_marked_listed_or_allowed(user):
 
 
 def test_dependencies_are_followed_through_a_cycle_and_go_with_their_kernel(user):
-    user.offer("acme/top", metadata=depends_on("acme/mid"))
-    user.offer("acme/mid", metadata=depends_on("acme/low"))
-    user.offer("acme/low", metadata=depends_on("acme/top"))
-    user.offer("acme/other", metadata=depends_on("acme/shared"))
+    user.offer("acme/top", metadata=depends_on("acme/mid@1"))
+    user.offer("acme/mid", metadata=depends_on("acme/low@1"))
+    user.offer("acme/low", metadata=depends_on("acme/top@1"))
+    user.offer("acme/other", metadata=depends_on("acme/shared@1"))
     user.offer("acme/shared")
     kernels = user.khub.json("install", "acme/top")["kernels"]
     assert [one["kernel"] for one in kernels] == ["acme/top", "acme/mid", "acme/low"]
@@ -273,14 +265,14 @@ def test_dependencies_are_followed_through_a_cycle_and_go_with_their_kernel(user
 def test_of_two_majors_only_the_direct_one_is_linked(user):
     user.offer("acme/base", version=1)
     user.offer("acme/base", version=2)
-    user.offer("acme/top", metadata=depends_on("acme/base"))
+    user.offer("acme/top", metadata=depends_on("acme/base@1"))
     assert len(user.khub.json("install", "acme/top", "acme/base@2")["kernels"]) == 3
     assert user.venv.run("import base; print(base.VERSION)") == "2"
 
 
 def test_a_dependency_must_pass_trust_and_nothing_is_linked_without_it(user):
     user.offer("stranger/base", trusted=False)
-    user.offer("acme/top", metadata=depends_on("stranger/base"))
+    user.offer("acme/top", metadata=depends_on("stranger/base@1"))
     assert "needed by `acme/top@1`" in user.khub("install", "acme/top", status=5).err
     assert user.khub.json("list")["kernels"] == []
 
@@ -306,7 +298,7 @@ def test_a_dependency_that_moved_to_another_version_needs_no_hub_again(user, fla
     user.offer("acme/new", version=3)
     moved = {"kernel-status.toml": redirect("acme/new")["kernel-status.toml"] + 'revision = "v3"'}
     user.hub.add("acme/old", moved, "main")
-    user.offer("acme/top", metadata=depends_on("acme/old"))
+    user.offer("acme/top", metadata=depends_on("acme/old@1"))
     user.install("acme/top", *flags)
     user.hub.requests.clear()
     for offline in ([], ["--offline"]):

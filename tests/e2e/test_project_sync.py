@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.caches import stamps
 from support.projects import (
     CPU,
     CPU_BUILD,
@@ -14,11 +15,6 @@ from support.projects import (
     ROCM_BUILD,
     depends_on,
 )
-
-
-def stamps(*folders):
-    paths = [path for folder in folders for path in folder.rglob("*")]
-    return {path: (path.lstat().st_mtime_ns, path.lstat().st_ino) for path in paths}
 
 
 def test_sync_installs_the_locked_bytes_although_the_hub_moved(project, elsewhere):

@@ -60,9 +60,10 @@ def leftovers(folder):
     return [*folder.glob("kernels--*/khub/staging/*"), *folder.rglob(".khub-tmp-*")]
 
 
-def stamps(folder):
-    """Changes whenever anything below the folder does."""
-    return {path: (path.lstat().st_ino, path.lstat().st_mtime_ns) for path in folder.rglob("*")}
+def stamps(*folders):
+    """Changes whenever anything in the folders does."""
+    paths = [path for folder in folders for path in [folder, *folder.rglob("*")]]
+    return {path: (path.lstat().st_ino, path.lstat().st_mtime_ns) for path in paths}
 
 
 def wait_until(condition):
