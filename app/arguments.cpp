@@ -4,10 +4,12 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/khub_version.hpp"
 #include "help.hpp"
+#include "suggestions.hpp"
 
 namespace khub {
 namespace {
@@ -17,6 +19,29 @@ Error usage_error(const CommandPath& path, const std::string& message,
     return Error(Errc::usage, message)
         .with_hint(suggestion.empty() ? fmt::format("see `{} --help`", full_name(path))
                                       : suggestion);
+}
+
+/// For a command line of the wrong shape, where an example helps most.
+Error shape_error(const CommandPath& path, const std::string& message,
+                  const std::string& suggestion = {}) {
+    const Strings& examples = path.back()->examples;
+    return usage_error(path, message,
+                       suggestion.empty() && !examples.empty()
+                           ? fmt::format("for example, `{}`", examples.front())
+                           : suggestion)
+        .with_note("usage: " + usage_of(path));
+}
+
+std::string long_name(const Parameter& parameter) {
+    return split(parameter.name, ',').back();
+}
+
+/// `` `--limit N` `` or `SPEC`, and what the help says of it.
+std::string described(const Parameter& parameter) {
+    const std::string first = split(parameter.help, ' ').front();
+    const bool is_acronym = to_lower(first.substr(1)) != first.substr(1);
+    return fmt::format("`{}` ({}{})", trim(long_name(parameter) + " " + parameter.placeholder),
+                       is_acronym ? first : to_lower(first), parameter.help.substr(first.size()));
 }
 
 std::vector<const Parameter*> parameters_of(const CommandPath& path) {
@@ -58,22 +83,17 @@ CommandPath take_command(const Command& root, Strings& words) {
             words.emplace_back("--help");
             continue;
         }
-        Strings names;
-        const Command* chosen = nullptr;
-        for (const Command& child : path.back()->children) {
-            names.push_back(child.name);
-            chosen = child.name == name ? &child : chosen;
-        }
-        if (chosen == nullptr) {
+        const auto chosen = std::ranges::find(path.back()->children, name, &Command::name);
+        if (chosen == path.back()->children.end()) {
             throw usage_error(path, fmt::format("`{}` has no command `{}`", full_name(path), name),
-                              did_you_mean(name, names));
+                              suggest_command(path, name));
         }
-        path.push_back(chosen);
+        path.push_back(&*chosen);
     }
     return path;
 }
 
-void bind(CLI::App& app, const Parameter& parameter) {
+CLI::Option* bind(CLI::App& app, const Parameter& parameter) {
     CLI::Option* option = nullptr;
     if (bool* const* flag = std::get_if<bool*>(&parameter.destination)) {
         option = app.add_flag(parameter.name, **flag);
@@ -102,13 +122,79 @@ void bind(CLI::App& app, const Parameter& parameter) {
                 }
             });
     }
-    option->required(parameter.required);
-    if (!parameter.choices.empty()) {
-        option->check([&parameter](const std::string& value) {
-            return contains(parameter.choices, value)
-                       ? std::string()
-                       : fmt::format("`{}` is not one of {}", value, join(parameter.choices, ", "));
-        });
+    return option;
+}
+
+using Bindings = std::vector<std::pair<const Parameter*, const CLI::Option*>>;
+
+/// What is wrong with the values that were given, in the command's terms and not CLI11's.
+void refuse_bad_values(const CommandPath& path, const Bindings& bindings) {
+    for (const auto& [parameter, option] : bindings) {
+        const Strings& values = option->results();
+        const auto& destination = parameter->destination;
+        if (values.empty() || std::holds_alternative<bool*>(destination)) {
+            continue;
+        }
+        const std::string name = long_name(*parameter);
+        if (values.size() > 1 && !std::holds_alternative<Strings*>(destination)) {
+            throw usage_error(path, fmt::format("`{}` is given more than once", name),
+                              "keep the one that you mean");
+        }
+        for (const std::string& value : values) {
+            if (!parameter->choices.empty() && !contains(parameter->choices, value)) {
+                throw usage_error(path,
+                                  fmt::format("{}: `{}` is not one of {}", name, value,
+                                              join(parameter->choices, ", ")),
+                                  did_you_mean(value, parameter->choices));
+            }
+        }
+    }
+}
+
+Error parse_failure(const CommandPath& path, const Bindings& bindings, const std::string& last_word,
+                    const CLI::ParseError& problem) {
+    const bool is_conversion = dynamic_cast<const CLI::ConversionError*>(&problem) != nullptr;
+    for (const auto& [parameter, option] : bindings) {
+        const auto& destination = parameter->destination;
+        if (is_conversion && std::holds_alternative<int*>(destination) && option->count() > 0) {
+            const std::string& value = option->results().back();
+            if (const auto number = parse_integer(value); !number || !std::in_range<int>(*number)) {
+                return usage_error(
+                    path,
+                    fmt::format("`{}` needs a whole number{}, not `{}`", long_name(*parameter),
+                                number ? " of at most nine digits" : "", value));
+            }
+        }
+        if (!is_conversion && !std::holds_alternative<bool*>(destination) &&
+            contains(split(parameter->name, ','), last_word)) {
+            return usage_error(path, fmt::format("`{}` needs a value", last_word),
+                               "write " + described(*parameter));
+        }
+    }
+    return usage_error(path, problem.what());
+}
+
+void refuse_missing(const CommandPath& path, const Bindings& bindings) {
+    const Command& command = *path.back();
+    if (path.size() == 1 && !command.children.empty()) {
+        throw usage_error(
+            path, fmt::format("`{}` needs a command", command.name),
+            fmt::format("`{0} --help` lists them, and `{0} --version` shows the version",
+                        command.name));
+    }
+    if (!command.children.empty()) {
+        Strings names;
+        for (const Command& child : command.children) {
+            names.push_back(child.name);
+        }
+        throw usage_error(
+            path, fmt::format("`{}` needs a command: {}", full_name(path), join(names, ", ")));
+    }
+    for (const auto& [parameter, option] : bindings) {
+        if (parameter->required && option->count() == 0) {
+            throw shape_error(path,
+                              fmt::format("`{}` needs {}", full_name(path), described(*parameter)));
+        }
     }
 }
 
@@ -129,15 +215,16 @@ void refuse_leftovers(const CommandPath& path, Strings leftovers) {
     }
     const std::string& word = leftovers.front();
     if (!word.starts_with('-')) {
-        throw usage_error(path, fmt::format("`{}` takes no argument `{}`", full_name(path), word));
-    }
-    Strings names;
-    for (const Parameter* parameter : parameters_of(path)) {
-        names.push_back(split(parameter->name, ',').back());
+        // What follows `login` is likely to be a secret, which no log should get.
+        throw shape_error(path,
+                          path.back()->name == "login"
+                              ? fmt::format("`{}` takes no argument", full_name(path))
+                              : fmt::format("`{}` takes no argument `{}`", full_name(path), word),
+                          suggest_for_argument(path, word));
     }
     const std::string name = split(word, '=').front();
     throw usage_error(path, fmt::format("`{}` has no option `{}`", full_name(path), name),
-                      did_you_mean(name, names));
+                      suggest_option(path, name));
 }
 
 }  // namespace
@@ -157,32 +244,31 @@ ParsedArguments parse_arguments(const Command& root, Strings arguments) {
         return {.text = help_text(path)};
     }
     if (path.size() == 1 && (contains(arguments, "--version") || contains(arguments, "-V"))) {
-        return {.text = fmt::format("khub {}\n", khub_version())};
+        return {.text = fmt::format("{} {}\n", root.name, khub_version())};
     }
 
     refuse_empty_values(path, arguments);
     CLI::App app;
     app.set_help_flag();
     app.allow_extras();
+    Bindings bindings;
     for (const Parameter* parameter : parameters_of(path)) {
-        bind(app, *parameter);
+        bindings.emplace_back(parameter, bind(app, *parameter));
     }
+    const std::string last_word = arguments.empty() ? "" : arguments.back();
     std::reverse(arguments.begin(), arguments.end());
+    std::optional<Error> failure;
     try {
         app.parse(arguments);
     } catch (const CLI::ParseError& problem) {
-        refuse_leftovers(path, app.remaining());
-        throw usage_error(path, problem.what());
+        failure = parse_failure(path, bindings, last_word, problem);
     }
     refuse_leftovers(path, app.remaining());
-    if (!command.action) {
-        Strings names;
-        for (const Command& child : command.children) {
-            names.push_back(child.name);
-        }
-        throw usage_error(
-            path, fmt::format("`{}` needs a command: {}", full_name(path), join(names, ", ")));
+    refuse_bad_values(path, bindings);
+    if (failure) {
+        throw Error(*failure);
     }
+    refuse_missing(path, bindings);
     return {.command = &command};
 }
 

@@ -29,6 +29,11 @@ Command& Command::add_to_group(std::string_view group, std::string child_name,
     return parent.add(std::move(child_name), Section::groups, std::move(child_summary));
 }
 
+Command& Command::explain(std::string paragraph) {
+    explanation = std::move(paragraph);
+    return *this;
+}
+
 Command& Command::example(std::string line) {
     examples.push_back(std::move(line));
     return *this;

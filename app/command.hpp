@@ -45,6 +45,8 @@ struct Command {
     Command& add_to_group(std::string_view group, std::string child_name,
                           std::string child_summary);
 
+    /// A paragraph for the help, for what the summary and the options leave unsaid.
+    Command& explain(std::string paragraph);
     /// A command line for the help. Every command has at least one.
     Command& example(std::string line);
     Command& flag(std::string flag_name, bool& destination, std::string help);
@@ -70,6 +72,7 @@ struct Command {
     std::string name;
     Section section = Section::using_kernels;
     std::string summary;
+    std::string explanation;
     Strings examples;
     std::vector<Parameter> parameters;
     Strings* rest = nullptr;

@@ -1,9 +1,31 @@
 #include "command_tree.hpp"
 
+#include "next_step.hpp"
+
 namespace khub {
 
 // The build generates this from the files in commands/.
 void define_commands(Command& root);
+
+namespace {
+
+void add_next_steps(Command& command, const std::string& name) {
+    for (Command& child : command.children) {
+        add_next_steps(child, name + " " + child.name);
+    }
+    if (command.action) {
+        command.action = [action = std::move(command.action), name](Services& services,
+                                                                    Console& console) {
+            try {
+                return action(services, console);
+            } catch (const Error& error) {
+                throw with_next_step(error, name);
+            }
+        };
+    }
+}
+
+}  // namespace
 
 Command command_tree(CommonOptions& options) {
     GlobalOptions& global = options.global;
@@ -14,7 +36,8 @@ Command command_tree(CommonOptions& options) {
         .option("--cache", "DIR", &global.cache, "The cache, shared with Hugging Face's tools")
         .option("--python", "EXE|DIR", &global.python, "The Python interpreter or environment")
         .option("--target", "SPEC", &global.targets,
-                "The machine to choose for, in place of this one")
+                "The machine to choose for, in place of this one, such as "
+                "nvidia/h100,torch=2.13,cuda=13.0")
         .option("--backend", "NAME", &global.backend, "The backend, in place of Torch's")
         .option("--catalog", "FILE", &global.catalogs, "One more catalog file")
         .flag("--trust", global.trust, "Allow publishers that are not marked or listed")
@@ -27,6 +50,7 @@ Command command_tree(CommonOptions& options) {
         .option("--color", "WHEN", &options.console.color, "When to use colour")
         .choices({"auto", "always", "never"});
     define_commands(root);
+    add_next_steps(root, root.name);
     return root;
 }
 

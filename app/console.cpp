@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/json.hpp"
+#include "base/printable_json.hpp"
 #include "base/process.hpp"
 #include "layout.hpp"
 
@@ -57,16 +58,6 @@ void write_result(std::string_view bytes) {
     if (problem != 0) {
         throw os_error("write", "standard output", problem);
     }
-}
-
-/// JSON leaves DEL and the C1 controls as they are, and a terminal would obey them.
-std::string escape_controls(std::string json) {
-    json = replace_all(json, "\x7f", "\\u007f");
-    for (int code = 0x80; code < 0xa0 && contains(json, "\xc2"); ++code) {
-        json = replace_all(json, fmt::format("\xc2{}", static_cast<char>(code)),
-                           fmt::format("\\u{:04x}", code));
-    }
-    return json;
 }
 
 std::string bar_line(const std::string& label, std::uint64_t done, std::uint64_t total,
@@ -131,6 +122,10 @@ void Console::line(std::string_view text) {
     }
 }
 
+void Console::prose(std::string_view text) {
+    line(wrap_text(printable(text), terminal_width(STDOUT_FILENO)));
+}
+
 void Console::table(const Strings& headings, const std::vector<Strings>& rows) {
     std::vector<Strings> cells;
     if (!headings.empty()) {
@@ -142,7 +137,8 @@ void Console::table(const Strings& headings, const std::vector<Strings>& rows) {
             cells.back().push_back(printable(replace_all(cell, "\n", " ")));
         }
     }
-    for (const std::string& text : lay_out_table(cells, terminal_width(STDOUT_FILENO))) {
+    for (const std::string& text :
+         lay_out_table(cells, terminal_width(STDOUT_FILENO), !headings.empty())) {
         line(text);
     }
 }
@@ -160,9 +156,11 @@ void Console::say(std::string_view prefix, std::string_view style, std::string_v
     const std::string label = prefix.empty() ? ""
                               : colored      ? fmt::format("{}{}:{} ", style, prefix, plain)
                                              : fmt::format("{}: ", prefix);
+    const std::string text =
+        wrap_text(printable(message), state_->error_width, prefix.empty() ? 0 : prefix.size() + 2);
     const std::scoped_lock lock(state_->mutex);
     state_->clear_bars();
-    write_all(STDERR_FILENO, fmt::format("{}{}\n", label, printable(message)));
+    write_all(STDERR_FILENO, fmt::format("{}{}\n", label, text));
 }
 
 void Console::warning(std::string_view message) {
@@ -205,7 +203,7 @@ void Console::progress(std::string_view label, std::uint64_t done, std::uint64_t
 
 void Console::finish() {
     if (options_.json && !std::exchange(state_->is_finished, true)) {
-        raw(escape_controls(to_pretty_json(state_->result.value_or(Value::object()))) + "\n");
+        raw(printable_json(to_pretty_json(state_->result.value_or(Value::object()))) + "\n");
     }
 }
 

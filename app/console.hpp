@@ -38,7 +38,9 @@ public:
     /// gains an `error` member.
     void result(Value object);
     void line(std::string_view text = {});
-    /// Aligned columns; on a terminal, the last one wraps to fit.
+    /// Sentences, which a terminal gets wrapped between words.
+    void prose(std::string_view text);
+    /// Aligned columns, which a terminal gets rearranged to fit.
     void table(const Strings& headings, const std::vector<Strings>& rows);
     /// A file's content, byte for byte.
     void raw(std::string_view bytes);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "layout.hpp"
@@ -38,9 +39,12 @@ std::vector<Strings> parameter_rows(const Command& command, bool options) {
     return rows;
 }
 
-std::string command_sections(const Command& command, bool is_root) {
+std::string command_sections(const Command& command) {
     constexpr std::array headings = {"Using kernels", "Projects", "For authors", "Groups",
                                      "Hosting"};
+    const bool has_several = std::ranges::any_of(command.children, [&](const Command& child) {
+        return child.section != command.children.front().section;
+    });
     std::string text;
     for (std::size_t index = 0; index < headings.size(); ++index) {
         std::vector<Strings> rows;
@@ -49,7 +53,7 @@ std::string command_sections(const Command& command, bool is_root) {
                 rows.push_back({child.name, child.summary});
             }
         }
-        text += section(is_root ? headings[index] : "Commands", rows);
+        text += section(has_several ? headings[index] : "Commands", rows);
     }
     return text;
 }
@@ -87,7 +91,10 @@ std::string help_text(const CommandPath& path) {
     const bool is_root = path.size() == 1;
     std::string text = fmt::format(
         "{}\n\nUsage: {}\n", join(wrap_words(command.summary, help_width), "\n"), usage_of(path));
-    text += command_sections(command, is_root);
+    if (!command.explanation.empty()) {
+        text += fmt::format("\n{}\n", join(wrap_words(command.explanation, help_width), "\n"));
+    }
+    text += command_sections(command);
     text += section("Arguments", parameter_rows(command, false));
     text +=
         section(is_root ? "Options for every command" : "Options", parameter_rows(command, true));
@@ -98,10 +105,14 @@ std::string help_text(const CommandPath& path) {
             examples.push_back(child.examples.front());
         }
     }
-    text += fmt::format("\nExamples:\n  {}\n\n", join(examples, "\n  "));
-    return text + (is_root ? "See `khub COMMAND --help` for one command, and `khub --version`.\n"
-                           : "`khub --help` lists the options for every command, such as --json "
-                             "and --target.\n");
+    text += fmt::format("\nExamples:\n  {}\n", join(examples, "\n  "));
+    if (is_root) {
+        text += fmt::format("\nSee `{0} COMMAND --help`, and `{0} --version`.\n", command.name);
+    } else if (!path.front()->parameters.empty()) {
+        text +=
+            "\n`khub --help` lists the options for every command, such as --json and --target.\n";
+    }
+    return text;
 }
 
 }  // namespace khub

@@ -32,8 +32,10 @@ Value installed_json(const std::vector<InstalledKernel>& kernels) {
 void print_installed(Console& console, const std::vector<InstalledKernel>& kernels) {
     for (const InstalledKernel& kernel : kernels) {
         const Link& link = kernel.link;
-        console.line(fmt::format("{} {} ({})", kernel.changed ? "Installed" : "Kept",
-                                 release_name(link.build), link.build.variant));
+        const bool kept_unlinked = !kernel.changed && !kernel.linked && link.direct;
+        console.prose(fmt::format("{} {} ({}){}", kernel.changed ? "Installed" : "Kept",
+                                  release_name(link.build), link.build.variant,
+                                  kept_unlinked ? " in the cache, not linked" : ""));
         if (kernel.changed && link.direct) {
             console.line(kernel.linked ? "  import " + link.module
                                        : "  in " + link.build.folder.native());

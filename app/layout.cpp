@@ -1,6 +1,7 @@
 #include "layout.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace khub {
@@ -28,12 +29,29 @@ std::vector<std::size_t> column_starts(const std::vector<Strings>& rows) {
     return starts;
 }
 
-}  // namespace
-
-Strings wrap_words(std::string_view text, std::size_t width) {
-    Strings lines = {""};
+/// The words of a text, where a `span in backticks` counts as one.
+Strings words_of(std::string_view text) {
+    Strings words;
+    auto ticks_left = std::ranges::count(text, '`');
+    bool in_span = false;
     for (const std::string& word : split(text, ' ')) {
-        if (!lines.back().empty() && columns_of(lines.back()) + 1 + columns_of(word) > width) {
+        if (in_span) {
+            words.back() += " " + word;
+        } else {
+            words.push_back(word);
+        }
+        const auto ticks = std::ranges::count(word, '`');
+        ticks_left -= ticks;
+        in_span = (in_span != (ticks % 2 == 1)) && ticks_left > 0;
+    }
+    return words;
+}
+
+Strings wrap(std::string_view text, std::size_t first_width, std::size_t width) {
+    Strings lines = {""};
+    for (const std::string& word : words_of(text)) {
+        if (!lines.back().empty() && columns_of(lines.back()) + 1 + columns_of(word) >
+                                         (lines.size() == 1 ? first_width : width)) {
             lines.emplace_back();
         }
         lines.back() += lines.back().empty() ? word : " " + word;
@@ -41,19 +59,15 @@ Strings wrap_words(std::string_view text, std::size_t width) {
     return lines;
 }
 
-Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width) {
-    constexpr std::size_t narrowest_wrap = 24;
-    constexpr std::size_t indent_below = 4;
-    const std::vector<std::size_t> starts = column_starts(rows);
-    const std::size_t count = starts.size() - 1;
-    // The columns before this one stand as they are; the rest are wrapped together.
-    std::size_t wrapped = count;
-    while (width != 0 && wrapped > 1 && starts[wrapped] > width + gap) {
-        --wrapped;
-    }
-    const bool beside = wrapped + 1 == count && starts[wrapped] + narrowest_wrap <= width;
-    const std::size_t indent = beside ? starts[wrapped] : indent_below;
+std::size_t room_after(std::size_t indent, std::size_t width) {
+    return std::max(width, indent + 1) - indent;
+}
 
+/// The first `kept` columns stand as they are. The rest wrap together, beside them or below.
+Strings lay_out_rows(const std::vector<Strings>& rows, const std::vector<std::size_t>& starts,
+                     std::size_t kept, bool beside, std::size_t width) {
+    constexpr std::size_t indent_below = 4;
+    const std::size_t indent = beside ? starts[kept] : indent_below;
     Strings lines;
     for (const Strings& row : rows) {
         std::string line;
@@ -62,7 +76,7 @@ Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width) {
             if (row[column].empty()) {
                 continue;
             }
-            if (column < wrapped) {
+            if (column < kept) {
                 line.append(starts[column] - columns_of(line), ' ').append(row[column]);
             } else {
                 rest.push_back(row[column]);
@@ -71,15 +85,88 @@ Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width) {
         lines.push_back(line);
         bool continues_row = beside;
         for (const std::string& part :
-             rest.empty() ? Strings()
-                          : wrap_words(join(rest, "  "), std::max(width, indent + 1) - indent)) {
-            if (!std::exchange(continues_row, false)) {
+             rest.empty() ? Strings() : wrap_words(join(rest, "  "), room_after(indent, width))) {
+            const bool only_fits_below =
+                indent + columns_of(part) > width && indent_below + columns_of(part) <= width;
+            if (!std::exchange(continues_row, false) || only_fits_below) {
                 lines.emplace_back();
             }
-            lines.back().append(indent - columns_of(lines.back()), ' ').append(part);
+            lines.back()
+                .append((only_fits_below ? indent_below : indent) - columns_of(lines.back()), ' ')
+                .append(part);
         }
     }
     return lines;
+}
+
+/// Each row's first cell, and below it the others with their headings.
+Strings lay_out_records(const std::vector<Strings>& rows, std::size_t width) {
+    const Strings& headings = rows.front();
+    Strings lines;
+    for (const Strings& row : std::span(rows).subspan(1)) {
+        std::vector<Strings> fields;
+        for (std::size_t column = 1; column < std::min(row.size(), headings.size()); ++column) {
+            if (!row[column].empty()) {
+                fields.push_back({"  " + headings[column] + ":", row[column]});
+            }
+        }
+        lines.push_back(row.front());
+        for (std::string& line : lay_out_table(fields, width)) {
+            lines.push_back(std::move(line));
+        }
+    }
+    return lines;
+}
+
+}  // namespace
+
+Strings wrap_words(std::string_view text, std::size_t width) {
+    return wrap(text, width, width);
+}
+
+std::string wrap_text(std::string_view text, std::size_t width, std::size_t start) {
+    Strings lines;
+    for (const std::string& line : split(text, '\n')) {
+        const std::size_t taken = std::exchange(start, 0);
+        const std::size_t own = line.find_first_not_of(' ');
+        if (width == 0 || own == std::string::npos || taken + columns_of(line) <= width) {
+            lines.push_back(line);
+            continue;
+        }
+        const std::size_t hanging = taken > 0 ? taken : own + gap;
+        std::size_t indent = own;
+        for (const std::string& part :
+             wrap(line.substr(own), room_after(taken + own, width), room_after(hanging, width))) {
+            lines.push_back(std::string(indent, ' ') + part);
+            indent = hanging;
+        }
+    }
+    return join(lines, "\n");
+}
+
+Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width, bool has_headings) {
+    constexpr std::size_t narrowest_wrap = 24;
+    const std::vector<std::size_t> starts = column_starts(rows);
+    const std::size_t count = starts.size() - 1;
+    std::size_t kept = count;
+    while (width != 0 && kept > 1 && starts[kept] > width + gap) {
+        --kept;
+    }
+    const bool beside = kept + 1 == count && starts[kept] + narrowest_wrap <= width;
+    if (has_headings && kept < count) {
+        // A cell away from its heading could be taken for another column's.
+        const auto wraps_in_place = [&](const Strings& row) {
+            return row.size() < count || std::ranges::all_of(
+                                             words_of(row.back()),
+                                             [&](const std::string& word) {
+                                                 return starts[kept] + columns_of(word) <= width;
+                                             });
+        };
+        if (!beside || !std::ranges::all_of(rows, wraps_in_place)) {
+            return lay_out_records(rows, width);
+        }
+    }
+    return lay_out_rows(rows, starts, kept, beside, width);
 }
 
 }  // namespace khub

@@ -8,11 +8,17 @@
 
 namespace khub {
 
-/// Breaks text between words. A word longer than `width` stays whole, so it can be copied.
+/// Breaks text between words. A word longer than `width` stays whole, so it can be copied, and so
+/// does a `span in backticks`.
 Strings wrap_words(std::string_view text, std::size_t width);
 
-/// The lines of a table with aligned columns. With a `width` other than 0, the last columns wrap,
-/// or move below their row, to fit.
-Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width);
+/// Wraps each line with a hanging indent, unless `width` is 0. The first starts at column `start`.
+std::string wrap_text(std::string_view text, std::size_t width, std::size_t start = 0);
+
+/// The lines of a table with aligned columns. With a `width` other than 0, the last column wraps to
+/// fit. Where that is not enough, cells move below their row: each with its heading, if the first
+/// row has those.
+Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width,
+                      bool has_headings = false);
 
 }  // namespace khub

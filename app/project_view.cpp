@@ -71,15 +71,37 @@ Value report_bundled(Console& console, const std::vector<Receipt>& builds) {
                                         {"commit", receipt.commit},
                                         {"variant", receipt.build.variant},
                                         {"size", receipt.build.size}}));
-        rows.push_back({receipt.repo.to_string(), receipt.revision, receipt.build.variant,
-                        format_size(receipt.build.size)});
+        rows.push_back({Release{receipt.repo, receipt.version, receipt.revision}.to_string(),
+                        receipt.build.variant, format_size(receipt.build.size)});
     }
-    console.table({"KERNEL", "REVISION", "VARIANT", "SIZE"}, rows);
+    console.table({"Kernel", "Variant", "Size"}, rows);
     return listed;
 }
 
+Error with_air_gap_hint(const Error& error, std::string_view way_on) {
+    return error.code() == Errc::network && contains(error.message(), "cannot reach")
+               ? error.with_hint(fmt::format("{}; in an air gap, {}", error.hint(), way_on))
+               : error;
+}
+
+Project require_project(Services& services, std::string_view way_without) {
+    if (auto project = Project::find(services)) {
+        return std::move(*project);
+    }
+    try {
+        return Project::require(services);
+    } catch (const Error& error) {
+        throw error.with_hint(fmt::format("without one, {}", way_without));
+    }
+}
+
 int sync_and_report(Services& services, Console& console, const SyncOptions& options) {
-    const SyncResult synced = sync_project(services, Project::require(services), options);
+    SyncResult synced;
+    try {
+        synced = sync_project(services, Project::require(services), options);
+    } catch (const Error& error) {
+        throw with_air_gap_hint(error, "bring the builds with `khub bundle import FILE`");
+    }
     if (synced.kernels.empty() && synced.unlinked.empty() && synced.skipped.empty()) {
         console.note("The project has no dependencies");
     }

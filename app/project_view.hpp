@@ -34,4 +34,10 @@ Value report_bundled(Console& console, const std::vector<Receipt>& builds);
 /// `khub sync`, which a bare `khub install` is too.
 int sync_and_report(Services& services, Console& console, const SyncOptions& options);
 
+/// Adds `way_on` to the hint of an error that says that the hub is out of reach.
+Error with_air_gap_hint(const Error& error, std::string_view way_on);
+
+/// `Project::require`, for a command whose job another one does outside projects.
+Project require_project(Services& services, std::string_view way_without);
+
 }  // namespace khub

@@ -13,7 +13,10 @@ target_link_libraries(khub_registry PUBLIC khub_trust
 file(GLOB templates CONFIGURE_DEPENDS "pages/templates/*")
 khub_embed(khub_registry registry_templates ${templates})
 
-add_executable(khub-registry main.cpp)
+# Its command line is read and explained by the same code as khub's.
+add_executable(khub-registry main.cpp ../app/arguments.cpp ../app/command.cpp ../app/help.cpp
+               ../app/layout.cpp ../app/next_step.cpp ../app/suggestions.cpp)
+target_include_directories(khub-registry PRIVATE ../app)
 khub_use_precompiled_header(khub-registry)
 target_link_libraries(khub-registry PRIVATE khub_registry CLI11::CLI11)
 

@@ -1,79 +1,103 @@
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
+#include <list>
 
+#include "arguments.hpp"
 #include "base/error.hpp"
-#include "base/khub_version.hpp"
 #include "cli/commands.hpp"
+#include "next_step.hpp"
 
 namespace khub::registry {
 namespace {
 
-CLI::App& add_command(CLI::App& root, const Subcommand& command) {
+/// A subcommand's place in the tree, and where its options land.
+struct Binding {
+    const Subcommand* subcommand = nullptr;
+    const Command* command = nullptr;
+    std::map<std::string_view, bool> flags;
+    std::map<std::string_view, std::optional<std::string>> values;
+    std::map<std::string_view, Strings> lists;
+};
+
+Command& parent_of(Command& root, const Strings& words) {
     const std::map<std::string, std::string> groups{
         {"token", "Make, list and revoke tokens"},
         {"namespace", "Choose which namespaces a mirror keeps local"}};
-    const auto words = split(command.name, ' ');
-    auto* parent = &root;
-    if (words.size() == 2) {
-        const auto known =
-            root.get_subcommands([&](CLI::App* group) { return group->get_name() == words[0]; });
-        parent = known.empty() ? root.add_subcommand(words[0], groups.at(words[0])) : known[0];
-        parent->require_subcommand(1);
+    if (words.size() == 1) {
+        return root;
     }
-    auto& app = *parent->add_subcommand(words.back(), std::string(command.summary));
-    for (const auto& spec : command.options) {
+    const auto known = std::ranges::find(root.children, words[0], &Command::name);
+    return known != root.children.end() ? *known
+                                        : root.add(words[0], Section::hosting, groups.at(words[0]));
+}
+
+void add_command(Command& root, const Subcommand& subcommand, Binding& binding) {
+    const Strings words = split(subcommand.name, ' ');
+    Command& command =
+        parent_of(root, words).add(words.back(), Section::hosting, std::string(subcommand.summary));
+    command.example(fmt::format("{} {} {}", root.name, subcommand.name, subcommand.example));
+    for (const OptionSpec& spec : subcommand.options) {
         const std::string name(spec.name);
         const std::string help(spec.help);
         if (!name.starts_with('-')) {
-            app.add_option(name)->description(help)->required();
+            command.argument(name, &binding.values[spec.name], help).required();
         } else if (spec.placeholder.empty()) {
-            app.add_flag(name, help)->disable_flag_override();
+            command.flag(name, binding.flags[spec.name], help);
+        } else if (spec.repeatable) {
+            command.option(name, std::string(spec.placeholder), &binding.lists[spec.name], help);
         } else {
-            app.add_option(name)
-                ->description(help)
-                ->type_name(std::string(spec.placeholder))
-                ->multi_option_policy(spec.repeatable ? CLI::MultiOptionPolicy::TakeAll
-                                                      : CLI::MultiOptionPolicy::Throw);
+            command.option(name, std::string(spec.placeholder), &binding.values[spec.name], help);
         }
     }
-    return app;
+    binding.subcommand = &subcommand;
+    binding.command = &command;
 }
 
-Arguments arguments_of(const CLI::App& app, const Subcommand& command) {
-    Arguments arguments;
-    for (const auto& spec : command.options) {
-        const auto& values = app.get_option(std::string(spec.name))->results();
+Arguments arguments_of(const Binding& binding) {
+    Arguments arguments{binding.lists};
+    for (const auto& [name, value] : binding.values) {
+        arguments.given[name] = value ? Strings{*value} : Strings();
+    }
+    for (const auto& [name, is_set] : binding.flags) {
+        arguments.given[name] = is_set ? Strings{"true"} : Strings();
+    }
+    std::erase_if(arguments.given, [](const auto& entry) { return entry.second.empty(); });
+    for (const auto& [name, values] : arguments.given) {
         if (contains(values, "")) {
-            throw Error(Errc::usage, fmt::format("`{}` may not be empty", spec.name));
-        }
-        if (!values.empty()) {
-            arguments.given[spec.name] = values;
+            throw Error(Errc::usage, fmt::format("`{}` may not be empty", name));
         }
     }
     return arguments;
 }
 
-int run(int count, char** words) {
-    auto commands = admin_commands();
-    commands.insert(commands.begin(), serve_command());
-    CLI::App root("Serves and maintains a registry of kernels", "khub-registry");
-    root.set_version_flag("--version", fmt::format("khub-registry {}", khub_version()));
-    root.require_subcommand(1);
-    int status = 0;
-    for (const auto& command : commands) {
-        auto& app = add_command(root, command);
-        app.callback([&] { status = command.run(arguments_of(app, command)); });
+int run(const Strings& words) {
+    auto subcommands = admin_commands();
+    subcommands.insert(subcommands.begin(), serve_command());
+    Command root{.name = "khub-registry", .summary = "Serve and maintain a registry of kernels"};
+    root.example("khub-registry serve ./registry")
+        .example("khub-registry token create ./registry --name ci --write acme");
+    std::list<Binding> bindings;
+    for (const Subcommand& subcommand : subcommands) {
+        add_command(root, subcommand, bindings.emplace_back());
     }
+    const ParsedArguments parsed = parse_arguments(root, words);
+    if (parsed.command == nullptr) {
+        // A service that was started without its command must not look as if it had succeeded.
+        fmt::print(words.empty() ? stderr : stdout, "{}", parsed.text);
+        return words.empty() ? exit_status(Errc::usage) : 0;
+    }
+    const Binding& chosen = *std::ranges::find(bindings, parsed.command, &Binding::command);
     try {
-        root.parse(count, words);
-    } catch (const CLI::Success& answer) {
-        return root.exit(answer);
-    } catch (const CLI::ParseError& error) {
-        throw Error(Errc::usage, error.what()).with_hint("add `--help` to see what is expected");
+        return chosen.subcommand->run(arguments_of(chosen));
+    } catch (const Error& error) {
+        const bool is_about_usage = error.code() == Errc::usage || error.os_code() == EACCES;
+        throw is_about_usage
+            ? with_next_step(error, fmt::format("{} {}", root.name, chosen.subcommand->name))
+            : error;
     }
-    return status;
 }
 
 }  // namespace
@@ -84,7 +108,7 @@ int main(int count, char** words) {
     // A write beyond the limit on file size should fail like one on a full disk.
     std::signal(SIGXFSZ, SIG_IGN);
     try {
-        return registry::run(count, words);
+        return registry::run({words + 1, words + count});
     } catch (const Error& error) {
         fmt::print(stderr, "error: {}\n", printable(error.message()));
         for (const auto& note : error.notes()) {

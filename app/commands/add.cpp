@@ -45,6 +45,9 @@ void define_add(Command& root) {
     const auto flags = std::make_shared<AddFlags>();
     Command& command =
         root.add("add", Section::projects, "Add kernels to the project, lock and install them")
+            .explain(
+                "This makes khub.toml if there is no project. `--target NAME`, with a name from "
+                "`khub target add`, limits the kernels to machines like that one.")
             .example("khub add activation")
             .example("khub add 'acme/fused>=2,<4'")
             .example("khub add flash-attn@3 --target h100")

@@ -4,13 +4,18 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/project/project.hpp"
+#include "project_view.hpp"
 
 namespace khub {
 namespace {
 
 int run_audit(Services& services, Console& console) {
-    const Audit audit = audit_project(services, Project::require(services));
+    Audit audit;
+    try {
+        audit = audit_project(services, Project::require(services));
+    } catch (const Error& error) {
+        throw with_air_gap_hint(error, "`--offline` checks the yanks that came with the bundle");
+    }
 
     Value yanked = Value::array();
     Strings fixes;
@@ -24,8 +29,8 @@ int run_audit(Services& services, Console& console) {
                                         {"use", finding.yank.use},
                                         {"fix", finding.fix}}));
         console.line(fmt::format("{} {}", release.to_string(), finding.yank.variant));
-        console.line("  " + finding.yank.describe(release.repo));
-        console.line("  fix: " + finding.fix);
+        console.prose("  " + finding.yank.describe(release.repo));
+        console.prose("  fix: " + finding.fix);
         add_unique(fixes, finding.fix);
     }
     console.result(Value::object({{"kernels", audit.kernels}, {"yanked", yanked}}));
@@ -41,7 +46,11 @@ int run_audit(Services& services, Console& console) {
 }  // namespace
 
 void define_audit(Command& root) {
-    root.add("audit", Section::projects, "Check the lock for yanked builds (exit 7 if any)")
+    root.add("audit", Section::projects,
+             "Ask the hub for yanked builds in the lock (exit 7 if any)")
+        .explain(
+            "`khub sync` and `khub run` ask no hub while their builds are in the cache, so they "
+            "hear of a new yank only after this command or a download. Run it in CI.")
         .example("khub audit")
         .action = run_audit;
 }

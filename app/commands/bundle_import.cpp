@@ -10,7 +10,7 @@ int run_bundle_import(const std::string& file, Services& services, Console& cons
     if (imported.wrote_lock) {
         console.note("The project had no `khub.lock`, and now has that of the bundle");
     }
-    console.note("Run `khub sync --offline` in the project to install them");
+    console.note("Run `khub sync --locked --offline` in the project to install them");
     return 0;
 }
 

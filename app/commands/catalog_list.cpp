@@ -20,7 +20,7 @@ int run_catalog_list(const CatalogListOptions& options, Services& services, Cons
         }
     }
     console.result(Value::object({{"entries", entries}}));
-    console.table({"SECTION", "NAME", "IS"}, rows);
+    console.table({"Section", "Name", "Is"}, rows);
     return 0;
 }
 

@@ -27,8 +27,8 @@ int run_doctor(Services& services, Console& console) {
     for (const auto& [subject, message, fix] : diagnosis.problems) {
         problems.push_back(
             Value::object({{"subject", subject}, {"message", message}, {"fix", fix}}));
-        console.line(fmt::format("\nproblem: {}: {}{}", subject, message,
-                                 fix.empty() ? "" : "\n  fix: " + fix));
+        console.prose(fmt::format("\nproblem: {}: {}{}", subject, message,
+                                  fix.empty() ? "" : "\n  fix: " + fix));
     }
     console.result(Value::object({{"findings", findings}, {"problems", problems}}));
     if (diagnosis.problems.empty()) {

@@ -29,9 +29,9 @@ Strings describe_code(const InspectedLibrary& inspected) {
     return lines;
 }
 
-void print_field(Console& console, std::string_view label, const Strings& lines) {
+void add_field(std::vector<Strings>& rows, std::string_view label, const Strings& lines) {
     for (const std::string& line : lines.empty() ? Strings{""} : lines) {
-        console.line(fmt::format("  {:<13}{}", label, line.empty() ? "none" : line));
+        rows.push_back({fmt::format("  {:<11}", label), line.empty() ? "none" : line});
         label = "";
     }
 }
@@ -52,13 +52,15 @@ void print_library(Console& console, const InspectedLibrary& inspected) {
     }
     console.line(
         fmt::format("{} ({} {})", inspected.name, join(library.machines, ", "), library.os));
-    print_field(console, "archs", {join(inspected.archs, ", ")});
+    std::vector<Strings> rows;
+    add_field(rows, "archs", {join(inspected.archs, ", ")});
     if (const Strings code = describe_code(inspected); !code.empty()) {
-        print_field(console, "device code", code);
+        add_field(rows, "device code", code);
     }
-    print_field(console, "needs", {join(library.needed, ", ")});
-    print_field(console, "floors", {join(floors, ", ")});
-    print_field(console, "operations", operations);
+    add_field(rows, "needs", {join(library.needed, ", ")});
+    add_field(rows, "floors", {join(floors, ", ")});
+    add_field(rows, "operations", operations);
+    console.table({}, rows);
 }
 
 int run_inspect(const InspectOptions& options, Services& services, Console& console) {

@@ -17,6 +17,10 @@ int install_named(const Options& options, Services& services, Console& console) 
     std::vector<Spec> specs;
     for (const std::string& text : options.specs) {
         specs.push_back(Spec::parse(text));
+        if (text.ends_with(".tar.zst") && is_file(text)) {
+            throw Error(Errc::usage, "`" + text + "` is a file, not a kernel or a folder of builds")
+                .with_hint("for a bundle, run `khub bundle import " + shell_quote(text) + "`");
+        }
         if (options.build && !specs.back().is_folder) {
             throw Error(Errc::usage,
                         "`--build` compiles a folder of sources, and `" + text + "` is not one")
@@ -62,7 +66,12 @@ void define_install(Command& root) {
     auto options = std::make_shared<Options>();
     Command& command = root.add("install", Section::using_kernels,
                                 "Install the build that fits, and make it importable");
-    command.example("khub install flash-attn")
+    command
+        .explain(
+            "A VERSION is a whole number (@2), a range (@>=2,<4), or a branch or commit "
+            "(@rev:main). Run it in a virtual environment that has Torch or tvm-ffi. It edits no "
+            "project; `khub add` does.")
+        .example("khub install flash-attn")
         .example("khub install 'acme/fused@>=2,<4' --trust")
         .example("khub install ./my-kernel --build")
         .argument("SPEC", &options->specs,

@@ -12,6 +12,7 @@ struct LockFlags {
 
 int run_lock(const LockFlags& flags, Services& services, Console& console) {
     const Project project = Project::require(services);
+    const auto before = read_file_if_exists(project.lock_path());
     std::vector<PinChange> changes;
     if (flags.check) {
         current_lock(services, project, LockMode::locked);
@@ -19,7 +20,10 @@ int run_lock(const LockFlags& flags, Services& services, Console& console) {
         changes = lock_project(services, project, flags.lock, flags.dry_run);
     }
     if (changes.empty()) {
-        console.note(flags.check ? "The lock is up to date" : "No pin changed");
+        console.note(flags.check ? "The lock is up to date"
+                     : before == read_file_if_exists(project.lock_path())
+                         ? "No pin changed"
+                         : "Wrote `khub.lock`; no pin changed");
     }
     console.result(Value::object({{"changes", report_pin_changes(console, changes)}}));
     return 0;

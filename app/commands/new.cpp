@@ -2,6 +2,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "runtime/installed.hpp"
 #include "workflow/build/scaffold.hpp"
 
 namespace khub {
@@ -13,16 +14,20 @@ struct NewOptions {
 };
 
 int run_new(const NewOptions& options, Services& /*services*/, Console& console) {
-    const bool has_owner = contains(options.name, "/");
-    const RepoId repo = RepoId::parse(has_owner ? options.name : "local/" + options.name);
-    const Strings files = scaffold_kernel(repo.name(), repo, options.framework);
+    const auto repo =
+        contains(options.name, "/") ? std::optional(RepoId::parse(options.name)) : std::nullopt;
+    const std::string name = repo ? repo->name() : options.name;
+    const Strings files = scaffold_kernel(name, repo, options.framework);
 
-    console.result(Value::object({{"kernel", repo.to_string()},
-                                  {"path", fs::absolute(repo.name()).string()},
-                                  {"files", files}}));
-    console.line(fmt::format("created {} in ./{}", repo.to_string(), repo.name()));
+    console.result(Value::object(
+        {{"kernel", repo ? repo->to_string() : fmt::format("{}/{}", local_owner, name)},
+         {"path", fs::absolute(name).string()},
+         {"files", files}}));
+    console.line(fmt::format("created {} in ./{}", options.name, name));
     console.note(
-        fmt::format("to build it and make it importable: khub install ./{} --build", repo.name()));
+        fmt::format("to build it and make it importable: `khub install ./{} --build`", name));
+    console.note(fmt::format("to release it: `khub publish {}{}`", name,
+                             repo ? "" : " --repo-id OWNER/" + name));
     return 0;
 }
 
@@ -31,6 +36,7 @@ int run_new(const NewOptions& options, Services& /*services*/, Console& console)
 void define_new(Command& root) {
     const auto options = std::make_shared<NewOptions>();
     root.add("new", Section::authors, "Start a small working kernel in ./NAME")
+        .explain("Without an owner it names no repository, so `khub publish` needs `--repo-id`.")
         .example("khub new acme/fused-gate")
         .example("khub new fast-norm --framework tvm-ffi")
         .argument("NAME", &options->name, "NAME, or OWNER/NAME to say where it is published")

@@ -65,7 +65,7 @@ void print_plan(const Publication& publication, Console& console) {
 void print_outcome(const Publication& publication, Console& console) {
     const BranchOutcome& release = publication.release;
     if (release.changed) {
-        console.line(fmt::format(
+        console.prose(fmt::format(
             "{} {} at {} ({}, {} uploaded)", release.pull_request ? "proposed" : "published",
             spec_of(publication), release.commit, count_of(publication.variants.size(), "build"),
             format_size(release.uploaded_bytes)));
@@ -89,11 +89,19 @@ void print_outcome(const Publication& publication, Console& console) {
 int run_publish(const PublishArguments& arguments, Services& services, Console& console) {
     PublishOptions options = arguments.options;
     options.folder = arguments.folder;
+    if (!path_exists(options.folder) && glob_match("[!./]*/?*", arguments.folder)) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` is not a folder", arguments.folder))
+            .with_hint(fmt::format("if it is the repository, write `--repo-id {}`",
+                                   shell_quote(arguments.folder)));
+    }
     const Publication publication = publish(options, services.hub(), services.backends(), console);
 
     console.result(describe(publication, options.dry_run));
     if (!publication.release.changed) {
         console.line(fmt::format("{} is up to date", spec_of(publication)));
+        if (is_file(options.folder / "build.toml")) {
+            console.note("`khub publish` compiles nothing; after an edit, run `khub build` first");
+        }
     }
     options.dry_run ? print_plan(publication, console) : print_outcome(publication, console);
     return 0;

@@ -9,6 +9,7 @@ struct RemoveFlags {
 };
 
 int run_remove(const RemoveFlags& flags, Services& services, Console& console) {
+    require_project(services, "`khub uninstall NAME` removes an installed kernel");
     report_edit(console, remove_dependencies(services, flags.names, !flags.no_sync));
     return 0;
 }

@@ -47,10 +47,10 @@ void explain(Console& console, const Release& release, const std::string& target
     console.line();
     console.line(fmt::format("{} on {}:", release.to_string(), target));
     for (const std::string& reason : fit.reasons) {
-        console.line("  " + reason);
+        console.prose("  " + reason);
     }
     if (fit.successor) {
-        console.line(fmt::format("  {} fits: run `{}`", describe_pin(*fit.successor), fit.fix));
+        console.prose(fmt::format("  {} fits: run `{}`", describe_pin(*fit.successor), fit.fix));
     }
 }
 
@@ -79,7 +79,7 @@ int run_status(Services& services, Console& console) {
     console.result(Value::object({{"up_to_date", status.outdated.empty()},
                                   {"targets", status.targets},
                                   {"kernels", std::move(kernels)}}));
-    Strings headings = {"KERNEL", "LOCKED"};
+    Strings headings = {"Kernel", "Locked"};
     headings.insert(headings.end(), status.targets.begin(), status.targets.end());
     console.table(headings, rows);
     for (const KernelStatus& kernel : status.kernels) {
@@ -95,7 +95,9 @@ int run_status(Services& services, Console& console) {
         throw status.hub_failure->with_context("cannot tell whether an update would help");
     }
     if (!blocked.empty()) {
-        throw Error(Errc::no_matching_build, "blocked by " + join(blocked, ", "));
+        throw Error(Errc::no_matching_build, "blocked by " + join(blocked, ", "))
+            .with_hint(
+                "wait for a release that fits and run this again, or stay with a target that fits");
     }
     return 0;
 }
@@ -105,6 +107,9 @@ int run_status(Services& services, Console& console) {
 void define_status(Command& root) {
     root.add("status", Section::projects,
              "Show how the lock fits each target, or one to upgrade to")
+        .explain(
+            "With `--target`, khub judges the lock for that machine and asks the hub whether an "
+            "update would help. No file changes.")
         .example("khub status")
         .example("khub status --target h100,torch=2.14")
         .action = run_status;

@@ -20,6 +20,9 @@ int run_sync(const SyncFlags& flags, Services& services, Console& console) {
 void define_sync(Command& root) {
     const auto flags = std::make_shared<SyncFlags>();
     Command& command = root.add("sync", Section::projects, "Install what the project's lock pins")
+                           .explain(
+                               "While every build is in the cache, this asks no hub. So it hears "
+                               "of a new yank only after `khub audit` or a download.")
                            .example("khub sync")
                            .example("khub sync --locked --target h100 --target mi300x");
     add_lock_mode_flags(command, flags->lock)

@@ -9,8 +9,10 @@ struct TargetAddFlags {
 };
 
 int run_target_add(const TargetAddFlags& flags, Services& services, Console& console) {
+    const auto project = Project::find(services);
+    const bool is_new = !project || project->file().find_target(flags.name) == nullptr;
     const EditResult result = add_target(services, flags.name, flags.spec);
-    console.line("Added the target " + flags.name);
+    console.line((is_new ? "Added the target " : "Replaced the target ") + flags.name);
     console.result(Value::object({{"changes", report_pin_changes(console, result.changes)}}));
     return 0;
 }

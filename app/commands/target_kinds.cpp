@@ -22,7 +22,7 @@ void print_options(Console& console, const TargetKind& kind) {
         }
     }
     console.line();
-    console.table({"OPTION", "TYPE", "DEFAULT", "MEANING"}, rows);
+    console.table({"Option", "Type", "Default", "Meaning"}, rows);
 }
 
 int run_target_kinds(const TargetKindsOptions& options, Services& services, Console& console) {
@@ -47,7 +47,7 @@ int run_target_kinds(const TargetKindsOptions& options, Services& services, Cons
         common.push_back(option.to_json());
     }
     console.result(Value::object({{"kinds", kinds}, {"common_options", common}}));
-    console.table({"KIND", "DLPACK", "KEYS", "FOR"}, rows);
+    console.table({"Kind", "DLPack", "Keys", "For"}, rows);
     if (options.kind) {
         print_options(console, shown.front()->kind());
     }

@@ -38,7 +38,7 @@ int run_target_list(const TargetListOptions& options, Services& services, Consol
         add(tag, Value::object({{"tag", tag}}), catalog.source_of(Catalog::Section::targets, tag));
     }
     console.result(Value::object({{"tags", listed}}));
-    console.table({"NAME", "KIND", "ARCH", "MACHINE", "FROM"}, rows);
+    console.table({"Name", "Kind", "Arch", "Machine", "From"}, rows);
     return 0;
 }
 

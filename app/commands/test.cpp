@@ -33,7 +33,9 @@ int run_test(const TestRequest& request, Services& services, Console& console) {
     }
     if (!faults.empty()) {
         throw Error(Errc::failure,
-                    fmt::format("`{}` did not pass: {}", report.kernel, join(faults, ", ")));
+                    fmt::format("`{}` did not pass: {}", report.kernel, join(faults, ", ")))
+            .with_hint(
+                "after a fix, run `khub build` and test again; `-v` shows all that Python printed");
     }
     if (!any_passed) {
         console.warning("the build loads, but nothing was run: no builtin, and no test of its own");

@@ -12,7 +12,9 @@ struct UpdateFlags {
 int run_update(const UpdateFlags& flags, Services& services, Console& console) {
     LockOptions options = flags.lock;
     options.update_all = options.update.empty();
-    const auto changes = lock_project(services, Project::require(services), options, flags.dry_run);
+    const Project project =
+        require_project(services, "`khub install SPEC --upgrade` upgrades a kernel");
+    const auto changes = lock_project(services, project, options, flags.dry_run);
     console.result(Value::object({{"changes", report_pin_changes(console, changes)}}));
     console.note(changes.empty() ? "No pin changed"
                  : flags.dry_run ? "Nothing was written"

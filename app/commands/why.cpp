@@ -60,7 +60,7 @@ int run_why(const std::string& text, Services& services, Console& console) {
         console.warning(fmt::format("no build of `{}` fits, so this is a lower version",
                                     *prospect.passed_over));
     }
-    console.line(fmt::format("{} on {}", release.to_string(), machine.to_string()));
+    console.prose(fmt::format("{} on {}", release.to_string(), machine.to_string()));
     console.table({}, rows);
     if (chosen == nullptr) {
         const Error error = no_build_error(release, prospect.candidates, machine);

@@ -36,16 +36,20 @@ int run_yank(const YankOptions& options, Services& services, Console& console) {
 
     const std::string kernel = request.kernel.repo.to_string();
     const auto& pull_request = outcome.advisories.pull_request;
-    console.line(fmt::format("{}{} {} of {} at {}", pull_request ? "proposed as " : "",
-                             request.undo ? "restored" : "yanked",
-                             count_of(outcome.yanks.size(), "build"), kernel, outcome.commit));
+    console.prose(fmt::format("{}{} {} of {} at {}", pull_request ? "proposed as " : "",
+                              request.undo ? "restored" : "yanked",
+                              count_of(outcome.yanks.size(), "build"), kernel, outcome.commit));
     Value builds = Value::array();
     for (const Yank& yank : outcome.yanks) {
         builds.push_back(
             Value::object({{"variant", yank.variant}, {"reason", yank.reason}, {"use", yank.use}}));
         const bool recommends = yank.use && !request.undo;
-        console.line(fmt::format("  {}{}", yank.variant,
-                                 recommends ? fmt::format(" (last good: {})", *yank.use) : ""));
+        console.prose(fmt::format("  {}{}", yank.variant,
+                                  recommends ? fmt::format(" (last good: {})", *yank.use) : ""));
+    }
+    if (!request.undo && !pull_request) {
+        console.note(
+            "New installs skip them; projects that have locked them hear of it from `khub audit`");
     }
     if (pull_request) {
         console.line("pull request: " + *pull_request);
@@ -64,6 +68,9 @@ void define_yank(Command& root) {
     const auto options = std::make_shared<YankOptions>();
     YankRequest& request = options->request;
     root.add("yank", Section::authors, "Withdraw published builds, without deleting them")
+        .explain(
+            "New installs and new pins skip a yanked build. A project that has locked it still "
+            "installs it, and hears of the yank from `khub audit` or with its next download.")
         .example("khub yank acme/gelu@2 --variant '*-cu130-*' --reason 'wrong results on sm_90'")
         .example("khub yank acme/gelu@2 --undo")
         .argument("SPEC", &options->spec, "The release: OWNER/NAME@N or OWNER/NAME@rev:COMMIT")

@@ -30,10 +30,13 @@ Error bad_range(std::string_view text) {
     if (const auto version = version_of_branch(text)) {
         return error.with_hint(fmt::format("write `{}`, without the `v`", *version));
     }
+    if (text == "latest") {
+        return error.with_hint("leave the version out to get the highest; a branch is `@rev:NAME`");
+    }
     if (!text.empty() && text.find_first_of("<>=!~, ") == std::string_view::npos) {
         return error.with_hint(fmt::format("for a branch, tag or commit, write `@rev:{}`", text));
     }
-    return error;
+    return error.with_hint("`khub info NAME` lists a kernel's versions");
 }
 
 }  // namespace

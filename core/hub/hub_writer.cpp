@@ -107,9 +107,14 @@ void HubWriter::require_ok(const HttpResponse& response, std::string_view action
         return;
     }
     const std::string words = hub_error_text(response);
-    const Error error(
+    Error error(
         code_of_status(response.status),
         fmt::format("{} refuses to {} (HTTP {})", hub_.endpoint(), action, response.status));
+    if (response.header("x-error-code") == "MirroredRepo") {
+        error = error.with_hint(
+            "this hub is a mirror, so no token or pull request helps; name the hub that it mirrors "
+            "with `--hub URL`");
+    }
     throw words.empty() ? error : error.with_note("it says: " + words);
 }
 

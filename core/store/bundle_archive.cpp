@@ -185,7 +185,8 @@ public:
         check(api().read_support_filter_zstd(handle_.get()));
         if (api().read_open_fd(handle_.get(), file_.descriptor(), block_bytes) != ARCHIVE_OK) {
             throw Error(Errc::integrity, fmt::format("`{}` is not a khub bundle, or is damaged: {}",
-                                                     path.string(), last_error(handle_.get())));
+                                                     path.string(), last_error(handle_.get())))
+                .with_hint("copy the file again, or make one with `khub bundle create -o FILE`");
         }
     }
 

@@ -88,9 +88,13 @@ Error unknown_option(const TargetKind& kind, const Value& member) {
             add_unique(known, option.name);
         }
     }
+    std::string hint = did_you_mean(member.key(), known);
+    if (hint.empty()) {
+        hint = fmt::format("`khub target kinds {}` says what each means", kind.name);
+    }
     return member.key_error(fmt::format("a {} target has no option `{}`", kind.name, member.key()))
         .with_note(fmt::format("its options are {}, and any `feature.NAME`", join(known, ", ")))
-        .with_hint(did_you_mean(member.key(), known));
+        .with_hint(hint);
 }
 
 Target build_target(const KindSource& kinds, const Value& config) {

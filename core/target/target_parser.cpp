@@ -187,13 +187,38 @@ private:
             known.push_back(named.key());
         }
         if (hint.empty()) {
-            hint = did_you_mean(base, known);
+            hint = guess_base(base, known);
         }
         return origin.error(fmt::format("`{}` is not {}", base, wanted))
             .with_note(fmt::format("the kinds are {}; plugins add others", kinds))
             .with_hint(hint.empty() ? "`khub target list` shows the tags; a target is written as "
                                       "in `nvidia/h100,torch=2.13,cuda=13.0`"
                                     : hint);
+    }
+
+    [[nodiscard]] std::string guess_base(std::string_view base, const Strings& known) const {
+        constexpr std::size_t most_guesses = 4;
+        const std::string word = to_lower(base);
+        if (contains(word, "=")) {
+            const auto& named = named_.members();
+            return fmt::format("a target starts with the machine, as in `{},{}`",
+                               named.empty() ? "nvidia/h100" : named.front().key(), base);
+        }
+        Strings longer;
+        for (const auto& [tag, config] : tags_) {
+            const Value* arch = config.is_object() ? config.find("arch") : nullptr;
+            if (arch != nullptr && arch->is_string() && arch->as_string() == word &&
+                config.find("kind") != nullptr) {
+                return fmt::format("for any device of that arch, write `{},arch={}`",
+                                   config.at("kind").as_string(), word);
+            }
+            if (tag.starts_with(word) || contains(tag, "/" + word)) {
+                longer.push_back(tag);
+            }
+        }
+        return !longer.empty() && longer.size() <= most_guesses
+                   ? fmt::format("did you mean `{}`?", join(longer, "` or `"))
+                   : did_you_mean(base, known);
     }
 
     Value from_object(const Value& object, std::size_t depth) {

@@ -123,6 +123,18 @@ void require_expected_hashes(const Release& release, const Build& expected, cons
     }
 }
 
+Error unverified_offline_error(std::string_view subject) {
+    return Error(
+               Errc::offline,
+               fmt::format("{} is in the cache, but is not verified, and khub is offline", subject))
+        .with_note(
+            "another program downloaded it, such as Python's `kernels`, and khub takes such files "
+            "only after comparing them with the hub's listing")
+        .with_hint(
+            "run this once with a hub in reach, which reuses the files; in an air gap, use "
+            "`khub bundle create` outside and `khub bundle import` here");
+}
+
 Build verify_staged(Services& services, const Release& release, const Build& expected,
                     const StagedBuild& staged) {
     Build build{
@@ -174,6 +186,9 @@ Fetched fetch_with(Services& services, const Release& release, const Build& expe
     } catch (const Error& error) {
         if (error.code() != Errc::offline) {
             throw;
+        }
+        if (!receipt && is_folder(store.build_folder(key))) {
+            throw unverified_offline_error(describe(release, expected));
         }
         throw Error(Errc::offline,
                     fmt::format("{} is not {}in the cache, and khub is offline",

@@ -66,4 +66,7 @@ void require_expected_hashes(const Release& release, const Build& expected, cons
 Receipt fetch_build(Services& services, const std::optional<std::string>& hub_name,
                     const Release& release, const Build& build, const BuildUse& use);
 
+/// For a build, named by `subject`, that is in the cache without a receipt while khub is offline.
+Error unverified_offline_error(std::string_view subject);
+
 }  // namespace khub

@@ -225,8 +225,12 @@ Machine portable_machine(const Backends& backends, const std::vector<Target>& ta
                 "a project's target must say all that decides a build, so that the lock is the "
                 "same everywhere")
             .with_hint(
-                fmt::format("add `torch=VERSION` or `tvm_ffi=VERSION`{}",
-                            toolkit.empty() ? "" : fmt::format(", and `{}=VERSION`", toolkit)));
+                names_a_framework(device)
+                    ? fmt::format("add `{}=VERSION`, the toolkit that its framework was built with",
+                                  toolkit)
+                    : fmt::format(
+                          "add `torch=VERSION` or `tvm_ffi=VERSION`{}",
+                          toolkit.empty() ? "" : fmt::format(", and `{}=VERSION`", toolkit)));
     }
     return machine;
 }

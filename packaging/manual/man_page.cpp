@@ -83,7 +83,8 @@ std::string man_page(const Command& root) {
     for (const CommandPath& path : all_commands(root)) {
         const Command& command = *path.back();
         if (command.children.empty()) {
-            text += fmt::format(".SS {}\n{}.\n{}{}", roff(usage_of(path)), roff(command.summary),
+            text += fmt::format(".SS {}\n{}.\n{}{}{}", roff(usage_of(path)), roff(command.summary),
+                                command.explanation.empty() ? "" : roff(command.explanation) + "\n",
                                 parameters_of(command), examples_of(command));
         }
     }

@@ -133,8 +133,10 @@ std::shared_ptr<const Repo> Call::writable_repo(const RepoName& name) {
     auto repo = readable_repo(name);
     require_write_access(name.id.owner());
     if (repo->is_mirrored()) {
-        throw Refusal(403, fmt::format("`{}` is mirrored from upstream, and cannot be changed here",
-                                       name.id.to_string()));
+        throw Refusal(403,
+                      fmt::format("`{}` is mirrored from upstream, and cannot be changed here",
+                                  name.id.to_string()),
+                      "MirroredRepo");
     }
     return repo;
 }

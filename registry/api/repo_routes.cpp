@@ -44,7 +44,8 @@ void claim_namespace(Call& call, Sql& sql, const std::string& owner) {
         throw Refusal(403,
                       fmt::format("the namespace `{}` is mirrored from upstream; `khub-registry "
                                   "namespace add` would make it local",
-                                  owner));
+                                  owner),
+                      "MirroredRepo");
     }
     add_namespace(sql, call.actor(), owner);
 }

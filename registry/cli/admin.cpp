@@ -3,6 +3,7 @@
 #include "admin/maintenance.hpp"
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
+#include "base/printable_json.hpp"
 #include "cli/commands.hpp"
 #include "model/repos.hpp"
 
@@ -20,7 +21,7 @@ void say(std::string_view line) {
 /// Prints records that have the same members: as `{NAME: [...]}`, or in columns.
 void show(const Arguments& arguments, std::string_view name, const Value& records) {
     if (arguments.has("--json")) {
-        fmt::print("{}\n", to_json(Value::object({{name, records}})));
+        fmt::print("{}\n", printable_json(to_json(Value::object({{name, records}}))));
         return;
     }
     std::vector<Strings> lines(1);
@@ -180,6 +181,7 @@ std::vector<Subcommand> admin_commands() {
     std::vector<Subcommand> commands{
         {"token create",
          "Make a token, and print it once",
+         "./registry --name ci --write acme --expires 90d",
          {{"--name", "NAME", "Who holds it, as commits and logs will say"},
           {"--read", "NAMESPACE", "Let it read this namespace, or * for all", true},
           {"--write", "NAMESPACE", "Let it read and write this namespace, or * for all", true},
@@ -187,29 +189,38 @@ std::vector<Subcommand> admin_commands() {
           {"--expires", "TIME", "How long it lasts, such as 90d (default never)"},
           json},
          token_create},
-        {"token list", "List the tokens", {json}, token_list},
-        {"token revoke", "End a token at once", {{"ID", "", "The token's id"}}, token_revoke},
+        {"token list", "List the tokens", "./registry", {json}, token_list},
+        {"token revoke",
+         "End a token at once",
+         "./registry ID",
+         {{"ID", "", "The token's id"}},
+         token_revoke},
         {"namespace add",
          "Make a namespace local, and drop what was mirrored under its name",
+         "./mirror acme",
          {{"NAME", "", "The namespace"}},
          namespace_add},
-        {"namespace list", "List the local namespaces", {}, namespace_list},
+        {"namespace list", "List the local namespaces", "./mirror", {}, namespace_list},
         {"audit",
          "Print the log of writes",
+         "./registry --since 7d",
          {{"--since", "TIME", "Only the last stretch, such as 7d"}, json},
          show_audit},
         {"fsck",
          "Check every commit and file",
+         "./registry --quick",
          {{"--quick", "", "Check sizes, not hashes"},
           {"--repair", "", "Forget damaged files, so that they are fetched or uploaded again"}},
          fsck},
         {"gc",
          "Remove the files that no commit needs",
+         "./registry --dry-run",
          {{"--min-age", "TIME", "Keep uploads younger than this (default 1d)"},
           {"--dry-run", "", "Only say how much would go"}},
          gc},
         {"copy",
          "Copy the registry to other storage, to move it or to back it up",
+         "./registry ./backup",
          {{"TO_DIR", "", "The copy's folder"},
           {"--to-database", "URL", "The copy's postgresql://..."},
           {"--to-blobs", "URL", "The copy's s3://..."},

@@ -35,6 +35,8 @@ struct Subcommand {
     /// `gc`, or a group and a name: `token create`.
     std::string_view name;
     std::string_view summary;
+    /// What follows the name in the help's example.
+    std::string_view example;
     std::vector<OptionSpec> options;
     /// Returns the exit status.
     int (*run)(const Arguments&);

@@ -143,7 +143,11 @@ int serve(const Arguments& arguments) {
 }  // namespace
 
 Subcommand serve_command() {
-    Subcommand command{"serve", "Run the registry", {folder_option, trusted_root_option}, serve};
+    Subcommand command{"serve",
+                       "Run the registry",
+                       "./registry --listen 127.0.0.1:8080",
+                       {folder_option, trusted_root_option},
+                       serve};
     command.options.insert(command.options.end(), serve_options.begin(), serve_options.end());
     return command;
 }

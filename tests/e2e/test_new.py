@@ -45,3 +45,20 @@ def test_new_refuses_a_bad_name_and_a_folder_in_use(khub):
     (khub.cwd / "taken" / "notes").write_text("mine")
     assert "already exists" in khub("new", "taken", status=2).err
     assert sorted(path.name for path in khub.cwd.rglob("*")) == ["notes", "taken"]
+
+
+def test_a_kernel_without_an_owner_is_published_only_where_its_author_says(khub, plain_hub):
+    khub.use_hub(plain_hub.url, plain_hub.token)
+    files = khub.json("new", "my-op", "--framework", "python")["files"]
+    assert not [path for path in files if "local/" in (khub.cwd / "my-op" / path).read_text()]
+    khub("build", "my-op")
+    assert "--repo-id OWNER/NAME" in khub("publish", "my-op", status=2).err
+    assert "--repo-id OWNER/my-op" in khub("publish", "my-op", "--repo-id", "my-op", status=2).err
+    assert not plain_hub.requests
+    said = khub("publish", "my-op", "--repo-id", "local/my-op", "--dry-run").err
+    assert "also the id that an install from a folder gets" in said
+
+    manifest = khub.cwd / "my-op" / "build.toml"
+    text = manifest.read_text().replace("# [general", "[general").replace("# repo-id", "repo-id")
+    manifest.write_text(text.replace("OWNER", "acme"))
+    assert khub.json("publish", "my-op")["kernel"] == "acme/my-op"

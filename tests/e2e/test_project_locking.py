@@ -234,7 +234,7 @@ def test_status_is_the_table_of_kernels_and_targets(project):
 
     table = [line.split() for line in project("status").out.splitlines()]
 
-    assert table[0] == ["KERNEL", "LOCKED", "h100", "mi300x"]
+    assert table[0] == ["Kernel", "Locked", "h100", "mi300x"]
     assert table[2] == ["acme/gelu", "v1", f"({commit[:10]})", CUDA_BUILD, ROCM_BUILD]
     assert table[3][3:] == [CUDA_BUILD, "(unproven)", "-"]
     assert project.json("status")["up_to_date"] is True
@@ -294,3 +294,44 @@ def test_a_denied_release_is_refused_when_locking_for_a_target(project):
     project.depend({"acme/gelu": 1}, cpu=CPU)
     project.write_config(f'[trust]\ndeny = ["{commit}"]\n')
     assert "is denied" in project("lock", status=5).err
+
+
+@pytest.mark.parametrize("denied", ["acme/gelu", "acme/util"])
+def test_without_targets_a_denied_commit_is_neither_pinned_nor_kept(project, denied):
+    def release(repo):
+        needs = depends_on("acme/util@1") if repo == "acme/gelu" else None
+        return project.release(repo, metadata=needs)
+
+    commits = {repo: release(repo) for repo in ("acme/gelu", "acme/util")}
+    project.depend({"acme/gelu": 1})
+    denial = f'[trust]\ndeny = ["{commits[denied]}"]\n'
+    project.write_config(denial)
+    assert f"at commit {commits[denied]} is denied" in project("lock", status=5).err
+    assert "khub.lock" not in project.files()
+
+    project.write_config("")
+    project("lock")
+    project.write_config(denial)
+    before = project.files()
+    assert "is denied" in project("lock", status=5).err
+    assert project.files() == before
+
+    commits[denied] = release(denied)
+    project("lock")
+    assert project.pins() == {f"{repo}@1": commit for repo, commit in commits.items()}
+
+
+def test_a_denial_of_some_builds_leaves_the_lock_as_everyone_has_it(project):
+    project.release("acme/gelu", [CPU_BUILD, CUDA_BUILD])
+    project.depend({"acme/gelu": 1})
+    project.write_config('[trust]\ndeny = [{ kernels = "acme/*", variant = "*-cpu-*" }]\n')
+    project("lock")
+    assert set(project.locked()["acme/gelu@1"]["builds"]) == {CPU_BUILD, CUDA_BUILD}
+
+
+def test_a_mistyped_dependency_gets_a_suggestion(project):
+    project.release("acme/activation")
+    project.depend({"acme/activation": 1})
+    project("lock")
+    for command in ("remove", "update"):
+        assert "did you mean `activation`?" in project(command, "activaton", status=2).err

@@ -94,3 +94,20 @@ def test_signers_and_yanks_hold_through_a_mirror(author, registry, registries, k
     khub.write_config(rule.format(json.dumps(ours[1])))
     assert "slow" in khub("sync", "--locked", *TARGET).err
     khub("audit", status=7)
+
+
+def test_a_write_to_a_mirror_is_sent_upstream_and_not_to_a_pull_request(
+    author, registry, registries
+):
+    author.build().publish()
+    mirror = registries("--upstream", registry.url)
+    author.use_hub(mirror.url, mirror.token).build(files={"new.py": ""})
+    for command in (
+        ["publish"],
+        ["publish", "--create-pr"],
+        ["publish", "--repo-id", "acme/other"],
+        ["yank", "acme/gelu@1", "--reason", "slow"],
+    ):
+        hint = author.json(*command, status=4)["error"]["hint"]
+        assert "is a mirror" in hint and "--hub URL" in hint
+        assert "--create-pr" not in hint

@@ -33,7 +33,9 @@ def test_run_becomes_the_command(khub, venv):
 @pytest.mark.parametrize("flags", [[], ["--record"]])
 def test_a_command_that_cannot_start_has_a_shells_status(khub, venv, flags):
     done = khub("run", *flags, "no-such-program", status=127)
-    assert done.err.splitlines()[-1].startswith("error: cannot run `no-such-program`")
+    error, _, hint = done.err.splitlines()[-3:]
+    assert error.startswith("error: cannot run `no-such-program`")
+    assert hint.startswith("hint: install it")
     error = khub("run", "--json", *flags, "./khub.toml", status=126).json["error"]
     assert "khub.toml" in error["message"]
 

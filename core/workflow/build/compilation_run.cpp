@@ -205,7 +205,8 @@ private:
         if (!result.succeeded()) {
             throw Error(Errc::failure,
                         fmt::format("cannot build `{}`: Ninja {}", plan_.variant, result.ending()))
-                .with_notes(split_lines(result.out + result.err));
+                .with_notes(split_lines(result.out + result.err))
+                .with_hint("correct the first error above, and build again");
         }
         std::size_t compiled = 0;
         for (std::size_t index = 0; index < plan_.units.size(); ++index) {

@@ -31,7 +31,7 @@ constexpr Starter starters[] = {
 
 void check_name(const std::string& name) {
     if (!is_valid_kernel_name(name)) {
-        const std::string guess = replace_all(to_lower(name), "_", "-");
+        const std::string guess = replace_all(replace_all(to_lower(name), "_", "-"), " ", "-");
         throw Error(Errc::usage, fmt::format("`{}` is not a kernel name", name))
             .with_note(std::string(kernel_name_rule))
             .with_hint(is_valid_kernel_name(guess) ? fmt::format("try `{}`", guess) : "");
@@ -58,21 +58,28 @@ Strings scaffold_frameworks() {
     return names;
 }
 
-Strings scaffold_kernel(const fs::path& folder, const RepoId& repo, const std::string& framework) {
-    check_name(repo.name());
+Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& repo,
+                        const std::string& framework) {
+    check_name(name);
+    const fs::path folder = name;
     if (path_exists(folder) && (!is_folder(folder) || !list_folder(folder).empty())) {
         throw Error(Errc::usage, fmt::format("`{}` already exists", folder.string()))
             .with_hint("choose another name, or run this in another folder");
     }
     const Starter& starter = *std::ranges::find(starters, framework, &Starter::framework);
-    const std::map<std::string, std::string> values = {{"REPO", repo.to_string()},
-                                                       {"NAME", repo.name()},
-                                                       {"MODULE", python_name(repo.name())},
-                                                       {"PACKAGES", std::string(starter.packages)}};
+    const std::map<std::string, std::string> values = {
+        {"REPO", repo ? repo->to_string() : "OWNER/" + name},
+        {"NAME", name},
+        {"MODULE", python_name(name)},
+        {"PACKAGES", std::string(starter.packages)}};
     // By way of markers, since the new name may hold the example's.
     const auto rename = [&](std::string_view text) {
         std::string marked =
             replace_all(text, fmt::format("examples/{}", starter.example), "@REPO@");
+        if (!repo) {
+            marked = replace_all(marked, "[general.hub]\nrepo-id =",
+                                 "# Where `khub publish` sends it:\n# [general.hub]\n# repo-id =");
+        }
         marked = replace_all(marked, starter.example, "@NAME@");
         return fill_in(replace_all(marked, python_name(starter.example), "@MODULE@"), values);
     };
@@ -86,7 +93,8 @@ Strings scaffold_kernel(const fs::path& folder, const RepoId& repo, const std::s
                        rename(file.content));
         }
     }
-    write_file(staged / "CARD.md", render_template("card.md", values));
+    write_file(staged / "CARD.md", render_template("card.md", values) +
+                                       (repo ? render_template("card_install.md", values) : ""));
     write_file(staged / ".github/workflows/kernel.yml", render_template("workflow.yml", values));
     write_file(staged / ".gitignore", "/build/\n/.venv/\n__pycache__/\n");
     rename_path(staged, folder);

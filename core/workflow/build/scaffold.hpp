@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/files.hpp"
@@ -10,8 +11,10 @@ namespace khub {
 /// The values of `--framework`.
 Strings scaffold_frameworks();
 
-/// Makes `folder`, which must be absent or empty, a working kernel named `repo.name()`. It is one
-/// of examples/ under that name, with a card and a CI workflow. Returns the files, sorted.
-Strings scaffold_kernel(const fs::path& folder, const RepoId& repo, const std::string& framework);
+/// Makes the folder `name`, which must be absent or empty, a working kernel. It is one of examples/
+/// under that name, with a card and a CI workflow. Without `repo`, nothing in it says where it is
+/// published. Returns the files, sorted.
+Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& repo,
+                        const std::string& framework);
 
 }  // namespace khub

@@ -84,7 +84,11 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
     }
     if (!chooser_.no_link_reason().empty() && !options_.no_link &&
         (any_fetched || owner_ == plain_install)) {
-        services_.reporter().note(fmt::format("Linked nothing: {}", chooser_.no_link_reason()));
+        const bool is_one_of_several = services_.settings().options().targets.size() > 1;
+        services_.reporter().note(
+            fmt::format("Linked nothing{}: {}",
+                        is_one_of_several ? " for " + destination_.machine.to_string() : "",
+                        chooser_.no_link_reason()));
     }
     if (destination_.python != nullptr) {
         provide_python_packages(services_, *destination_.python, python_depends,
@@ -291,6 +295,9 @@ void Installation::report(const Node& node, const InstalledKernel& installed) co
     }
     if (!installed.changed) {
         return;
+    }
+    if (destination_.python != nullptr) {
+        check_kernels_package(reporter, *destination_.python, release.to_string(), chosen.folder);
     }
     if (chosen.candidate.verdict() == Verdict::unproven) {
         Strings reasons = chosen.candidate.judgement.texts(Verdict::unproven);

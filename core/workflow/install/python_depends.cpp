@@ -4,6 +4,7 @@
 
 #include "base/process.hpp"
 #include "catalog/catalog.hpp"
+#include "format/metadata.hpp"
 
 namespace khub {
 
@@ -52,6 +53,29 @@ bool provide_python_packages(Services& services, const PythonEnvironment& python
         throw Error(Errc::failure, fmt::format("`{}` {}", shell_join(command), result.ending()));
     }
     return true;
+}
+
+void check_kernels_package(Reporter& reporter, const PythonEnvironment& python,
+                           std::string_view kernel, const fs::path& folder) {
+    const auto installed = python.find_distribution("kernels");
+    const auto text =
+        installed ? read_file_if_exists(folder / metadata_file, max_metadata_bytes) : std::nullopt;
+    if (!text) {
+        return;
+    }
+    const Metadata metadata = Metadata::parse(*text, metadata_file);
+    const Value* stated = metadata.document.find("kernels-minver");
+    const auto needed = stated != nullptr && stated->is_string()
+                            ? Version::try_parse(stated->as_string())
+                            : std::nullopt;
+    const auto present = Version::parse_prefix(installed->version);
+    if (needed && present && *present < *needed) {
+        reporter.warning(fmt::format(
+            "`{}` needs `kernels` {} or newer, and this environment has {}, whose `get_kernel` "
+            "refuses it\n  upgrade with `{}`",
+            kernel, needed->to_string(), installed->version,
+            shell_join(python.install_command({"kernels>=" + needed->to_string()}))));
+    }
 }
 
 }  // namespace khub

@@ -15,4 +15,9 @@ Strings missing_python_packages(Services& services, const PythonEnvironment& pyt
 bool provide_python_packages(Services& services, const PythonEnvironment& python,
                              const Strings& names, bool may_install);
 
+/// Warns if the environment has a `kernels` package that is older than the `kernels-minver` of the
+/// build in `folder`, which `kernel` names.
+void check_kernels_package(Reporter& reporter, const PythonEnvironment& python,
+                           std::string_view kernel, const fs::path& folder);
+
 }  // namespace khub

@@ -10,6 +10,7 @@
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
 #include "store/store.hpp"
+#include "workflow/fetch.hpp"
 #include "workflow/install/chooser.hpp"
 
 namespace khub {
@@ -144,7 +145,11 @@ Error no_build_error(const Release& release, const std::vector<Candidate>& candi
          "would fail at import",
          "install what is missing, or the Torch that it was built for; `--no-link-check` installs "
          "it anyway"},
-        {{offer_topic::yanked}, Errc::no_matching_build, "was withdrawn", ""},
+        {{offer_topic::yanked},
+         Errc::no_matching_build,
+         "was withdrawn",
+         "install the last good build, if one is named above; `khub info` lists the other "
+         "versions"},
     };
     for (const Veto& veto : vetoes) {
         std::vector<Candidate> concerned;
@@ -189,9 +194,8 @@ Error not_cached_error(Services& services, const Store& store, const Requirement
         }
     }
     if (has_unverified_builds(store, requirement)) {
-        notes.emplace_back(
-            "it has files that another program downloaded, which khub must first hold against the "
-            "hub's listing");
+        return unverified_offline_error(fmt::format("`{}`", requirement.to_string()))
+            .with_notes(notes);
     }
     return Error(Errc::offline,
                  fmt::format("the cache has no build of `{}` for {}, and khub is offline ({})",

@@ -51,7 +51,7 @@ public:
         }
         auto chosen = choose_from({.release = release});
         if (!chosen) {
-            throw no_build_error(release, candidates_, machine_);
+            throw with_ways_to_move(no_build_error(release, candidates_, machine_), release);
         }
         if (chosen->fetched && ask()) {
             keep_advisories_if_given(store_, release.repo, std::move(fresh));
@@ -115,6 +115,17 @@ public:
     }
 
 private:
+    /// A pin stops fitting as a rule because the framework was upgraded.
+    static Error with_ways_to_move(const Error& error, const Release& pin) {
+        if (error.code() != Errc::no_matching_build || !error.hint().ends_with("would fit")) {
+            return error;
+        }
+        return error.with_note(error.hint())
+            .with_hint(fmt::format("the lock pins this release; `khub update` takes the hub's "
+                                   "newest, and `khub why {}` shows which version fits here",
+                                   pin.repo.to_string()));
+    }
+
     static bool is_linked(const PythonEnvironment& python, const Release& release) {
         const auto link = find_link(python, release.repo);
         return link && link->build.commit == release.commit;

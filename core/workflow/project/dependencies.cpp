@@ -8,6 +8,7 @@
 #include "catalog/catalog.hpp"
 #include "environment/alias.hpp"
 #include "resolve/name_rules.hpp"
+#include "target/target_parser.hpp"
 #include "workflow/project/project_edit.hpp"
 #include "workflow/releases.hpp"
 
@@ -200,7 +201,15 @@ EditResult add_target(Services& services, const std::string& name, const std::st
     } else {
         edit.set_target(name, trim(spec).starts_with('{') ? parse_json(spec, "SPEC") : Value(spec));
     }
-    return save(edit, lock_edit(services, edit));
+    try {
+        return save(edit, lock_edit(services, edit));
+    } catch (const Error& error) {
+        // A mistake in the argument is not to be blamed on a line of a file that was never written.
+        if (error.code() == Errc::invalid_input) {
+            static_cast<void>(services.target_parser().parse(spec));
+        }
+        throw;
+    }
 }
 
 EditResult remove_target(Services& services, const std::string& name) {

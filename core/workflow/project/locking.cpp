@@ -40,7 +40,11 @@ Error no_version_fits(const Root& root, const VersionChoice& choice) {
     const std::string wanted = root.requirement.to_string();
     if (root.machines.empty()) {
         return Error(Errc::no_matching_build, fmt::format("`{}` has no build to lock", wanted))
-            .with_notes(choice.gaps);
+            .with_notes(choice.gaps)
+            .with_hint(fmt::format("run `khub info {}` to see what it has; `khub add "
+                                   "{}@rev:COMMIT` pins an earlier commit",
+                                   root.requirement.repo.to_string(),
+                                   root.requirement.repo.to_string()));
     }
     Strings names;
     for (const NamedMachine& machine : root.machines) {
@@ -65,6 +69,15 @@ void settle(Services& services, PinSource& source, Root& root) {
     root.gaps.clear();
     root.pin = source.kept(root.requirement, dependency.hub, &dependency);
     if (root.pin) {
+        if (const auto denial = root.machines.empty()
+                                    ? find_total_denial(services, source, root.pin)
+                                    : std::nullopt) {
+            // Only the pins of khub's own lock move without being asked to.
+            if (dependency.tag_range || root.pin->origin == Pin::Origin::kernels_lock) {
+                throw Error(denial->error);
+            }
+            root.obstructing = denial->culprit->is_kept() ? denial->culprit : root.pin;
+        }
         for (const auto& [name, machine] : root.machines) {
             const ReleaseFit fit = fit_release(services, source, root.pin, machine);
             if (fit.verdict == Verdict::no && dependency.tag_range) {
@@ -246,7 +259,11 @@ std::string suggest_kernel(const std::string& name, const Strings& ids) {
             return fmt::format("did you mean `{}`?", id);
         }
     }
-    return did_you_mean(name, ids);
+    Strings spellings = ids;
+    for (const std::string& id : ids) {
+        spellings.push_back(split(id, '/').back());
+    }
+    return did_you_mean(name, spellings);
 }
 
 const ProjectDependency* find_dependency(Services& services, const Project& project,

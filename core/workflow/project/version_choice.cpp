@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
@@ -36,7 +37,55 @@ std::string why_empty(const Pin& pin) {
                                                 pin.why_left_out(release.builds.front()));
 }
 
+class DenialSearch {
+public:
+    DenialSearch(Services& services, PinSource& source) : services_(services), source_(source) {}
+
+    std::optional<Denial> of_release(const PinPtr& pin) {
+        // The lock refuses more kernels than this in its own words.
+        constexpr std::size_t most_releases = 1000;
+        const Release release = pin->for_lock();
+        // A cycle finds the empty entry that is made here.
+        const auto [entry, is_new] = known_.try_emplace(release.to_string());
+        if (!is_new || known_.size() > most_releases) {
+            return entry->second;
+        }
+        std::optional<Denial> denial;
+        for (const Build& build : release.builds) {
+            denial = of_build(pin, build);
+            if (!denial) {
+                break;
+            }
+        }
+        return entry->second = denial;
+    }
+
+private:
+    std::optional<Denial> of_build(const PinPtr& pin, const Build& build) {
+        const Release& release = pin->release();
+        try {
+            services_.trust().require_not_denied(release.repo, release.commit, build);
+        } catch (const Error& error) {
+            return Denial{pin, error};
+        }
+        for (const Requirement& needed : build.needs.kernel_depends) {
+            if (auto denial = of_release(source_.for_dependency(needed, *pin))) {
+                return denial;
+            }
+        }
+        return std::nullopt;
+    }
+
+    Services& services_;
+    PinSource& source_;
+    std::map<std::string, std::optional<Denial>> known_;
+};
+
 }  // namespace
+
+std::optional<Denial> find_total_denial(Services& services, PinSource& source, const PinPtr& pin) {
+    return DenialSearch(services, source).of_release(pin);
+}
 
 ReleaseFit fit_release(Services& services, PinSource& source, const PinPtr& pin,
                        const Machine& machine) {
@@ -91,6 +140,17 @@ VersionChoice choose_version(Services& services, PinSource& source, const Requir
             continue;
         }
         choice.saw_builds = true;
+        // Where there is a machine, its ranking finds the denials.
+        if (const auto denial =
+                machines.empty() ? find_total_denial(services, source, pin) : std::nullopt) {
+            choice.gaps.push_back(denial->error.message());
+            choice.refusal = choice.refusal.value_or(denial->error);
+            if (denial->culprit->is_kept()) {
+                choice.obstructing = denial->culprit;
+                return choice;
+            }
+            continue;
+        }
         const std::string label = pin->release().to_string();
         const std::size_t earlier_gaps = choice.gaps.size();
         for (const auto& [name, machine] : machines) {

@@ -26,6 +26,15 @@ struct ReleaseFit {
 ReleaseFit fit_release(Services& services, PinSource& source, const PinPtr& pin,
                        const Machine& machine);
 
+/// A release that no machine could install, because every build is denied or needs one that is.
+struct Denial {
+    /// The release whose builds are denied, which may be a dependency.
+    PinPtr culprit;
+    Error error;
+};
+
+std::optional<Denial> find_total_denial(Services& services, PinSource& source, const PinPtr& pin);
+
 /// What the hub's releases make of a requirement.
 struct VersionChoice {
     /// nullptr if no release fits every machine.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/process.hpp"
+#include "runtime/installed.hpp"
 #include "workflow/publish/release_files.hpp"
 #include "workflow/publish/rights.hpp"
 
@@ -13,6 +14,11 @@ namespace {
 
 RepoId choose_repo(const PublishOptions& options, const LocalRelease& release) {
     if (options.repo_id) {
+        if (RepoId::is_valid_part(*options.repo_id)) {
+            throw Error(Errc::invalid_input, fmt::format("`{}` names no owner", *options.repo_id))
+                .with_hint(fmt::format("write `--repo-id OWNER/{}`, with your user or organization",
+                                       *options.repo_id));
+        }
         return RepoId::parse(*options.repo_id);
     }
     if (release.source && release.source->manifest.repo) {
@@ -104,7 +110,7 @@ public:
         try {
             options_.dry_run ? foresee(result) : write(result);
         } catch (const Error& error) {
-            throw with_ways_to_write(error, hub_, repo_);
+            throw with_ways_to_write(error, hub_, repo_, options_.create_pr);
         }
         return result;
     }
@@ -117,6 +123,12 @@ private:
             key_ || std::ranges::any_of(release_.builds.builds, [](const auto& build) {
                 return build.signature.has_value();
             });
+        if (to_lower(repo_.owner()) == local_owner) {
+            reporter_.warning(fmt::format(
+                "`{}` is also the id that an install from a folder gets, so users would mix the "
+                "two up; choose an owner with `--repo-id OWNER/{}`",
+                repo_.to_string(), repo_.name()));
+        }
         const auto stated = release_.version();
         if (const auto named = version_of_branch(branch_); named && stated && named != stated) {
             report.add({is_signed ? Severity::error : Severity::warning, "version", "",

@@ -31,21 +31,22 @@ void require_write_token(const Hub& hub) {
     }
 }
 
-Error with_ways_to_write(const Error& error, const Hub& hub, const RepoId& repo) {
+Error with_ways_to_write(const Error& error, const Hub& hub, const RepoId& repo,
+                         bool is_pull_request) {
     if (error.code() != Errc::unauthorized || !error.hint().empty()) {
         return error;
     }
-    return error.with_hint(fmt::format(
-        "use a token that may write to `{}` (`khub auth login --hub {}`), or propose the change "
-        "with `--create-pr`",
-        repo.owner(), shell_quote(hub.endpoint())));
+    return error.with_hint(
+        fmt::format("use a token that may write to `{}` (`khub auth login --hub {}`){}",
+                    repo.owner(), shell_quote(hub.endpoint()),
+                    is_pull_request ? "" : ", or propose the change with `--create-pr`"));
 }
 
 void create_kernel_repo(const HubWriter& writer, bool is_private) {
     try {
         writer.create_repo(is_private);
     } catch (const Error& error) {
-        if (error.code() != Errc::unauthorized) {
+        if (error.code() != Errc::unauthorized || !error.hint().empty()) {
             throw;
         }
         throw error

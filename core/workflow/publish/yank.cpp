@@ -106,7 +106,8 @@ private:
         if (!unused.empty()) {
             throw Error(Errc::not_found, fmt::format("no build of `{}` matches `{}`",
                                                      request_.kernel.to_string(), unused.front()))
-                .with_note(names.empty() ? "it has no builds" : "it has " + join(names, ", "));
+                .with_note(names.empty() ? "it has no builds" : "it has " + join(names, ", "))
+                .with_hint("`--variant` takes a whole name, or a pattern such as `'*-cu130-*'`");
         }
         return selected;
     }
@@ -212,7 +213,7 @@ YankOutcome yank_builds(const YankRequest& request, const Hub& hub, Reporter& re
         require_write_token(hub);
         return Yanker(request, hub).run(reporter);
     } catch (const Error& error) {
-        throw with_ways_to_write(error, hub, request.kernel.repo);
+        throw with_ways_to_write(error, hub, request.kernel.repo, request.create_pr);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "workflow/run/foreground.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -58,7 +59,12 @@ private:
 StartFailure failure_of(const Strings& command, const Error& error) {
     const bool exists =
         contains(command[0], "/") ? path_exists(command[0]) : find_program(command[0]).has_value();
-    return {error, exists ? status_cannot_run : status_not_found};
+    const std::string hint =
+        command[0].ends_with(".py")
+            ? fmt::format("name its interpreter: `khub run -- python {}`", shell_quote(command[0]))
+        : exists ? "check that it is a program, and that you may execute it"
+                 : "install it in the environment, or give its path";
+    return {error.with_hint(hint), exists ? status_cannot_run : status_not_found};
 }
 
 /// Returns once the child has become the command, which closes the pipe that would say why not.

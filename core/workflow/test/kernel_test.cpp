@@ -108,7 +108,12 @@ std::vector<TestOutcome> run_operations(Services& services, const PythonEnvironm
         }
         if (outcomes.size() == before) {
             throw Error(Errc::failure, fmt::format("cannot run {}: Python {}", title, ending))
-                .with_notes(last_lines(child.err));
+                .with_notes(last_lines(child.err))
+                .with_hint(contains(child.err, "ModuleNotFoundError")
+                               ? fmt::format("install that module for {}, or choose another "
+                                             "environment with `--python`",
+                                             python.interpreter().string())
+                               : "");
         }
     }
 }
