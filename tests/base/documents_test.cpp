@@ -57,6 +57,13 @@ TEST_CASE("JSON that readers would disagree on is refused") {
     check_mentions(error_of([] { parse_json("{\n\"a\": }", "x"); }), "line 2");
 }
 
+TEST_CASE("a letter beyond ASCII is no white space in TOML") {
+    for (const std::string letter : {"é", "Ж", "ア", "\ufe70"}) {
+        CHECK(parse_toml("a = \"\"\"\\\n " + letter + "\"\"\"", "x").at("a") == letter);
+        check_mentions(error_of([&] { parse_toml("a = 1" + letter, "x"); }), "not valid TOML");
+    }
+}
+
 TEST_CASE("TOML that would exhaust the stack is refused before parsing") {
     const std::string long_key = repeated("a.", 100'000) + "a";
     for (const std::string& text :

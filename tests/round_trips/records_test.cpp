@@ -190,7 +190,8 @@ TEST_CASE("a commit's files reach the registry whole, however the body is cut up
 }
 
 TEST_CASE("a commit's tree survives the registry's database") {
-    registry::Database database([] { return registry::connect_to_sqlite(":memory:"); });
+    const TempDir folder;
+    registry::Database database([&] { return registry::connect_to_sqlite(folder.path() / "db"); });
     registry::migrate(database);
     database.query("PRAGMA foreign_keys = OFF");
     CHECK(always([&] {
