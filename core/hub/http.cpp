@@ -92,8 +92,12 @@ void HttpClient::start(HttpRequest request, Completion done) {
             throw Error(Errc::offline, fmt::format("cannot ask {} while offline", url.origin()))
                 .with_hint("run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`");
         }
-        std::call_once(started_,
-                       [this] { loop_ = std::make_unique<TransferLoop>(options_, reporter_); });
+        // Not `std::call_once`: with a static libgcc, an exception that crosses it aborts.
+        static std::mutex starting;
+        const std::lock_guard lock(starting);
+        if (!loop_) {
+            loop_ = std::make_unique<TransferLoop>(options_, reporter_);
+        }
     } catch (...) {
         done({}, std::current_exception());
         return;

@@ -1,8 +1,10 @@
 #include "hub/transfer.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "hub/retry.hpp"
 
@@ -84,6 +86,11 @@ Transfer::Next Transfer::after_fault(CURLcode code) {
 }
 
 Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
+    // libcurl reports a socket that it cannot open as a server that it cannot reach.
+    if (is_absence(code) && File(open("/", O_RDONLY | O_CLOEXEC)).descriptor() < 0 &&
+        (errno == EMFILE || errno == ENFILE)) {
+        return os_error("connect to", url_.origin(), errno);
+    }
     const char* action =
         is_absence(code) || is_certificate_fault(code) ? "cannot reach" : "lost the connection to";
     Error error(Errc::network, fmt::format("{} {}: {}", action, url_.origin(), reason));

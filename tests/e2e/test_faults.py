@@ -264,6 +264,11 @@ def test_too_few_file_descriptors_are_named(scenario, chance, rounds):
         scenario.check_recovery(claimed_success=done.status == 0)
 
 
+def test_a_libcurl_that_cannot_be_loaded_is_named(khub):
+    (khub.cwd / "libcurl.so.4").write_text("damaged")
+    assert "libcurl" in khub("search", "gelu", env={"LD_LIBRARY_PATH": khub.cwd}, status=1).err
+
+
 def test_many_files_are_installed_with_few_descriptors(plain_hub, khub):
     files = {f"m{n}.bin": noise(300_000 if n % 4 == 0 else 30, n) for n in range(160)}
     build = add_kernel(plain_hub, files=files)
@@ -272,10 +277,10 @@ def test_many_files_are_installed_with_few_descriptors(plain_hub, khub):
 
 
 def test_a_registry_outlives_more_clients_than_it_has_descriptors(registries):
-    registry = registries(launcher=["prlimit", "--nofile=40"])
+    registry = registries(launcher=["prlimit", "--nofile=450"])
     registry.publish("acme/gelu", {"a.py": "a = 1"})
     with contextlib.ExitStack() as clients:
-        for _ in range(60):
+        for _ in range(500):
             client = http.client.HTTPConnection(registry.url.removeprefix("http://"))
             clients.enter_context(contextlib.closing(client)).connect()
 
