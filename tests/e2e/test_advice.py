@@ -6,7 +6,10 @@ import pytest
 
 from support.cli import DEAD_HUB
 
-DOWNLOAD = "import huggingface_hub as h; h.snapshot_download('acme/gelu', repo_type='kernel', revision='v1')"
+DOWNLOAD = """
+from huggingface_hub import snapshot_download
+snapshot_download("acme/gelu", repo_type="kernel", revision="v1")
+"""
 
 
 @pytest.mark.parametrize("command", [["install", "acme/gelu"], ["sync"]])
