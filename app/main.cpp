@@ -9,20 +9,34 @@
 
 #include "arguments.hpp"
 #include "command_tree.hpp"
+#include "next_step.hpp"
 #include "workflow/services.hpp"
 
 namespace khub {
 namespace {
+
+/// For arguments that did not parse: whoever asked for JSON, or for no colour, still expects it.
+ConsoleOptions console_options_in(const Strings& arguments) {
+    ConsoleOptions options;
+    const auto ours = std::find(arguments.begin(), arguments.end(), "--");
+    for (auto word = arguments.begin(); word != ours; ++word) {
+        options.json |= *word == "--json";
+        for (const std::string when : {"always", "never"}) {
+            if (*word == "--color=" + when ||
+                (*word == "--color" && word + 1 != ours && word[1] == when)) {
+                options.color = when;
+            }
+        }
+    }
+    return options;
+}
 
 int run(const Strings& arguments) {
     CommonOptions options;
     std::optional<Console> console;
     const auto fail = [&](const Error& error) {
         if (!console) {
-            // The arguments did not parse, but a program that asked for JSON still expects it.
-            const auto ours = std::find(arguments.begin(), arguments.end(), "--");
-            console.emplace(
-                ConsoleOptions{.json = std::find(arguments.begin(), ours, "--json") != ours});
+            console.emplace(console_options_in(arguments));
         }
         console->fail(error);
         return exit_status(error.code());
@@ -36,7 +50,9 @@ int run(const Strings& arguments) {
             return 0;
         }
         if (options.folder && chdir(options.folder->c_str()) != 0) {
-            throw os_error("enter", *options.folder, errno).with_code(Errc::usage);
+            throw os_error("enter", *options.folder, errno)
+                .with_code(Errc::usage)
+                .with_hint("`-C` takes a folder that exists, and that you may enter");
         }
         Services services(options.global, *console);
         const int status = parsed.command->action(services, *console);
@@ -45,9 +61,10 @@ int run(const Strings& arguments) {
     } catch (const Error& error) {
         return fail(error);
     } catch (const fs::filesystem_error& error) {
-        return fail(os_error("use", error.path1().native(), error.code().value()));
+        return fail(
+            with_next_step(os_error("use", error.path1().native(), error.code().value()), "khub"));
     } catch (const std::exception& error) {
-        return fail(Error(Errc::failure, error.what()));
+        return fail(with_next_step(Error(Errc::failure, error.what()), "khub"));
     }
 }
 

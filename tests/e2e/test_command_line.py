@@ -70,6 +70,7 @@ def test_every_option_in_an_example_exists():
         ("khub search --limit many", "whole number, not `many`", "`khub search --help`"),
         ("khub search --limit 99999999999", "at most nine digits", "`khub search --help`"),
         ("khub search --limit 0", "at least 1", "`khub search --help`"),
+        ("khub list -C absent", "cannot enter `absent`", "`-C` takes a folder"),
         ("khub update", "no project", "`khub install SPEC --upgrade`"),
         ("khub-registry tokn", "no command `tokn`", "did you mean `token`?"),
         ("khub-registry gc d --min-ag 1d", "no option `--min-ag`", "did you mean `--min-age`?"),
@@ -115,6 +116,8 @@ def test_colour_is_for_terminals_that_want_it(khub):
     assert "\x1b[" in on_terminal(khub, "install", "a@v2")
     assert "\x1b[" not in on_terminal(khub, "install", "a@v2", env={"NO_COLOR": "1"})
     assert "\x1b[" not in khub("install", "a@v2", status=2).err
+    assert "\x1b[" not in on_terminal(khub, "isntall", "--color", "never")
+    assert "\x1b[" in khub("isntall", "--color=always", status=2).err
 
 
 def test_a_table_fits_the_terminal(user):
