@@ -19,6 +19,7 @@ constexpr std::string_view plain_magic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view compressed_magic = "CCOB";
 constexpr std::uint64_t bundle_alignment = 4096;
 constexpr std::size_t max_id_bytes = 256;
+constexpr std::uint64_t max_expanded_bytes = std::uint64_t{128} << 20;
 constexpr std::string_view bundle = "an offload bundle";
 
 enum Method : std::uint16_t { zlib = 0, zstd = 1 };
@@ -104,7 +105,8 @@ std::uint64_t size_up_to_next_bundle(const ByteView& rest) {
     return rest.size();
 }
 
-std::uint64_t read_compressed(const ByteView& rest, std::set<std::string>& targets) {
+std::uint64_t read_compressed(const ByteView& rest, std::set<std::string>& targets,
+                              std::uint64_t& expanded_total) {
     const auto version = rest.at<std::uint16_t>(2, bundle);
     const auto method = rest.at<std::uint16_t>(3, bundle);
     std::uint64_t header_size = 20;
@@ -128,10 +130,25 @@ std::uint64_t read_compressed(const ByteView& rest, std::set<std::string>& targe
                         version, method));
     }
     const std::string_view stream = rest.slice(0, size, bundle).from(header_size, bundle).bytes();
-    std::string start(std::min<std::uint64_t>(expanded_size, max_bundle_table_bytes), '\0');
-    if (!(method == zstd ? expand_zstd(stream, start) : expand_zlib(stream, start))) {
-        throw rest.malformed("a compressed offload bundle cannot be expanded");
-    }
+    const auto expand = [&](std::uint64_t wanted) {
+        std::string bytes(std::min<std::uint64_t>({wanted, expanded_size, max_bundle_table_bytes}),
+                          '\0');
+        if ((expanded_total += bytes.size()) > max_expanded_bytes) {
+            throw rest.malformed(fmt::format("the tables of its compressed bundles take over {}",
+                                             format_size(max_expanded_bytes)));
+        }
+        if (!(method == zstd ? expand_zstd(stream, bytes) : expand_zlib(stream, bytes))) {
+            throw rest.malformed("a compressed offload bundle cannot be expanded");
+        }
+        return bytes;
+    };
+    // The number of entries says how much the table can take, and no more is expanded.
+    constexpr std::size_t head_bytes = plain_magic.size() + sizeof(std::uint64_t);
+    const std::string head = expand(head_bytes);
+    const auto count = std::min<std::uint64_t>(
+        ByteView(head, rest.origin()).read<std::uint64_t>(plain_magic.size(), bundle),
+        max_bundle_table_bytes);
+    const std::string start = expand(head_bytes + count * (sizeof(EntryHeader) + max_id_bytes));
     read_table({start, rest.origin()}, expanded_size, targets);
     return size;
 }
@@ -140,6 +157,7 @@ std::uint64_t read_compressed(const ByteView& rest, std::set<std::string>& targe
 
 Strings read_offload_targets(ByteView section) {
     std::set<std::string> targets;
+    std::uint64_t expanded_total = 0;
     for (std::size_t compressed = 0;;) {
         const std::size_t start = section.bytes().find_first_not_of('\0');
         if (start == std::string_view::npos) {
@@ -151,7 +169,7 @@ Strings read_offload_targets(ByteView section) {
             throw section.malformed(fmt::format("it has more than {} compressed offload bundles",
                                                 max_compressed_bundles));
         }
-        section = section.from(is_compressed ? read_compressed(section, targets)
+        section = section.from(is_compressed ? read_compressed(section, targets, expanded_total)
                                              : read_table(section, section.size(), targets),
                                bundle);
     }

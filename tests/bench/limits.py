@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from support.cli import KHUB, Khub
-from support.oversized import BEYOND, BEYOND_THE_REGISTRY, WITHIN
+from support.oversized import BEYOND, BEYOND_THE_REGISTRY, REACHED, WITHIN
 from support.plain_hub import PlainHub
 from support.registry import Registries
 
@@ -48,13 +48,16 @@ def main():
     for title, cases, cost_of in [
         ("Beyond a limit", BEYOND, measure),
         ("Beyond a limit of the registry", BEYOND_THE_REGISTRY, measure_registry),
+        ("Refused once the count is reached", REACHED, measure),
         ("Within the limits", WITHIN, measure),
     ]:
         print(f"{title}:")
         for case in (case for case in cases if only in case.name):
             seconds, mebibytes = cost_of(case)
             print(f"  {case.name:36} {seconds:6.2f} s {mebibytes:5.0f} MiB", flush=True)
-            if cases is not WITHIN and (seconds > GOAL_SECONDS or mebibytes > GOAL_MEBIBYTES):
+            if title.startswith("Beyond") and (
+                seconds > GOAL_SECONDS or mebibytes > GOAL_MEBIBYTES
+            ):
                 missed.append(case.name)
     if missed:
         sys.exit(f"over {GOAL_SECONDS} s or {GOAL_MEBIBYTES} MiB: {', '.join(missed)}")

@@ -2,14 +2,12 @@
 
 import pytest
 
-from support.oversized import BEYOND, BEYOND_THE_REGISTRY
-
-SLOW = {"a build's files", "a listing's bytes", "HIP: compressed bundles"}
+from support.oversized import BEYOND, BEYOND_THE_REGISTRY, REACHED
 
 
 @pytest.mark.parametrize(
     "case",
-    [pytest.param(c, marks=pytest.mark.full) if c.name in SLOW else c for c in BEYOND],
+    [*BEYOND, *(pytest.param(case, marks=pytest.mark.full) for case in REACHED)],
     ids=str,
 )
 def test_input_beyond_a_limit_is_refused(case, khub, plain_hub):

@@ -94,6 +94,10 @@ def test_each_broken_plugin_gives_a_message_and_the_others_work(compile_plugin, 
             sick_plugin("invents", probe=r'return strdup("{\"devices\": [{\"x\": 1}]}")'),
             "has no option `x`",
         ),
+        "swarms": (
+            sick_plugin("swarms", probe=rf'return strdup("{{\"devices\": {[0] * 256}}}")'),
+            "more than 255 devices",
+        ),
         "misnamed": (sick_plugin("cuda"), "describes the kind `cuda`"),
         "empty": ("int nothing;", "khub_backend_abi_version"),
     }

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <khub/khub.hpp>
 #include <thread>
+#include <vector>
 
 namespace {
 
@@ -174,6 +175,21 @@ TEST_CASE("a kernel may take an owning tensor, and allocate its result") {
 TEST_CASE("the kernel's own errors are text") {
     check_refused(KHUB_ERROR_KERNEL, "ValueError: no luck", [] { operation("fail")("no luck"); });
     check_refused(KHUB_ERROR_KERNEL, "TypeError", [] { operation("fail")(1); });
+}
+
+TEST_CASE("a call beyond a limit is refused") {
+    const auto echo = operation("echo");
+    const std::vector<khub_value> many(65, khub_int(1));
+    check_refused(KHUB_ERROR_INVALID, "the limit of 64", [&] {
+        khub::check(khub_call(echo.handle(), many.data(), many.size(), nullptr, nullptr));
+    });
+    const std::vector<std::int64_t> axes(17, 1);
+    khub_tensor tensor = tensor_at(64);
+    tensor.ndim = 17;
+    tensor.shape = axes.data();
+    check_refused(KHUB_ERROR_INVALID, "the limit is 16", [&] { echo(tensor, 1); });
+    khub_value endless = khub_list(&endless, 1);
+    check_refused(KHUB_ERROR_INVALID, "lists over 16 deep", [&] { echo(endless, 1); });
 }
 
 TEST_CASE("a call is checked against the declared signature, which supplies defaults") {

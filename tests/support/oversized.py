@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from support import crafted_libraries as crafted
 from support.builds import release_files, write_files
-from support.caches import MIB, add_kernel, install_words
+from support.caches import MIB, TARGET, add_kernel, install_words, write_project
 from support.environments import Environments
 from support.http_server import Response
 from support.publishing import MANIFEST
@@ -220,6 +220,20 @@ def redirects(khub, hub):
     return install_words()
 
 
+def dependency_tree(count, *command):
+    """`acme/gelu` leads to this many other kernels."""
+
+    def prepare(khub, hub):
+        for index, name in enumerate(["gelu", *names(count)]):
+            needed = names(count)[index * 200 : (index + 1) * 200]
+            depends = {"kernel-depends": [{"repo-id": f"acme/{n}", "version": 1} for n in needed]}
+            hub.add(f"acme/{name}", release_files(name, ["torch-cpu"], metadata=depends))
+        write_project(khub.cwd, "gelu")
+        return command
+
+    return prepare
+
+
 def environment(path):
     def prepare(khub, hub):
         add_kernel(hub)
@@ -262,8 +276,8 @@ def lock_with_specs(builds):
     return LOCK + numbered(PIN, 1000) + "[kernel.builds]\n" + "".join(lines)
 
 
-def compressed_offload_bundles(count):
-    table = crafted.offload_bundle(["gfx942"]).ljust(64 * KIB, b"\0")
+def compressed_offload_bundles(count, entries=1):
+    table = crafted.offload_bundle(["gfx942"] * entries).ljust(64 * KIB, b"\0")
     stream = zlib.compress(table)
     return (b"CCOB" + struct.pack("<HHII8x", 2, 0, 24 + len(stream), len(table)) + stream) * count
 
@@ -314,7 +328,6 @@ BEYOND = [
         "larger than 512.0 GiB",
         answer("tree", lambda: [listed("a", 513 << 30)], "*/torch-cpu"),
     ),
-    Case("a build's files", "over 100000 files", answer("tree", many_files, "*/torch-cpu")),
     Case(
         "a release's builds",
         "more than 2000 builds",
@@ -543,6 +556,23 @@ BEYOND = [
         "HIP: compressed bundles",
         "more than 16384 compressed",
         hip_section(lambda: compressed_offload_bundles(16_385)),
+    ),
+    Case(
+        "HIP: compressed tables",
+        "over 128.0 MiB",
+        hip_section(lambda: compressed_offload_bundles(2100, 256)),
+    ),
+]
+
+# These counts show only as the work goes on, so the refusal costs what came before it.
+REACHED = [
+    Case("a build's files", "over 100000 files", answer("tree", many_files, "*/torch-cpu")),
+    Case("an install's kernels", "more than 1000 kernels", dependency_tree(1000, *install_words())),
+    Case("kernels to lock", "more than 1000 kernels", dependency_tree(1000, "lock")),
+    Case(
+        "kernels to run with",
+        "127.0 KiB",
+        dependency_tree(300, "run", *TARGET, "--no-link", "true"),
     ),
 ]
 
