@@ -127,6 +127,12 @@ Transfer::Next Transfer::after_answer(HttpResponse response) {
             return next;
         }
     }
+    // A proxy that wants a login answers 200 too, and few answers to a write are ever read.
+    if (response.ok() && request_.method != "GET" && trim(response.body).starts_with('<') &&
+        contains(to_lower(response.body), "<html")) {
+        throw Error(Errc::network, fmt::format("{} answered with a web page", url_.without_query()))
+            .with_hint("check the hub's address; a proxy or the network may want a login");
+    }
     response.redirects = std::move(redirects_);
     finish(std::move(response), nullptr);
     return {};

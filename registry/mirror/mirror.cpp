@@ -301,7 +301,12 @@ std::string Mirror::overview(const std::string& owner) {
         if (!response.ok() && hub_.error_for(response, subject).code() != Errc::not_found) {
             throw hub_.error_for(response, subject);
         }
-        const auto text = response.ok() ? to_json(parse_hub_json(response)) : "";
+        const Value overview = response.ok() ? parse_hub_json(response) : Value();
+        if (response.ok() && !overview.is_object()) {
+            throw Error(Errc::network,
+                        fmt::format("upstream's overview of {} is malformed", subject));
+        }
+        const auto text = response.ok() ? to_json(overview) : "";
         database.write([&](Sql& sql) {
             sql.query(
                 "INSERT INTO upstream_namespaces VALUES ($1, $2, $3) ON CONFLICT (owner_key) "

@@ -264,6 +264,18 @@ def test_too_few_file_descriptors_are_named(scenario, chance, rounds):
         scenario.check_recovery(claimed_success=done.status == 0)
 
 
+@for_each([FirstPublish])
+@pytest.mark.parametrize("route", ["create", "branch", "lfs-put"])
+def test_a_login_page_does_not_count_as_a_write(scenario, plain_hub, route):
+    plain_hub.fail(route, "login-page", times=None)
+    assert "web page" in scenario.khub(*scenario.command, status=4).err
+
+
+@for_each([MirroredInstall])
+def test_a_mirror_does_not_keep_a_malformed_overview(scenario):
+    assert suffer(scenario, "overview", "endless-pages", None)
+
+
 def test_a_libcurl_that_cannot_be_loaded_is_named(khub):
     (khub.cwd / "libcurl.so.4").write_text("damaged")
     assert "libcurl" in khub("search", "gelu", env={"LD_LIBRARY_PATH": khub.cwd}, status=1).err
