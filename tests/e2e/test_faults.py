@@ -195,7 +195,9 @@ def suffer(scenario, route, fault, times, skip=0):
 
     if times == 1 and fault in PASSING_FAULTS:
         assert done.status == 0, done.err
-    assert done.status == 0 or (done.status in (2, 3, 4, 5) and "error:" in done.err), done.err
+    # A hub that answers 200 and makes no branch looks like one on which others keep writing.
+    blames_the_hub = done.status in (2, 3, 4, 5) or "keeps moving" in done.err
+    assert done.status == 0 or (blames_the_hub and "error:" in done.err), done.err
     scenario.check_recovery(claimed_success=done.status == 0)
     return injected.hits
 

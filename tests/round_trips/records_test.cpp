@@ -120,9 +120,10 @@ TEST_CASE_FIXTURE(LinkFixture, "a link's record survives writing") {
                   .names = some(any_text),
                   .install_arguments = some(any_text),
                   .fingerprint = any_text(),
-                  .stamps = {{any_path(), maybe([] { return FileStamp{7, any_number(-9, 9)}; })}},
                   .details = Value::object({{"hub", any_text()}})};
         made.build.folder += "-own";
+        made.stamps.add(root / any_path());
+        write_file(site / "gelu" / link_stamps_file, made.stamps.text());
         made.judgement.add(Verdict::unproven, any_text(), any_text());
         write_file(site / "gelu" / link_record_file,
                    shown(to_json(write_link_record(python, made))));
