@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "runtime/settings.hpp"
+#include "settings/settings.hpp"
 
 namespace khub {
 

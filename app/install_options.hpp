@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "workflow/installer.hpp"
+#include "workflow/install/installer.hpp"
 
 namespace khub {
 

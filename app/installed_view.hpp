@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "console.hpp"
-#include "workflow/installer.hpp"
+#include "workflow/install/installer.hpp"
 
 namespace khub {
 

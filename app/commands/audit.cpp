@@ -1,4 +1,4 @@
-#include "workflow/publish/audit.hpp"
+#include "workflow/project/audit.hpp"
 
 #include <fmt/format.h>
 

@@ -4,8 +4,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/inventory.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/inventory/inventory.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/inspect_kernel.hpp"
+#include "workflow/inspect/inspect_kernel.hpp"
 
 namespace khub {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "workflow/build/scaffold.hpp"
 
 namespace khub {

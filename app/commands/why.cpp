@@ -4,6 +4,7 @@
 #include "console.hpp"
 #include "store/local_builds.hpp"
 #include "workflow/install/chooser.hpp"
+#include "workflow/install/prospect.hpp"
 #include "workflow/install/refusal.hpp"
 #include "workflow/install/sources.hpp"
 #include "workflow/machine.hpp"

@@ -4,7 +4,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 namespace {

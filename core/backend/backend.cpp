@@ -9,6 +9,7 @@
 #include "backend/answer.hpp"
 #include "backend/plugin_call.hpp"
 #include "base/json.hpp"
+#include "base/reasons.hpp"
 #include "base/shared_library.hpp"
 #include "format/variant.hpp"
 #include "khub/backend.h"
@@ -30,22 +31,8 @@ Value build_request(std::string_view variant, const BuildNeeds& needs, const Tar
     if (needs.archs) {
         build.set("archs", *needs.archs);
     }
-    Value floors = Value::object();
-    for (const auto& [library, version] : needs.floors) {
-        floors.append(library, version.to_string());
-    }
-    build.set("floors", std::move(floors));
+    build.set("floors", write_floors(needs.floors));
     return Value::object({{"build", build}, {"target", target.to_json()}});
-}
-
-Judgement read_reasons(const Value& answer) {
-    Judgement judgement;
-    for (const Value& reason : answer.at("reasons").items()) {
-        judgement.add(parse_verdict(reason.at("verdict").as_string()),
-                      reason.optional_string("topic").value_or("device"),
-                      reason.at("text").as_string());
-    }
-    return judgement;
 }
 
 CodeMatch read_code(const Value& answer) {
@@ -129,7 +116,7 @@ Fit Backend::judge(std::string_view variant, const BuildNeeds& needs, const Targ
         return fit;
     }
     return from_plugin([&] {
-        return Fit{read_reasons(*answer), read_code(*answer),
+        return Fit{read_reasons(answer->at("reasons").items()), read_code(*answer),
                    answer->strings_or_empty("assumptions")};
     });
 }
@@ -143,7 +130,8 @@ InstallPlan Backend::install(std::string_view variant, const BuildNeeds& needs,
         return {};
     }
     return from_plugin([&] {
-        InstallPlan plan{read_reasons(*answer), answer->optional_string("library"),
+        InstallPlan plan{read_reasons(answer->at("reasons").items()),
+                         answer->optional_string("library"),
                          answer->strings_or_empty("needs_first"),
                          answer->strings_or_empty("driver_libraries"), std::nullopt};
         if (plan.library) {

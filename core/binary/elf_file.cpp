@@ -31,13 +31,6 @@ std::string_view short_name(const ByteView& strings, std::uint64_t offset, std::
 
 }  // namespace
 
-void raise_floor(Floors& floors, const std::string& name, const Version& version) {
-    Version& floor = floors.try_emplace(name, version).first->second;
-    if (floor < version) {
-        floor = version;
-    }
-}
-
 std::optional<SymbolVersion> SymbolVersion::parse(std::string_view text) {
     const std::size_t cut = text.rfind('_');
     if (cut == std::string_view::npos) {

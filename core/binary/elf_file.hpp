@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/floors.hpp"
 #include "base/version.hpp"
 #include "binary/byte_view.hpp"
 
@@ -19,12 +20,6 @@ inline constexpr std::size_t max_library_name_bytes = 4096;
 inline constexpr std::size_t max_symbol_versions = 32768;
 inline constexpr std::size_t max_binary_symbols = 2'000'000;
 inline constexpr std::size_t max_binary_sections = 1'000'000;
-
-/// The lowest version of each of `glibc`, `glibcxx`, `cxxabi`, `macos` and `ptx` that code needs.
-using Floors = std::map<std::string, Version>;
-
-/// Raises `floors[name]` to at least `version`.
-void raise_floor(Floors& floors, const std::string& name, const Version& version);
 
 struct ElfSection {
     std::string_view name;

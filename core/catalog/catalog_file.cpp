@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/parse_at.hpp"
 #include "catalog/stock_operations.hpp"
-#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -125,7 +125,7 @@ OperationForm read_format(const Value& format) {
     if (trim(format.as_string()).empty()) {
         throw format.error("a `format` cannot be empty");
     }
-    Schema::read(format);
+    parse_at(format, Schema::parse);
     return {.format = format.as_string()};
 }
 

@@ -7,19 +7,13 @@
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "format/fields.hpp"
 #include "format/limits.hpp"
 
 namespace khub {
 namespace {
 
 constexpr std::string_view hash_type = "git_lfs_concat";
-
-const std::string& read_commit(const Value& value) {
-    if (!is_commit_id(value.as_string())) {
-        throw value.error(fmt::format("`{}` is not a commit id", value.as_string()));
-    }
-    return value.as_string();
-}
 
 KernelsPin read_legacy_pin(const Value& entry) {
     KernelsPin pin;
@@ -35,12 +29,7 @@ KernelsPin read_legacy_pin(const Value& entry) {
             throw variant.error(
                 fmt::format("`{}` has the unknown hash type `{}`", variant.key(), type));
         }
-        const std::string& hash = variant.at("hash").as_string();
-        if (!hash.starts_with("sha256-") || !is_hex(hash.substr(7), 64)) {
-            throw variant.error(
-                fmt::format("the hash of `{}` must be `sha256-` and 64 hex digits", variant.key()));
-        }
-        pin.hashes.emplace(variant.key(), hash);
+        pin.hashes.emplace(variant.key(), read_files_hash(variant.at("hash")));
     }
     return pin;
 }

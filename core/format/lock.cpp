@@ -16,16 +16,6 @@ const ProjectTarget* find_target(const Lock& lock, std::string_view name) {
     return nullptr;
 }
 
-bool answers(const Release& release, const Requirement& dependency) {
-    if (!release.repo.same_as(dependency.repo)) {
-        return false;
-    }
-    if (dependency.revision) {
-        return release.revision == *dependency.revision;
-    }
-    return release.version && dependency.versions.allows(*release.version);
-}
-
 std::string describe_change(const Request& before, const Request& now) {
     if (to_lower(before.to_string()) != to_lower(now.to_string())) {
         return fmt::format("`{}` became `{}`", before.to_string(), now.to_string());
@@ -60,7 +50,9 @@ const LockedKernel* Lock::kernel_for(std::string_view name) const {
 const LockedKernel* Lock::kernel_for(const Requirement& dependency) const {
     const std::string spec = to_lower(dependency.to_string());
     for (const LockedKernel& kernel : kernels) {
-        if (answers(kernel.release, dependency) || contains(kernel.redirected_from, spec)) {
+        if ((kernel.release.repo.same_as(dependency.repo) &&
+             is_pin_for(kernel.release, dependency)) ||
+            contains(kernel.redirected_from, spec)) {
             return &kernel;
         }
     }
@@ -111,6 +103,13 @@ Strings Lock::differences_from(const ProjectFile& project) const {
         }
     }
     return differences;
+}
+
+bool is_pin_for(const Release& release, const Requirement& requirement) {
+    if (requirement.revision) {
+        return release.revision == *requirement.revision;
+    }
+    return release.version && requirement.versions.allows(*release.version);
 }
 
 void refuse_conflict_markers(std::string_view text, std::string_view origin,

@@ -56,6 +56,10 @@ struct Lock {
     [[nodiscard]] Strings differences_from(const ProjectFile& project) const;
 };
 
+/// Whether a release was pinned by the revision, or is of a version, that is required. Its
+/// repository is not compared.
+bool is_pin_for(const Release& release, const Requirement& requirement);
+
 /// Throws `Errc::invalid_input` if git left the markers of a merge conflict in `text`.
 void refuse_conflict_markers(std::string_view text, std::string_view origin, std::string_view hint);
 

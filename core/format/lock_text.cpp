@@ -10,10 +10,11 @@
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/parse_at.hpp"
 #include "base/toml.hpp"
+#include "format/fields.hpp"
 #include "format/limits.hpp"
 #include "format/lock.hpp"
-#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -60,11 +61,7 @@ Value write_build(const Build& build) {
         line.set("requires", to_json(sorted(needs.predicate)));
     }
     if (!needs.floors.empty()) {
-        Value floors = Value::object();
-        for (const auto& [name, version] : needs.floors) {
-            floors.set(name, version.to_string());
-        }
-        line.set("floors", std::move(floors));
+        line.set("floors", write_floors(needs.floors));
     }
     if (!needs.python_depends.empty()) {
         line.set("python", needs.python_depends);
@@ -115,16 +112,6 @@ std::string write_kernel(const LockedKernel& kernel) {
     return text + section(builds_header, builds);
 }
 
-const std::string& read_hex(const Value& value, std::string_view prefix, std::size_t digits) {
-    const std::string& text = value.as_string();
-    if (!text.starts_with(prefix) || !is_hex(text.substr(prefix.size()), digits)) {
-        throw value.error(fmt::format("`{}` must be {}{} lower-case hex digits", value.key(),
-                                      prefix.empty() ? "" : fmt::format("`{}` and ", prefix),
-                                      digits));
-    }
-    return text;
-}
-
 Requirement parse_requirement(const std::string& text) {
     Spec spec = Spec::parse(text);
     return {RepoId::parse(spec.name), std::move(spec.versions), std::move(spec.revision)};
@@ -139,9 +126,9 @@ Build read_build(const Value& line) {
     if (!is_safe_relative_path(build.variant) || contains(build.variant, "/")) {
         throw line.key_error(fmt::format("`{}` cannot name a build", build.variant));
     }
-    build.files_hash = read_hex(line.at("hash"), "sha256-", 64);
+    build.files_hash = read_files_hash(line.at("hash"));
     if (const Value* metadata = line.find("metadata")) {
-        build.metadata_sha256 = read_hex(*metadata, "", 64);
+        build.metadata_sha256 = read_hex(*metadata, 64);
     }
     build.size = line.at("size").as_size();
     build.signer = line.optional_string("signer").value_or("");
@@ -152,9 +139,7 @@ Build read_build(const Value& line) {
         build.needs.predicate = parse_at(
             *predicate, [](const std::string& text) { return parse_json(text, "requires"); });
     }
-    for (const Value& floor : line.members_or_empty("floors")) {
-        build.needs.floors.emplace(floor.key(), parse_at(floor, Version::parse));
-    }
+    build.needs.floors = floors_in(line);
     build.needs.python_depends = line.strings_or_empty("python");
     for (const Value& dependency : line.items_or_empty("kernels")) {
         build.needs.kernel_depends.push_back(parse_at(dependency, parse_requirement));
@@ -179,7 +164,7 @@ LockedKernel read_kernel(const Value& table) {
         parse_at(table.at("revision"), require_valid_revision);
         release.revision = table.at("revision").as_string();
     }
-    release.commit = read_hex(table.at("commit"), "", 40);
+    release.commit = read_hex(table.at("commit"), 40);
     kernel.redirected_from = table.strings_or_empty("redirected-from");
     for (const Value& line : table.members_or_empty("builds")) {
         release.builds.push_back(read_build(line));
@@ -215,10 +200,7 @@ std::string without_unwanted(std::string_view text, const Lock::VariantFilter& w
 void require_known_version(const Value& document, std::string_view origin) {
     const std::int64_t version = document.at("version").as_integer();
     if (version > lock_format_version) {
-        throw Error(Errc::invalid_input, fmt::format("`{}` was written by a newer khub", origin))
-            .with_note(fmt::format("its format is version {}, and this khub reads version {}",
-                                   version, lock_format_version))
-            .with_hint("upgrade khub");
+        throw newer_format_error(Errc::invalid_input, origin, version, lock_format_version);
     }
     if (version < 1) {
         throw document.at("version").error("there is no such version of the lock format");

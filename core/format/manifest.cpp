@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/parse_at.hpp"
 #include "base/toml.hpp"
 #include "format/optional_format.hpp"
 #include "format/schema.hpp"
@@ -76,7 +77,8 @@ PackageTable PackageTable::parse(std::string_view text, std::string_view origin)
         package.predicate = *predicate;
     }
     for (const Value& operation : table->members_or_empty("operations")) {
-        if (const Schema schema = Schema::read(operation); schema.name != operation.key()) {
+        if (const Schema schema = parse_at(operation, Schema::parse);
+            schema.name != operation.key()) {
             throw operation.error(
                 fmt::format("the schema of `{}` is that of `{}`", operation.key(), schema.name));
         }

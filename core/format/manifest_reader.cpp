@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "base/bounds.hpp"
+#include "base/parse_at.hpp"
 #include "base/toml.hpp"
+#include "format/fields.hpp"
 #include "format/limits.hpp"
 #include "format/manifest.hpp"
 #include "format/manifest_fields.hpp"
 #include "format/manifest_schema.hpp"
-#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -160,10 +160,7 @@ private:
         read_name(general.at("name"));
         const bool complete = edition() >= 4;
         if (const Value* version = complete ? &general.at("version") : general.find("version")) {
-            if (version->as_size() > std::numeric_limits<int>::max()) {
-                throw version->error("`version` is too large");
-            }
-            manifest_.version = static_cast<int>(version->as_size());
+            manifest_.version = read_major(*version);
         }
         manifest_.license =
             complete ? general.at("license").as_string() : general.optional_string("license");

@@ -6,10 +6,10 @@
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/parse_at.hpp"
 #include "format/fields.hpp"
 #include "format/limits.hpp"
 #include "format/optional_format.hpp"
-#include "format/parse_at.hpp"
 
 namespace khub {
 namespace {
@@ -64,9 +64,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
             needs.predicate = *predicate;
         }
         require_at_most(max_build_needs, *ours, {"floors"});
-        for (const Value& floor : ours->members_or_empty("floors")) {
-            needs.floors.emplace(floor.key(), parse_at(floor, Version::parse));
-        }
+        needs.floors = floors_in(*ours);
     }
     return needs;
 }
@@ -146,13 +144,9 @@ std::string Metadata::to_text() const {
     // `kernels` requires this table, even for a build that suits every backend.
     result.set("backend", backend_table);
 
-    Value floors = Value::object();
-    for (const auto& [library, floor] : needs.floors) {
-        floors.set(library, floor.to_string());
-    }
     Value ours = table_in(document, "khub");
     put(ours, "requires", needs.predicate);
-    put(ours, "floors", floors);
+    put(ours, "floors", write_floors(needs.floors));
     put(result, "khub", ours);
 
     put(result, "digest", digest ? write_digest(*digest) : Value());

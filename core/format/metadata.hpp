@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/floors.hpp"
 #include "base/hash.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
@@ -32,9 +33,8 @@ struct BuildNeeds {
     std::optional<Strings> archs;
     /// `khub.requires`: a predicate, or null.
     Value predicate;
-    /// `khub.floors`: the lowest version of each of `glibc`, `glibcxx`, `cxxabi`, `macos` and `ptx`
-    /// that the publisher measured.
-    std::map<std::string, Version> floors;
+    /// `khub.floors`, as the publisher measured them.
+    Floors floors;
     Strings python_depends;
     /// Each names one version or a revision.
     std::vector<Requirement> kernel_depends;

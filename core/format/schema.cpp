@@ -87,15 +87,6 @@ std::optional<Schema> Schema::try_parse(std::string_view text) {
     }
 }
 
-Schema Schema::read(const Value& text) {
-    const std::string& schema = text.as_string();
-    try {
-        return parse(schema);
-    } catch (const Error& error) {
-        throw text.error(error.message()).with_notes(error.notes()).with_hint(error.hint());
-    }
-}
-
 std::string Schema::to_string() const {
     std::string returned = list_text(results, more_results);
     if (results.size() == 1 && !more_results && returned[1] != '(') {

@@ -72,8 +72,6 @@ struct Schema {
     /// Throws `Errc::invalid_input`.
     static Schema parse(std::string_view text);
     static std::optional<Schema> try_parse(std::string_view text);
-    /// Parses a string of a document; an error begins with its place.
-    static Schema read(const Value& text);
 
     /// One spelling for each signature, without the namespace.
     [[nodiscard]] std::string to_string() const;

@@ -5,6 +5,7 @@
 #include "base/bounds.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "format/fields.hpp"
 #include "hub/url.hpp"
 
 namespace khub {
@@ -13,17 +14,10 @@ namespace {
 constexpr std::size_t max_error_text_bytes = 500;
 constexpr std::size_t max_hub_branches = 10'000;
 
-std::string read_hex(const Value& id, std::size_t length) {
-    if (!is_hex(id.as_string(), length)) {
-        throw id.error(fmt::format("`{:.80}` is not {} hex digits", id.as_string(), length));
-    }
-    return id.as_string();
-}
-
 std::vector<HubRef> read_ref_list(const std::vector<Value>& items) {
     std::vector<HubRef> refs;
     for (const Value& item : items) {
-        refs.push_back({item.at("name").as_string(), read_commit_id(item.at("targetCommit"))});
+        refs.push_back({item.at("name").as_string(), read_commit(item.at("targetCommit"))});
     }
     return refs;
 }
@@ -61,10 +55,6 @@ void refuse_web_page(const HttpResponse& head) {
     if (head.header("content-type").value_or("").starts_with("text/html") && !head.header("etag")) {
         throw web_page_error(head);
     }
-}
-
-std::string read_commit_id(const Value& id) {
-    return read_hex(id, 40);
 }
 
 HubRefs read_hub_refs(const Value& answer) {

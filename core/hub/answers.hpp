@@ -7,7 +7,6 @@ namespace khub {
 // These read a hub's JSON, and trust none of it. Anything amiss is `Errc::invalid_input`.
 
 HubRefs read_hub_refs(const Value& answer);
-std::string read_commit_id(const Value& id);
 /// Refuses an entry that does not lie below `folder`.
 HubTree read_tree_page(const Value& answer, std::string_view folder);
 HubRepoInfo read_repo_info(const Value& answer);

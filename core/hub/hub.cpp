@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/encoding.hpp"
+#include "format/fields.hpp"
 #include "hub/answers.hpp"
 #include "hub/pages.hpp"
 #include "hub/retry.hpp"
@@ -206,7 +207,7 @@ std::future<HubRefs> Hub::refs(const RepoId& repo) const {
 std::future<std::string> Hub::commit_of(const RepoId& repo, std::string_view revision) const {
     return ask_json(*this, api_url(repo) + "/revision/" + percent_encode(revision),
                     subject_of(repo, revision),
-                    [](const Value& answer) { return read_commit_id(answer.at("sha")); });
+                    [](const Value& answer) { return read_commit(answer.at("sha")); });
 }
 
 std::future<HubTree> Hub::tree(const RepoId& repo, std::string_view revision,

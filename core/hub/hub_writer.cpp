@@ -7,6 +7,7 @@
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "format/fields.hpp"
 
 namespace khub {
 namespace {
@@ -14,13 +15,6 @@ namespace {
 constexpr std::size_t files_per_preupload = 256;
 /// The Hub may work on a commit for a minute before it answers.
 constexpr int commit_timeout_factor = 8;
-
-std::string read_commit_id(const Value& value) {
-    if (!is_commit_id(value.as_string())) {
-        throw value.error(fmt::format("`{}` is not a commit id", value.as_string()));
-    }
-    return value.as_string();
-}
 
 Value describe_for_preupload(std::span<const UploadFile> files) {
     Value entries = Value::array();
@@ -198,7 +192,7 @@ std::optional<HubCommit> HubWriter::commit(const CommitRequest& commit) const {
     }
     require_ok(response, fmt::format("commit to `{}`", repo_.to_string()));
     return read_hub_answer(response, [](const Value& answer) {
-        return HubCommit{.id = read_commit_id(answer.at("commitOid")),
+        return HubCommit{.id = read_commit(answer.at("commitOid")),
                          .pull_request = answer.optional_string("pullRequestUrl")};
     });
 }
@@ -209,7 +203,7 @@ Strings HubWriter::history(std::string_view revision) const {
     return read_hub_answer(response, [](const Value& answer) {
         Strings commits;
         for (const Value& commit : answer.items()) {
-            commits.push_back(read_commit_id(commit.at("id")));
+            commits.push_back(read_commit(commit.at("id")));
         }
         return commits;
     });
@@ -223,7 +217,7 @@ std::map<std::string, std::string> HubWriter::pull_requests() const {
         std::map<std::string, std::string> addresses;
         for (const Value& ref : answer.items_or_empty("pullRequests")) {
             const std::string number = split(ref.at("ref").as_string(), '/').back();
-            addresses[read_commit_id(ref.at("targetCommit"))] =
+            addresses[read_commit(ref.at("targetCommit"))] =
                 fmt::format("{}/discussions/{}", hub_.web_url(repo_), percent_encode(number));
         }
         return addresses;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/verdict.hpp"
+#include "environment/host_platform.hpp"
 #include "target/kind.hpp"
 #include "target/target.hpp"
 
@@ -30,5 +31,14 @@ bool names_a_framework(const Target& target);
 
 /// Of the devices of one backend: the distinct ones, without integrated beside discrete ones.
 std::vector<Target> devices_that_count(const std::vector<Target>& devices);
+
+/// Sets an attribute unless the target has it.
+void set_default(Target& target, std::string_view name, Value value);
+/// A discrete one if there is any; nullptr if there are only CPUs.
+const Target* first_accelerator(const std::vector<Target>& targets);
+
+/// The machine of one backend among `targets`, whose last resort is a device that says nothing.
+Machine machine_of(const TargetKind& kind, const std::vector<Target>& targets,
+                   const HostPlatform& platform);
 
 }  // namespace khub

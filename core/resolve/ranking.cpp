@@ -6,6 +6,7 @@
 #include <array>
 #include <tuple>
 
+#include "backend/backends.hpp"
 #include "resolve/name_rules.hpp"
 #include "target/predicate.hpp"
 
@@ -86,6 +87,12 @@ void judge_devices(Candidate& candidate, const Build& build, const Machine& mach
 }
 
 }  // namespace
+
+FitJudge plugin_judge(const Backends& backends) {
+    return [&backends](std::string_view variant, const BuildNeeds& needs, const Target& target) {
+        return backends.judge(variant, needs, target);
+    };
+}
 
 Candidate judge_build(const Build& build, const Machine& machine, const FitJudge& judge) {
     Candidate candidate{.variant = build.variant, .name = VariantName::parse(build.variant)};

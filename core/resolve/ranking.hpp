@@ -16,6 +16,10 @@ namespace khub {
 /// The plugins' judgement, as `Backends::judge` gives it.
 using FitJudge = std::function<Fit(std::string_view variant, const BuildNeeds&, const Target&)>;
 
+class Backends;
+
+FitJudge plugin_judge(const Backends& backends);
+
 /// A build, and whether it runs on a machine.
 struct Candidate {
     std::string variant;

@@ -6,7 +6,7 @@
 
 #include "backend/backends.hpp"
 #include "catalog/catalog.hpp"
-#include "runtime/settings.hpp"
+#include "settings/settings.hpp"
 
 namespace khub {
 

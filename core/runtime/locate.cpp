@@ -7,8 +7,8 @@
 #include "format/lock.hpp"
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
-#include "runtime/installed.hpp"
-#include "runtime/machines.hpp"
+#include "resolve/ranking.hpp"
+#include "store/installed.hpp"
 #include "store/local_builds.hpp"
 
 namespace khub {
@@ -43,7 +43,8 @@ private:
         const Target* accelerator = first_accelerator(request_.targets);
         const std::string backend = context_.settings.options().backend.value_or(suggested.value_or(
             accelerator != nullptr ? accelerator->kind() : std::string(host_kind)));
-        Machine machine = machine_of(context_.backends, backend, request_.targets, this_platform());
+        Machine machine = machine_of(context_.backends.require(backend).kind(), request_.targets,
+                                     this_platform());
         for (Target& device : machine.devices) {
             device.set("tvm_ffi", request_.tvm_ffi.to_string());
         }

@@ -39,17 +39,13 @@ void read_file_line(const Value& line, Receipt& receipt) {
 }
 
 Value write_needs(const BuildNeeds& needs) {
-    Value floors = Value::object();
-    for (const auto& [name, version] : needs.floors) {
-        floors.set(name, version.to_string());
-    }
     Value kernels = Value::array();
     for (const Requirement& dependency : needs.kernel_depends) {
         kernels.push_back(write_kernel_dependency(dependency));
     }
     return Value::object({{"archs", needs.archs},
                           {"requires", needs.predicate},
-                          {"floors", floors},
+                          {"floors", write_floors(needs.floors)},
                           {"python-depends", needs.python_depends},
                           {"kernel-depends", kernels}});
 }
@@ -62,9 +58,7 @@ BuildNeeds read_needs(const Value& table) {
     if (const Value* predicate = table.find("requires")) {
         needs.predicate = *predicate;
     }
-    for (const Value& floor : table.members_or_empty("floors")) {
-        needs.floors[floor.key()] = Version::parse(floor.as_string());
-    }
+    needs.floors = floors_in(table);
     needs.python_depends = table.strings_or_empty("python-depends");
     for (const Value& dependency : table.items_or_empty("kernel-depends")) {
         needs.kernel_depends.push_back(read_kernel_dependency(dependency));

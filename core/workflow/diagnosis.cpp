@@ -9,7 +9,7 @@
 #include "environment/python_environment.hpp"
 #include "workflow/install/chooser.hpp"
 #include "workflow/install/python_depends.hpp"
-#include "workflow/inventory.hpp"
+#include "workflow/inventory/inventory.hpp"
 
 namespace khub {
 namespace {

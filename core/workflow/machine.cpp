@@ -115,7 +115,8 @@ Destination described_destination(Services& services, const std::vector<Target>&
     const std::string backend =
         backend_for_targets(services, targets, has_frameworks ? nullptr : python);
     const HostPlatform here = this_platform();
-    Destination destination{.machine = machine_of(services.backends(), backend, targets, here)};
+    Destination destination{
+        .machine = machine_of(services.backends().require(backend).kind(), targets, here)};
     if (python == nullptr) {
         destination.no_python_reason = "no Python environment was found";
         return destination;
@@ -175,8 +176,8 @@ Destination probed_destination(Services& services) {
     const Target* accelerator = first_accelerator(targets);
     const std::string name =
         backend.value_or(accelerator != nullptr ? accelerator->kind() : std::string(host_kind));
-    Destination destination{machine_of(services.backends(), name, targets, this_platform()),
-                            python};
+    Destination destination{
+        machine_of(services.backends().require(name).kind(), targets, this_platform()), python};
     destination.machine.no_device_reason = no_device_reason;
     if (python != nullptr) {
         add_frameworks(destination.machine, *python);
@@ -212,9 +213,10 @@ Destination find_destination(Services& services) {
 
 Machine portable_machine(const Backends& backends, const std::vector<Target>& targets) {
     const Target* accelerator = first_accelerator(targets);
-    Machine machine =
-        machine_of(backends, accelerator != nullptr ? accelerator->kind() : std::string(host_kind),
-                   targets, {"x86_64", "linux"});
+    Machine machine = machine_of(
+        backends.require(accelerator != nullptr ? accelerator->kind() : std::string(host_kind))
+            .kind(),
+        targets, {"x86_64", "linux"});
     const Target& device = machine.devices.front();
     const std::string& toolkit = machine.kind.toolkit_attribute;
     if (!names_a_framework(device) || (!toolkit.empty() && device.find(toolkit) == nullptr)) {

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "resolve/ranking.hpp"
-#include "runtime/machines.hpp"
 #include "workflow/services.hpp"
 
 namespace khub {

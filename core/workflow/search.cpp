@@ -9,7 +9,7 @@
 #include "format/operations.hpp"
 #include "hub/hub.hpp"
 #include "resolve/obstacles.hpp"
-#include "workflow/install/refusal.hpp"
+#include "workflow/install/prospect.hpp"
 
 namespace khub {
 namespace {

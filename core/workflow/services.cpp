@@ -5,7 +5,6 @@
 
 #include "backend/backends.hpp"
 #include "backend/plugin_call.hpp"
-#include "base/khub_version.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/python_environment.hpp"
 #include "hub/hub.hpp"
@@ -77,7 +76,6 @@ HttpClient& Services::http() {
     return state_->get(state_->http, [this] {
         HttpOptions options = HttpOptions::from_environment();
         options.offline = settings().offline().has_value();
-        options.user_agent = "khub/" + std::string(khub_version());
         return std::make_unique<HttpClient>(std::move(options), *reporter_);
     });
 }

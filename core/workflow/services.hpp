@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/reporter.hpp"
-#include "runtime/settings.hpp"
+#include "settings/settings.hpp"
 
 namespace khub {
 

@@ -14,9 +14,7 @@ OfferedBuild::OfferedBuild(const Value& request) {
     machine = build.optional_string("machine").value_or("");
     toolkit = version_in(build, "toolkit");
     archs = build.strings_or_empty("archs");
-    for (const Value& floor : build.members_or_empty("floors")) {
-        floors.emplace(floor.key(), Version::parse(floor.as_string()));
-    }
+    floors = floors_in(build);
 }
 
 bool Assessment::can_compare_archs(const OfferedBuild& build,

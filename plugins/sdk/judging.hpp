@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/floors.hpp"
 #include "base/value.hpp"
 #include "base/verdict.hpp"
 #include "base/version.hpp"
@@ -22,7 +22,7 @@ struct OfferedBuild {
     std::optional<Version> toolkit;
     /// Empty when the build does not say.
     Strings archs;
-    std::map<std::string, Version> floors;
+    Floors floors;
 };
 
 /// An answer to `judge` in the making.

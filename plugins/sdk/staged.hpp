@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/floors.hpp"
 #include "sdk/judging.hpp"
 
 namespace khub::plugin {
@@ -36,7 +37,7 @@ private:
         std::string path;
         Strings machines;
         Strings needed;
-        std::map<std::string, Version> floors;
+        Floors floors;
     };
 
     void add_device_code(const Value& inspection);

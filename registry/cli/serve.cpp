@@ -26,8 +26,7 @@ RegistryOptions read_registry_options(const Arguments& arguments) {
         arguments.has("--trusted-root") ? std::optional<fs::path>(arguments.get("--trusted-root"))
                                         : std::nullopt);
     if (arguments.has("--public-url")) {
-        options.public_url = Url::parse(arguments.get("--public-url")).without_query();
-        options.public_url.erase(options.public_url.find_last_not_of('/') + 1);
+        options.public_url = Url::parse(arguments.get("--public-url")).as_base();
     }
     if (arguments.has("--upstream")) {
         options.mirror = {Url::parse(arguments.get("--upstream")).without_query(),

@@ -61,25 +61,17 @@ Machine Hardware::machine(const Form& form) const {
     set_version(target, "torch", form.get("torch"), "Torch");
     set_version(target, "tvm_ffi", form.get("tvm_ffi"), "tvm-ffi");
     set_version(target, kind.toolkit_attribute, form.get("toolkit"), "the toolkit");
-    if (target.find("torch") == nullptr && target.find("tvm_ffi") == nullptr) {
+    if (!names_a_framework(target)) {
         throw Error(Errc::invalid_input, "give your version of Torch or of tvm-ffi");
     }
-    if (target.version("torch") >= Version{2, 7}) {
-        target.set("cxx11_abi", true);
+    if (const auto cpu = form.get("cpu"); !cpu.empty()) {
+        target.set_on_host("machine", cpu);
     }
-    const auto cpu = form.get("cpu");
-    target.set_on_host("machine",
-                       cpu.empty() ? target.host().string("machine").value_or("x86_64") : cpu);
-    target.set_on_host("os", target.host().string("os").value_or("linux"));
-    return {.kind = kind, .devices = {target}};
+    return machine_of(kind, {target}, {"x86_64", "linux"});
 }
 
 Candidate Hardware::judge(const Build& build, const Machine& machine) const {
-    return judge_build(
-        build, machine,
-        [this](std::string_view variant, const BuildNeeds& needs, const Target& target) {
-            return backends_.judge(variant, needs, target);
-        });
+    return judge_build(build, machine, plugin_judge(backends_));
 }
 
 Strings Hardware::codes_for(const std::string& device, const Strings& codes) const {

@@ -311,6 +311,11 @@ def test_a_dependency_that_moved_to_another_version_needs_no_hub_again(user, fla
     user.khub("install", "acme/old@2", "--offline", *flags, status=4)
 
 
+def test_a_machine_with_only_mlx_is_not_told_that_it_has_no_framework(user):
+    user.offer("acme/gelu")
+    assert "install Torch or" not in user.refused("acme/gelu", "--target", "cpu,mlx=true")
+
+
 def test_a_redirect_must_end_and_must_pass_trust(user):
     user.hub.add("acme/a", redirect("acme/b"), "main")
     user.hub.add("acme/b", redirect("acme/a"), "main")

@@ -147,7 +147,7 @@ TEST_CASE("a hash that differs from kernels.lock is shown with the locked one") 
 TEST_CASE("a damaged kernels.lock says what is wrong") {
     const std::vector<std::array<std::string, 3>> cases = {
         {"git_lfs_concat", "md5", "unknown hash type `md5`"},
-        {"sha256-11", "sha256-", "64 hex digits"},
+        {"sha256-11", "sha256-", "64 lower-case hex digits"},
         {"\"sha\": \"aa", "\"sha\": \"", "is not a commit id"},
         {"acme/fused", "../fused", "../fused"},
         {"[\n", "[\n=======\n", "kernels.lock:2: the file has merge conflict markers"},

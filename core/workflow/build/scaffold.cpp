@@ -7,6 +7,7 @@
 
 #include "base/atomic_file.hpp"
 #include "base/embedded.hpp"
+#include "environment/python_names.hpp"
 #include "format/manifest.hpp"
 #include "workflow/build/templates.hpp"
 
@@ -36,12 +37,8 @@ void check_name(const std::string& name) {
             .with_note(std::string(kernel_name_rule))
             .with_hint(is_valid_kernel_name(guess) ? fmt::format("try `{}`", guess) : "");
     }
-    const Strings unimportable = split(
-        "and as assert async await break class continue def del elif else except finally for from "
-        "global if import in is lambda nonlocal not or pass raise return try while with yield "
-        "torch numpy tvm-ffi pytest json pathlib",
-        ' ');
-    if (contains(unimportable, name)) {
+    const Strings taken{"torch", "numpy", "tvm-ffi", "pytest", "json", "pathlib"};
+    if (!is_linkable_name(python_name(name)) || contains(taken, name)) {
         throw Error(Errc::usage,
                     fmt::format("`import {}` would not give this kernel", python_name(name)))
             .with_hint("choose another name");

@@ -6,8 +6,8 @@
 #include "backend/backend.hpp"
 #include "format/operations.hpp"
 #include "workflow/gate/gate.hpp"
-#include "workflow/inspection.hpp"
-#include "workflow/link/build_code.hpp"
+#include "workflow/inspect/inspection.hpp"
+#include "workflow/link_check/build_code.hpp"
 
 namespace khub {
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/floors.hpp"
 #include "base/reporter.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
@@ -35,7 +36,7 @@ struct GateProblem {
 /// What a build's libraries say about themselves.
 struct MeasuredBuild {
     /// For `BuildNeeds::floors`.
-    std::map<std::string, Version> floors;
+    Floors floors;
     /// For `BuildNeeds::archs`; absent when there is no device code that can be read.
     std::optional<Strings> archs;
 };

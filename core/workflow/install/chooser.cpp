@@ -11,7 +11,7 @@
 #include "base/quick_hash.hpp"
 #include "environment/link_lookup.hpp"
 #include "environment/python_environment.hpp"
-#include "workflow/link_check.hpp"
+#include "workflow/link_check/link_check.hpp"
 
 namespace khub {
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "workflow/fetch.hpp"
 #include "workflow/install/examination.hpp"
-#include "workflow/installer.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/install/fetch.hpp"
+#include "workflow/install/installer.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 

@@ -8,7 +8,7 @@
 #include "base/json.hpp"
 #include "base/quick_hash.hpp"
 #include "resolve/name_rules.hpp"
-#include "workflow/link_check.hpp"
+#include "workflow/link_check/link_check.hpp"
 
 namespace khub {
 namespace {

@@ -6,9 +6,8 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "base/process.hpp"
 #include "environment/alias.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "workflow/install/python_depends.hpp"
 
 namespace khub {
@@ -18,12 +17,9 @@ constexpr std::size_t max_kernels_per_install = 1000;
 constexpr std::size_t most_at_once = 16;
 
 bool answers(const Release& release, const Requirement& requirement) {
-    if (!release.repo.same_as(requirement.repo)) {
-        return false;
-    }
-    return requirement.revision ? *requirement.revision == release.revision ||
-                                      *requirement.revision == release.commit
-                                : release.version && requirement.versions.allows(*release.version);
+    return release.repo.same_as(requirement.repo) &&
+           satisfies({release.repo, release.version, release.revision, release.commit},
+                     requirement);
 }
 
 /// Whether writing `wanted` would change nothing that an import or an uninstall could notice.
@@ -50,8 +46,7 @@ Installation::Installation(Services& services, const Destination& destination,
       owner_(std::move(owner)),
       find_dependency_(std::move(find_dependency)),
       chooser_(services, destination, options) {
-    if (const auto mode =
-            options.link_mode ? options.link_mode : get_nonempty_variable("KHUB_LINK_MODE")) {
+    if (const auto mode = options.link_mode_asked_for()) {
         mode_ = parse_link_mode(*mode);
     }
 }
@@ -278,7 +273,7 @@ void Installation::record_uses(const Node& node, const InstalledKernel& installe
                            link_record_path(*chooser_.linked_python(), release.repo)};
         store.add_use(key, use);
         for (const LinkedBuild& dependency : installed.link.dependencies) {
-            store.add_use({dependency.repo, dependency.commit, dependency.variant}, use);
+            store.add_use(key_of(dependency), use);
         }
     }
 }

@@ -10,8 +10,8 @@
 #include "resolve/name_rules.hpp"
 #include "resolve/obstacles.hpp"
 #include "store/store.hpp"
-#include "workflow/fetch.hpp"
-#include "workflow/install/chooser.hpp"
+#include "workflow/install/fetch.hpp"
+#include "workflow/install/prospect.hpp"
 
 namespace khub {
 namespace {
@@ -52,11 +52,6 @@ std::optional<Error> vetoed(const Release& release, const std::vector<Candidate>
                                         veto.headline))
         .with_notes(notes)
         .with_hint(std::string(veto.hint));
-}
-
-bool lacks_any_framework(const Machine& machine) {
-    return !framework_version_on(machine, Framework::torch) &&
-           !framework_version_on(machine, Framework::tvm_ffi);
 }
 
 /// The way on where the builds on offer are all for other backends; else empty.
@@ -105,14 +100,8 @@ bool has_unverified_builds(const Store& store, const Requirement& requirement) {
 std::vector<Requirement> alternatives_to(Services& services, const Release& refused,
                                          const std::optional<std::string>& hub_name) {
     std::vector<Requirement> alternatives;
-    std::vector<int> versions;
-    for (const HubRef& branch : services.hub(hub_name).refs(refused.repo).get().branches) {
-        if (const auto version = version_of_branch(branch.name);
-            version && version != refused.version) {
-            versions.push_back(*version);
-        }
-    }
-    std::sort(versions.rbegin(), versions.rend());
+    std::vector<int> versions = services.hub(hub_name).refs(refused.repo).get().versions();
+    std::erase(versions, refused.version);
     versions.resize(std::min(versions.size(), most_alternatives));
     for (const int version : versions) {
         alternatives.push_back({refused.repo, VersionRange::exactly(version)});
@@ -172,7 +161,7 @@ Error no_build_error(const Release& release, const std::vector<Candidate>& candi
         Error(Errc::no_matching_build,
               fmt::format("`{}` has no build for {}", release.to_string(), machine.to_string()))
             .with_notes(obstacles.lines);
-    if (lacks_any_framework(machine)) {
+    if (!machine.has_framework()) {
         return error.with_hint(
             "install Torch or `apache-tvm-ffi` first, or describe the machine with `--target`, as "
             "in `--target cpu,torch=2.13`");
@@ -225,7 +214,7 @@ Error with_cached_way_on(Services& services, const Error& error, const Store& st
 Error with_ways_on(Services& services, const Error& error, const Release& refused,
                    const Machine& machine, const std::optional<std::string>& hub_name) {
     if (exit_status(error.code()) != exit_status(Errc::no_matching_build) ||
-        lacks_any_framework(machine)) {
+        !machine.has_framework()) {
         return error;
     }
     std::vector<Requirement> alternatives;
@@ -255,77 +244,6 @@ Error with_ways_on(Services& services, const Error& error, const Release& refuse
     });
     std::erase(lines, "");
     return error.with_notes(lines);
-}
-
-const Candidate* Prospect::best() const {
-    return !candidates.empty() && candidates.front().usable() ? &candidates.front() : nullptr;
-}
-
-Prospect find_prospect(Services& services, const Requirement& requirement, const Machine& machine,
-                       const std::optional<std::string>& hub_name, bool read_all_metadata,
-                       const BuildChooser* chooser) {
-    std::optional<ReleaseSearch> search;
-    std::vector<Offer> cached;
-    if (services.settings().offline()) {
-        cached = cached_offers(services.store(hub_name), requirement, std::nullopt);
-        std::reverse(cached.begin(), cached.end());
-    }
-    if (cached.empty()) {
-        search.emplace(services, requirement, hub_name,
-                       ReleaseSearch::Options{.only_for = read_all_metadata ? nullptr : &machine,
-                                              .with_files = false,
-                                              .check_publisher = false});
-    }
-    const auto next = [&]() -> std::optional<Prospect> {
-        std::optional<Offer> offer = search ? search->next() : std::nullopt;
-        if (!cached.empty()) {
-            offer = std::move(cached.back());
-            cached.pop_back();
-        }
-        if (!offer) {
-            return std::nullopt;
-        }
-        Prospect prospect{*offer, rank_offer(services, *offer, machine)};
-        if (chooser != nullptr) {
-            chooser->recall(prospect.offer, prospect.candidates);
-        }
-        return prospect;
-    };
-    Prospect highest = next().value();
-    while (auto lower = highest.best() == nullptr ? next() : std::nullopt) {
-        std::stable_partition(lower->candidates.begin(), lower->candidates.end(),
-                              [](const Candidate& one) { return one.verdict() == Verdict::yes; });
-        if (lower->best() != nullptr && lower->best()->verdict() == Verdict::yes) {
-            lower->passed_over = highest.offer.release.to_string();
-            return *lower;
-        }
-    }
-    return highest;
-}
-
-Strings unmet_dependencies(Services& services, const Build& build, const Machine& machine) {
-    constexpr std::size_t most_looked_at = 100;
-    std::vector<Requirement> needed = build.needs.kernel_depends;
-    Strings unmet;
-    for (std::size_t index = 0; index < std::min(needed.size(), most_looked_at); ++index) {
-        try {
-            const Prospect prospect = find_prospect(services, needed[index], machine, std::nullopt);
-            const Release& release = prospect.offer.release;
-            if (prospect.best() == nullptr) {
-                throw no_build_error(release, prospect.candidates, machine);
-            }
-            for (const Requirement& next :
-                 release.find_build(prospect.best()->variant)->needs.kernel_depends) {
-                if (std::find(needed.begin(), needed.end(), next) == needed.end()) {
-                    needed.push_back(next);
-                }
-            }
-        } catch (const Error& error) {
-            unmet.push_back(
-                fmt::format("it needs `{}`, but {}", needed[index].to_string(), error.message()));
-        }
-    }
-    return unmet;
 }
 
 }  // namespace khub

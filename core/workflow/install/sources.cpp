@@ -7,9 +7,10 @@
 #include "base/hash.hpp"
 #include "environment/python_environment.hpp"
 #include "store/local_builds.hpp"
+#include "workflow/install/prospect.hpp"
 #include "workflow/install/redirects.hpp"
 #include "workflow/install/refusal.hpp"
-#include "workflow/release_reader.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

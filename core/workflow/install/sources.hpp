@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "workflow/install/chooser.hpp"
 
 namespace khub {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <functional>
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 
 namespace khub {
 namespace {

@@ -1,10 +1,10 @@
 #include "workflow/inventory/verification.hpp"
 
 #include <fmt/format.h>
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "store/staging.hpp"
 #include "trust/digest.hpp"
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
 
 namespace khub {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "workflow/inventory.hpp"
+#include "workflow/inventory/inventory.hpp"
 
 namespace khub {
 

@@ -6,10 +6,11 @@
 
 #include "base/parallel.hpp"
 #include "store/bundle.hpp"
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
 #include "workflow/project/lock_builder.hpp"
 #include "workflow/project/lock_files.hpp"
 #include "workflow/project/locked_builds.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

@@ -7,10 +7,9 @@
 #include "base/json.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/alias.hpp"
-#include "resolve/name_rules.hpp"
 #include "target/target_parser.hpp"
 #include "workflow/project/project_edit.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 namespace {
@@ -93,13 +92,6 @@ ProjectDependency as_locked(ProjectDependency dependency, const Release& release
     return dependency;
 }
 
-bool has_framework(const Machine& machine) {
-    const auto frameworks = {Framework::torch, Framework::tvm_ffi, Framework::mlx};
-    return std::any_of(frameworks.begin(), frameworks.end(), [&](Framework framework) {
-        return framework_version_on(machine, framework).has_value();
-    });
-}
-
 /// The machine that edits a project need not be one that runs it.
 SyncResult sync_after_add(Services& services, const Project& project, const Lock& lock,
                           const AddOptions& options) {
@@ -110,7 +102,7 @@ SyncResult sync_after_add(Services& services, const Project& project, const Lock
             throw;
         }
         if (project.file().targets.empty() &&
-            has_framework(find_destinations(services).front().machine)) {
+            find_destinations(services).front().machine.has_framework()) {
             throw error.with_note("with `--no-sync` it is added without being installed here");
         }
         services.reporter().warning("nothing was installed here: " + error.message());
@@ -134,7 +126,7 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
         if (options.sync && before.file().targets.empty() && leaves_version_open(dependency) &&
             before.file().find_dependency(dependency.name) == nullptr) {
             NamedMachine here = name_destinations(services, find_destinations(services)).front();
-            if (has_framework(here.machine)) {
+            if (here.machine.has_framework()) {
                 locking.also_fit.emplace(dependency.name, std::move(here));
             }
         }

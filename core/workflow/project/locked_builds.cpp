@@ -6,10 +6,10 @@
 
 #include "base/parallel.hpp"
 #include "resolve/obstacles.hpp"
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
 #include "workflow/install/refusal.hpp"
-#include "workflow/release_reader.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

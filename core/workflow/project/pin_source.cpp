@@ -5,17 +5,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {
-
-bool satisfies(const Release& release, const Requirement& requirement) {
-    if (requirement.revision) {
-        return release.revision == *requirement.revision;
-    }
-    return release.version && requirement.versions.allows(*release.version);
-}
 
 bool asks_for_the_same_release(const Request& before, const Request& now) {
     return before.versions == now.versions && before.revision == now.revision &&
@@ -132,7 +126,7 @@ PinPtr PinSource::from_lock(const Requirement& requirement,
             request != nullptr ? previous_->find_request(request->name) : nullptr) {
         const LockedKernel* before = previous_->kernel_for(request->name);
         if (asks_for_the_same_release(locked->request, *request) ||
-            (!request->tag_range && satisfies(before->release, requirement))) {
+            (!request->tag_range && is_pin_for(before->release, requirement))) {
             kernel = before;
         }
     }

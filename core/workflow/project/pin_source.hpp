@@ -8,7 +8,7 @@
 
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 

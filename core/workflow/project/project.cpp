@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "runtime/project_source.hpp"
+#include "settings/project_source.hpp"
 #include "target/target_parser.hpp"
 #include "workflow/services.hpp"
 
@@ -34,8 +34,7 @@ std::vector<ProjectDependency> implied_dependencies(const KernelsLock& lock) {
 
 Project::Project(const ProjectSource& source)
     : folder_(source.folder),
-      file_(ProjectFile::read(unless_null(source.tables), unless_null(source.kernels_table))),
-      has_project_file_(true) {
+      file_(ProjectFile::read(unless_null(source.tables), unless_null(source.kernels_table))) {
     // The lock holds what `@file` said, so that it notices when that changes.
     for (ProjectTarget& target : file_.targets) {
         if (target.spec.is_string() && target.spec.as_string().starts_with('@')) {

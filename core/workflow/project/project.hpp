@@ -26,8 +26,6 @@ public:
 
     [[nodiscard]] const fs::path& folder() const { return folder_; }
     [[nodiscard]] const ProjectFile& file() const { return file_; }
-    /// False if the dependencies are only implied by a `kernels.lock`.
-    [[nodiscard]] bool has_project_file() const { return has_project_file_; }
 
     [[nodiscard]] fs::path lock_path() const { return folder_ / lock_file_name; }
     [[nodiscard]] fs::path kernels_lock_path() const { return folder_ / kernels_lock_file_name; }
@@ -44,7 +42,6 @@ private:
 
     fs::path folder_;
     ProjectFile file_;
-    bool has_project_file_ = false;
 };
 
 enum class LockMode {

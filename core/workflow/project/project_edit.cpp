@@ -1,6 +1,6 @@
 #include "workflow/project/project_edit.hpp"
 
-#include "runtime/project_source.hpp"
+#include "settings/project_source.hpp"
 
 namespace khub {
 namespace {

@@ -9,7 +9,8 @@
 #include "workflow/project/lock_builder.hpp"
 #include "workflow/project/locking.hpp"
 #include "workflow/project/version_choice.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "environment/link_record.hpp"
 #include "resolve/name_rules.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "workflow/project/locked_builds.hpp"
-#include "workflow/release_reader.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

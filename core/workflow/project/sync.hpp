@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "workflow/installer.hpp"
+#include "workflow/install/installer.hpp"
 #include "workflow/project/project.hpp"
 
 namespace khub {

@@ -107,10 +107,7 @@ std::string complete_metadata(const LocalBuild& build, const LocalRelease& relea
     if (const auto measured = report.measured.find(build.variant);
         measured != report.measured.end()) {
         fill(metadata.needs.archs, measured->second.archs);
-        for (const auto& [name, version] : measured->second.floors) {
-            Version& floor = metadata.needs.floors[name];
-            floor = std::max(floor, version);
-        }
+        raise_floors(metadata.needs.floors, measured->second.floors);
     }
     std::string text = metadata.to_text();
     const bool unchanged =

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/process.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "workflow/publish/release_files.hpp"
 #include "workflow/publish/rights.hpp"
 
@@ -49,9 +49,9 @@ PublishedRelease published_at(const Hub& hub, const RepoId& repo, int version,
                               const std::string& commit, const std::vector<RepoFile>& files) {
     PublishedRelease release;
     release.version = version;
-    for (const RepoFile& file : files_below(files, "build")) {
-        if (const std::size_t slash = file.path.find('/'); slash != std::string::npos) {
-            release.files[file.path.substr(0, slash)].push_back(file.path.substr(slash + 1));
+    for (const auto& [variant, its_files] : files_by_variant(files)) {
+        for (const RepoFile& file : its_files) {
+            release.files[variant].push_back(file.path);
         }
     }
     release.read = [hub, repo, commit](const std::string& variant, const std::string& path) {
@@ -183,14 +183,10 @@ private:
         if (!state.is_new) {
             current = published_at(hub_, repo_, *version, state.commit, state.files);
         }
-        std::optional<int> lower;
-        for (const HubRef& ref : state.refs.branches) {
-            if (const auto other = version_of_branch(ref.name); other && other < version) {
-                lower = std::max(lower, other);
-            }
-        }
+        const std::vector<int> versions = state.refs.versions();
+        const auto lower = std::ranges::upper_bound(versions, *version, std::greater());
         std::optional<PublishedRelease> previous;
-        if (lower) {
+        if (lower != versions.end()) {
             const std::string commit = state.refs.commit_of(branch_of_version(*lower)).value();
             previous = published_at(hub_, repo_, *lower, commit, list_commit(hub_, repo_, commit));
         }

@@ -66,17 +66,9 @@ private:
     const std::vector<Build>& builds_at(const std::string& commit) {
         const auto [entry, is_new] = builds_.try_emplace(commit);
         if (is_new) {
-            const auto files = list_commit(writer_.hub(), repo_, commit);
-            Strings variants;
-            for (const RepoFile& file : files_below(files, "build")) {
-                if (const std::size_t slash = file.path.find('/'); slash != std::string::npos) {
-                    add_unique(variants, file.path.substr(0, slash));
-                }
-            }
-            for (const std::string& variant : variants) {
-                Build& build = entry->second.emplace_back();
-                build.variant = variant;
-                build.files_hash = files_hash(files_below(files, "build/" + variant));
+            for (const auto& [variant, files] :
+                 files_by_variant(list_commit(writer_.hub(), repo_, commit))) {
+                entry->second.push_back({.variant = variant, .files_hash = files_hash(files)});
             }
         }
         return entry->second;

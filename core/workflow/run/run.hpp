@@ -18,9 +18,4 @@ struct RunOptions {
 /// lock. Returns only with `record`: the status, as a shell would give it. Throws `StartFailure`.
 int run_in_project(Services& services, const RunOptions& options);
 
-/// The value of a variable such as `PATH`, with `folder` first.
-std::string search_path_with(const char* variable, const fs::path& folder);
-/// Where the Python package `khub` is installed beside this program.
-fs::path python_files_folder();
-
 }  // namespace khub

@@ -12,10 +12,10 @@
 #include "catalog/stock_operations.hpp"
 #include "environment/link_record.hpp"
 #include "format/operations.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "store/local_builds.hpp"
 #include "workflow/build/kernel_source.hpp"
-#include "workflow/run/run.hpp"
+#include "workflow/run/search_paths.hpp"
 #include "workflow/test/subject.hpp"
 
 namespace khub {

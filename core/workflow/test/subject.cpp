@@ -4,9 +4,9 @@
 
 #include "store/local_builds.hpp"
 #include "workflow/install/examination.hpp"
+#include "workflow/install/installer.hpp"
 #include "workflow/install/refusal.hpp"
 #include "workflow/install/sources.hpp"
-#include "workflow/installer.hpp"
 
 namespace khub {
 namespace {

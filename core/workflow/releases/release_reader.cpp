@@ -1,4 +1,4 @@
-#include "workflow/release_reader.hpp"
+#include "workflow/releases/release_reader.hpp"
 
 #include <fmt/format.h>
 
@@ -21,17 +21,10 @@ using PendingFile = std::future<std::optional<std::string>>;
 
 /// The builds of a listing of `build`, with their files if it was recursive.
 std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
-    std::map<std::string, std::vector<RepoFile>> files;
+    auto files = files_by_variant(tree.files);
     for (const std::string& folder : recursive ? Strings() : tree.folders) {
         if (folder.starts_with(builds_folder)) {
             files[folder.substr(builds_folder.size())];
-        }
-    }
-    for (RepoFile& file : files_below(tree.files, "build")) {
-        if (const auto slash = file.path.find('/'); slash != std::string::npos) {
-            const std::string variant = file.path.substr(0, slash);
-            file.path.erase(0, slash + 1);
-            files[variant].push_back(std::move(file));
         }
     }
     std::vector<Build> builds;
@@ -143,40 +136,6 @@ void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter
             documents.signature = receive(pending[index].second, release, build, signature_file);
         }
         interpret_metadata(release, build, documents);
-    }
-}
-
-std::future<Advisories> request_advisories(const Hub& hub, const Store& store, const RepoId& repo) {
-    return std::async(std::launch::deferred, [pending = hub.read_file(repo, advisories_branch,
-                                                                      advisories_file,
-                                                                      max_advisories_bytes),
-                                              repo, &store]() mutable {
-        const auto text = pending.get();
-        try {
-            return text ? Advisories::parse(
-                              *text, fmt::format("{} of `{}`", advisories_file, repo.to_string()))
-                        : Advisories();
-        } catch (const Error& error) {
-            store.reporter().warning(fmt::format("new yanks are not known: {}", error.message()));
-            return cached_advisories(store, repo);
-        }
-    });
-}
-
-void keep_advisories_if_given(const Store& store, const RepoId& repo,
-                              std::future<Advisories> answer) {
-    try {
-        keep_advisories(store, repo, answer.get());
-    } catch (const Error& error) {
-        store.reporter().warning(fmt::format("new yanks are not known: {}", error.message()));
-    }
-}
-
-void warn_of_known_yank(const Store& store, const Release& release, const Build& build) {
-    const Advisories advisories = cached_advisories(store, release.repo);
-    if (const Yank* yank = advisories.find(release.commit, build)) {
-        store.reporter().warning(fmt::format("`{}` ({}) is {}", release.to_string(), build.variant,
-                                             yank->describe(release.repo)));
     }
 }
 

@@ -1,4 +1,4 @@
-#include "workflow/link/python_process.hpp"
+#include "workflow/link_check/python_process.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "workflow/link/import_check.hpp"
+#include "workflow/link_check/import_check.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "workflow/inspection.hpp"
+#include "workflow/inspect/inspection.hpp"
 
 #include <fmt/format.h>
 
@@ -18,23 +18,13 @@ void add_answer(InspectedLibrary& inspected, const Value& answer) {
         inspected.code.push_back({entry.at("arch").as_string(), entry.at("kind").as_string(),
                                   entry.optional_string("version")});
     }
-    for (const Value& floor : answer.members_or_empty("floors")) {
-        raise_floor(inspected.floors, floor.key(), Version::parse(floor.as_string()));
-    }
+    raise_floors(inspected.floors, floors_in(answer));
     if (const auto driver = answer.optional_string("driver")) {
         inspected.driver = driver;
     }
     if (const auto unreadable = answer.optional_string("unreadable")) {
         inspected.unreadable = unreadable;
     }
-}
-
-Value floors_value(const Floors& floors) {
-    Value object = Value::object();
-    for (const auto& [name, version] : floors) {
-        object.set(name, version.to_string());
-    }
-    return object;
 }
 
 Value library_value(const InspectedLibrary& inspected) {
@@ -51,7 +41,7 @@ Value library_value(const InspectedLibrary& inspected) {
                           {"unreadable", inspected.unreadable},
                           {"driver", inspected.driver},
                           {"needs", inspected.library.needed},
-                          {"floors", floors_value(inspected.floors)}});
+                          {"floors", write_floors(inspected.floors)}});
 }
 
 }  // namespace
@@ -129,9 +119,7 @@ Strings Inspection::needs() const {
 Floors Inspection::floors() const {
     Floors floors;
     for (const InspectedLibrary& inspected : libraries) {
-        for (const auto& [name, version] : inspected.floors) {
-            raise_floor(floors, name, version);
-        }
+        raise_floors(floors, inspected.floors);
     }
     return floors;
 }
@@ -162,7 +150,7 @@ Value Inspection::to_value() const {
     for (const InspectedLibrary& inspected : libraries) {
         details.push_back(library_value(inspected));
     }
-    const Value all_floors = floors_value(floors());
+    const Value all_floors = write_floors(floors());
     return Value::object({{"archs", archs()},
                           {"needs", needs()},
                           {"glibc", all_floors.optional_string("glibc")},

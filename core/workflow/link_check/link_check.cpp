@@ -1,4 +1,4 @@
-#include "workflow/link_check.hpp"
+#include "workflow/link_check/link_check.hpp"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 
 #include "base/process.hpp"
 #include "binary/native_library.hpp"
-#include "runtime/machines.hpp"
-#include "workflow/link/import_check.hpp"
+#include "environment/host_platform.hpp"
+#include "workflow/link_check/import_check.hpp"
 
 namespace khub {
 namespace {

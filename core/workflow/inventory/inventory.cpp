@@ -1,4 +1,4 @@
-#include "workflow/inventory.hpp"
+#include "workflow/inventory/inventory.hpp"
 
 #include <fmt/format.h>
 

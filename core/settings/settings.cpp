@@ -1,4 +1,4 @@
-#include "runtime/settings.hpp"
+#include "settings/settings.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

@@ -5,8 +5,9 @@
 
 #include "format/kernel_status.hpp"
 #include "resolve/versions.hpp"
-#include "workflow/release_reader.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/release_reader.hpp"
+#include "workflow/releases/releases.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

@@ -1,4 +1,4 @@
-#include "workflow/publish/audit.hpp"
+#include "workflow/project/audit.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,8 @@
 #include "hub/hub.hpp"
 #include "store/store.hpp"
 #include "workflow/project/project.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 namespace {

@@ -1,12 +1,12 @@
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
 
 #include <fmt/format.h>
 
 #include "catalog/catalog.hpp"
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 #include "store/store.hpp"
 #include "workflow/machine.hpp"
-#include "workflow/release_reader.hpp"
+#include "workflow/releases/yanks.hpp"
 
 namespace khub {
 
@@ -52,32 +52,6 @@ std::vector<Candidate> rank_offer(Services& services, const Offer& offer, const 
     }
     sort_candidates(candidates);
     return candidates;
-}
-
-Advisories fetch_advisories(Services& services, const RepoId& repo,
-                            const std::optional<std::string>& hub_name) {
-    Advisories advisories =
-        request_advisories(services.hub(hub_name), services.store(hub_name), repo).get();
-    keep_advisories(services.store(hub_name), repo, advisories);
-    return advisories;
-}
-
-void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories) {
-    if (!advisories.yanks.empty() || store.read_side_file(repo, advisories_file)) {
-        store.write_side_file(repo, advisories_file, advisories.to_text());
-    }
-}
-
-Advisories cached_advisories(const Store& store, const RepoId& repo) {
-    const auto text = store.read_side_file(repo, advisories_file);
-    try {
-        return text ? Advisories::parse(*text, fmt::format("the cached {} of `{}`", advisories_file,
-                                                           repo.to_string()))
-                    : Advisories();
-    } catch (const Error& error) {
-        store.reporter().warning(fmt::format("yanks are not known: {}", error.message()));
-        return {};
-    }
 }
 
 }  // namespace khub

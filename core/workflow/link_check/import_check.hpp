@@ -5,8 +5,8 @@
 #include "base/verdict.hpp"
 #include "binary/link_faults.hpp"
 #include "format/variant.hpp"
-#include "workflow/link/build_code.hpp"
-#include "workflow/link/python_process.hpp"
+#include "workflow/link_check/build_code.hpp"
+#include "workflow/link_check/python_process.hpp"
 
 namespace khub {
 

@@ -89,12 +89,4 @@ inline constexpr const char* denied = "denied";
 /// Ranks an offer's builds; those that are yanked, denied or defective are `no`.
 std::vector<Candidate> rank_offer(Services& services, const Offer& offer, const Machine& machine);
 
-/// A repository's advisories from the hub, which are then kept in the cache.
-Advisories fetch_advisories(Services& services, const RepoId& repo,
-                            const std::optional<std::string>& hub_name);
-/// Keeps them in the cache, for runs that ask no hub.
-void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories);
-/// The ones that were last kept, with no request.
-Advisories cached_advisories(const Store& store, const RepoId& repo);
-
 }  // namespace khub

@@ -1,4 +1,4 @@
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "workflow/inspect_kernel.hpp"
+#include "workflow/inspect/inspect_kernel.hpp"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 
 #include "backend/backends.hpp"
 #include "store/local_builds.hpp"
-#include "workflow/fetch.hpp"
+#include "workflow/install/fetch.hpp"
 #include "workflow/machine.hpp"
-#include "workflow/releases.hpp"
+#include "workflow/releases/releases.hpp"
 
 namespace khub {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/project_source.hpp"
+#include "settings/project_source.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "workflow/link/build_code.hpp"
+#include "workflow/link_check/build_code.hpp"
 
 #include <algorithm>
 

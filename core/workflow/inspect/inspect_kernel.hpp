@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "workflow/inspection.hpp"
+#include "workflow/inspect/inspection.hpp"
 #include "workflow/services.hpp"
 
 namespace khub {

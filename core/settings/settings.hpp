@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/value.hpp"
-#include "runtime/project_source.hpp"
+#include "settings/project_source.hpp"
 #include "trust/policy.hpp"
 
 namespace khub {

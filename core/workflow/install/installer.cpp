@@ -1,4 +1,4 @@
-#include "workflow/installer.hpp"
+#include "workflow/install/installer.hpp"
 
 #include <fmt/format.h>
 #include "base/process.hpp"

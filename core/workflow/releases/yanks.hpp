@@ -1,22 +1,20 @@
 #pragma once
 
 #include <future>
-
-#include "hub/hub.hpp"
-#include "workflow/releases.hpp"
+#include "format/advisories.hpp"
+#include "workflow/services.hpp"
 
 namespace khub {
 
-/// Fills in the builds of `offer.release`, whose commit is set, as far as `options` ask.
-void read_builds(const Hub& hub, const ReleaseSearch::Options& options, Reporter& reporter,
-                 Offer& offer);
-
 /// Asks for a repository's advisories. If they cannot be read, those in the store stand in.
 std::future<Advisories> request_advisories(const Hub& hub, const Store& store, const RepoId& repo);
-
-/// The error for a repository that the hub does not show, with what it has of a similar name.
-Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
-                           const Error& refusal);
+/// A repository's advisories from the hub, which are then kept in the cache.
+Advisories fetch_advisories(Services& services, const RepoId& repo,
+                            const std::optional<std::string>& hub_name);
+/// Keeps them in the cache, for runs that ask no hub.
+void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories);
+/// The ones that were last kept, with no request.
+Advisories cached_advisories(const Store& store, const RepoId& repo);
 
 /// Keeps what `request_advisories` brought. A locked build installs whatever they say, so a hub
 /// that does not give them is only a warning.

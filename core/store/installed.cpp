@@ -1,4 +1,4 @@
-#include "runtime/installed.hpp"
+#include "store/installed.hpp"
 
 #include "resolve/versions.hpp"
 
