@@ -30,12 +30,13 @@ target_link_libraries(khub_precompiled PRIVATE fmt::fmt)
 target_precompile_headers(khub_precompiled PRIVATE ${KHUB_PRECOMPILED_HEADERS})
 
 # Loading the shared C++ runtime takes as long as the rest of a start, and one that LD_LIBRARY_PATH
-# names may be too old. Sanitizers need the shared one.
+# names may be too old. Sanitizers need the shared one. libgcc stays shared: with two unwinders, an
+# exception that crosses a frame of glibc aborts.
 include(CheckLinkerFlag)
-check_linker_flag(CXX "-static-libstdc++;-static-libgcc" KHUB_HAS_STATIC_RUNTIME)
+check_linker_flag(CXX -static-libstdc++ KHUB_HAS_STATIC_RUNTIME)
 function(khub_carry_runtime target)
     if(KHUB_HAS_STATIC_RUNTIME AND NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
-        target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+        target_link_options(${target} PRIVATE -static-libstdc++)
     endif()
 endfunction()
 

@@ -92,9 +92,7 @@ void HttpClient::start(HttpRequest request, Completion done) {
             throw Error(Errc::offline, fmt::format("cannot ask {} while offline", url.origin()))
                 .with_hint("run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`");
         }
-        // Not `std::call_once`: with a static libgcc, an exception that crosses it aborts.
-        static std::mutex starting;
-        const std::lock_guard lock(starting);
+        const std::lock_guard lock(starting_);
         if (!loop_) {
             loop_ = std::make_unique<TransferLoop>(options_, reporter_);
         }

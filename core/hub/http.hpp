@@ -153,7 +153,7 @@ public:
 private:
     HttpOptions options_;
     Reporter& reporter_;
-    std::once_flag started_;
+    std::mutex starting_;
     std::unique_ptr<TransferLoop> loop_;
 };
 
