@@ -21,7 +21,6 @@ from support.caches import (
     leftovers,
     noise,
     stored_builds,
-    wait_until,
     without_privileges,
 )
 from support.cli import KHUB
@@ -40,6 +39,7 @@ from support.scenarios import (
     Yank,
 )
 from support.terminal import Terminal
+from support.waiting import wait_until
 
 LOCAL = [Upgrade, Sync, Resync, Collection, BundleImport]
 REMOTE = [Upgrade, Sync, Publish, FirstPublish, Yank, Search, MirroredInstall]

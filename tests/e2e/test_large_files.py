@@ -9,8 +9,8 @@ from support.caches import (
     leftovers,
     noise,
     stored_builds,
-    wait_until,
 )
+from support.waiting import wait_until
 
 SIZE = 24 * MIB + 123
 

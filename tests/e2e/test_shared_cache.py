@@ -18,11 +18,11 @@ from support.caches import (
     noise,
     stamps,
     stored_builds,
-    wait_until,
     without_privileges,
     write_project,
 )
 from support.cli import KHUB
+from support.waiting import wait_until
 
 SYNC = ("sync", *TARGET, "--no-link")
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from support.builds import release_files
 from support.registry import commit_body, connect, lfs_object
-from support.shared_storage import wait_until
+from support.waiting import wait_until
 
 LIBRARY = b"\0secret kernel"
 FILES = {**release_files("gelu", ["torch-cpu"]), "a.so": LIBRARY}

@@ -11,7 +11,7 @@ import pytest
 
 from support.cli import KHUB, ROOT
 from support.registry import blob_key, commit_body
-from support.shared_storage import wait_until
+from support.waiting import wait_until
 
 WEB = "/kernels/acme/gelu"
 LIBRARY = b"\0" + random.Random(4).randbytes(400_000)

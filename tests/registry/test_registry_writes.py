@@ -5,7 +5,7 @@ from pathlib import Path
 from support.cli import Khub
 from support.publishing import Author
 from support.registry import blob_key, commit_body, lfs_object
-from support.shared_storage import wait_until
+from support.waiting import wait_until
 
 API = "/api/kernels/acme/gelu"
 WEB = "/kernels/acme/gelu"

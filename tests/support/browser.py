@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.shared_storage import wait_until
+from support.waiting import wait_until
 
 FLAGS = [
     "--headless",

@@ -4,7 +4,6 @@ import hashlib
 import os
 import random
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -64,13 +63,6 @@ def stamps(*folders):
     """Changes whenever anything in the folders does."""
     paths = [path for folder in folders for path in [folder, *folder.rglob("*")]]
     return {path: (path.lstat().st_ino, path.lstat().st_mtime_ns) for path in paths}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
 
 
 def without_privileges(*command):

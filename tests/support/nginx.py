@@ -6,8 +6,8 @@ import socket
 import subprocess
 from pathlib import Path
 
-from support.caches import wait_until
 from support.certificates import LoopbackCertificate
+from support.waiting import wait_until
 
 CONFIG = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;

@@ -18,7 +18,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 
 from support.cli import BUILD, clean_environment
-from support.shared_storage import wait_until
+from support.waiting import wait_until
 
 SERVER = BUILD / "bin" / "khub-registry"
 
