@@ -39,7 +39,7 @@ int run_audit(Services& services, Console& console) {
                                               count_of(audit.findings.size(), "yanked build")))
             .with_hint(join(fixes, "; "));
     }
-    console.line(fmt::format("no yanked build in {}", count_of(audit.kernels, "locked kernel")));
+    console.line(fmt::format("No yanked build in {}", count_of(audit.kernels, "locked kernel")));
     return 0;
 }
 

@@ -19,7 +19,7 @@ int run_auth_logout(Services& services, Console& console) {
     console.line(removed ? fmt::format("removed the token for {}", origin)
                          : fmt::format("no token is stored for {}", origin));
     if (const Setting other = settings.token_for(hub); !other.value.empty()) {
-        console.note(fmt::format("this hub still gets a token from {}", other.source));
+        console.note(fmt::format("This hub still gets a token from {}", other.source));
     }
     return 0;
 }

@@ -38,7 +38,7 @@ int run_build(const BuildOptions& options, Services& services, Console& console)
         builds.push_back(outcome.to_value());
         const std::string path = outcome.folder.lexically_normal().string();
         const std::string archs = outcome.archs ? " for " + join(*outcome.archs, " ") : "";
-        console.line(outcome.changed ? "built " + path + archs : path + " is up to date");
+        console.line(outcome.changed ? "Built " + path + archs : path + " is up to date");
     }
     console.result(Value::object({{"builds", builds}}));
     return 0;

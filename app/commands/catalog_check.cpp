@@ -54,7 +54,7 @@ int run_catalog_check(const CatalogCheckOptions& options, Services& services, Co
                                   {"python_packages", catalog.python_packages().size()},
                                   {"operations", catalog.operations().size()}}));
     console.line(fmt::format(
-        "the presets and {} agree: {} tags, {} aliases, {} Python packages, {}",
+        "The presets and {} agree: {} tags, {} aliases, {} Python packages, {}",
         count_of(files.size(), "file"), catalog.tags().size(), catalog.aliases().size(),
         catalog.python_packages().size(), count_of(catalog.operations().size(), "operation")));
     return 0;

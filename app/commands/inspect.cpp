@@ -77,7 +77,7 @@ int run_inspect(const InspectOptions& options, Services& services, Console& cons
         print_library(console, inspected);
     }
     if (found.inspection.libraries.empty()) {
-        console.line("no compiled code");
+        console.line("No compiled code");
     }
     return 0;
 }

@@ -21,7 +21,7 @@ int run_key_generate(const KeyGenerateOptions& options, Services& /*services*/, 
                              files.encrypted ? "encrypted" : "not encrypted"));
     console.line("public key:  " + files.public_key.string());
     console.line("signer:      " + files.signer);
-    console.note(fmt::format("sign with `khub publish --key {}`, and give users the public key",
+    console.note(fmt::format("Sign with `khub publish --key {}`, and give users the public key",
                              shell_quote(files.private_key.string())));
     return 0;
 }

@@ -33,7 +33,7 @@ int run_migrate(const MigrateOptions& options, Services& /*services*/, Console& 
     if (request.dry_run && !console.wants_json()) {
         console.raw(migration.text);
     } else if (migration.changed) {
-        console.line(fmt::format("migrated {} from edition {} to {}", manifest_file,
+        console.line(fmt::format("Migrated {} from edition {} to {}", manifest_file,
                                  source.manifest.edition, migration.edition));
     } else {
         console.line(fmt::format("{} already suits edition {}", manifest_file, migration.edition));

@@ -23,10 +23,10 @@ int run_new(const NewOptions& options, Services& /*services*/, Console& console)
         {{"kernel", repo ? repo->to_string() : fmt::format("{}/{}", local_owner, name)},
          {"path", fs::absolute(name).string()},
          {"files", files}}));
-    console.line(fmt::format("created {} in ./{}", options.name, name));
+    console.line(fmt::format("Created {} in ./{}", options.name, name));
     console.note(
-        fmt::format("to build it and make it importable: `khub install ./{} --build`", name));
-    console.note(fmt::format("to release it: `khub publish {}{}`", name,
+        fmt::format("To build it and make it importable: `khub install ./{} --build`", name));
+    console.note(fmt::format("To release it: `khub publish {}{}`", name,
                              repo ? "" : " --repo-id OWNER/" + name));
     return 0;
 }

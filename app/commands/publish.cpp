@@ -48,7 +48,7 @@ std::string spec_of(const Publication& publication) {
 void print_plan(const Publication& publication, Console& console) {
     const BranchOutcome& release = publication.release;
     if (release.changed) {
-        console.line(fmt::format("would publish {} ({})", spec_of(publication),
+        console.line(fmt::format("Would publish {} ({})", spec_of(publication),
                                  count_of(publication.variants.size(), "build")));
     }
     for (const std::string& path : release.written) {
@@ -58,7 +58,7 @@ void print_plan(const Publication& publication, Console& console) {
         console.line("  delete " + path);
     }
     if (publication.card.changed) {
-        console.line("would update README.md on main");
+        console.line("Would update README.md on main");
     }
 }
 
@@ -66,23 +66,23 @@ void print_outcome(const Publication& publication, Console& console) {
     const BranchOutcome& release = publication.release;
     if (release.changed) {
         console.prose(fmt::format(
-            "{} {} at {} ({}, {} uploaded)", release.pull_request ? "proposed" : "published",
+            "{} {} at {} ({}, {} uploaded)", release.pull_request ? "Proposed" : "Published",
             spec_of(publication), release.commit, count_of(publication.variants.size(), "build"),
             format_size(release.uploaded_bytes)));
         for (const std::string& variant : publication.variants) {
             console.line("  " + variant);
         }
         if (!publication.signer.empty()) {
-            console.line("signed by " + publication.signer);
+            console.line("Signed by " + publication.signer);
         }
     }
     if (release.pull_request) {
-        console.line("pull request: " + *release.pull_request);
+        console.line("Pull request: " + *release.pull_request);
     }
     if (publication.card.changed) {
         console.line(publication.card.pull_request
-                         ? "pull request for the card: " + *publication.card.pull_request
-                         : "updated README.md on main");
+                         ? "Pull request for the card: " + *publication.card.pull_request
+                         : "Updated README.md on main");
     }
 }
 

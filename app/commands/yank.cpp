@@ -36,8 +36,9 @@ int run_yank(const YankOptions& options, Services& services, Console& console) {
 
     const std::string kernel = request.kernel.repo.to_string();
     const auto& pull_request = outcome.advisories.pull_request;
-    console.prose(fmt::format("{}{} {} of {} at {}", pull_request ? "proposed as " : "",
-                              request.undo ? "restored" : "yanked",
+    const char* done = request.undo ? "Restored" : "Yanked";
+    const char* proposed = request.undo ? "Proposed to restore" : "Proposed to yank";
+    console.prose(fmt::format("{} {} of {} at {}", pull_request ? proposed : done,
                               count_of(outcome.yanks.size(), "build"), kernel, outcome.commit));
     Value builds = Value::array();
     for (const Yank& yank : outcome.yanks) {
@@ -52,7 +53,7 @@ int run_yank(const YankOptions& options, Services& services, Console& console) {
             "New installs skip them; projects that have locked them hear of it from `khub audit`");
     }
     if (pull_request) {
-        console.line("pull request: " + *pull_request);
+        console.line("Pull request: " + *pull_request);
     }
     console.result(Value::object({{"kernel", kernel},
                                   {"commit", outcome.commit},

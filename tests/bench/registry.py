@@ -22,7 +22,8 @@ from urllib.parse import urlsplit
 
 from support.builds import release_files
 from support.registry import Registries, commit_body, connect
-from support.shared_storage import free_ports, wait_until
+from support.shared_storage import free_ports
+from support.waiting import wait_until
 
 PARTS = ("large-file", "listings", "crowd", "uploads", "search")
 MIB = 1 << 20

@@ -118,7 +118,7 @@ def test_a_folder_shows_its_libraries_together(khub):
 
     write_files(khub.cwd / "build" / "torch-cpu", build_files("twice", "torch-cpu"))
     assert CUDA in khub("inspect", ".", status=2).err
-    assert "no compiled code" in khub("inspect", ".", "--variant", "torch-cpu").out
+    assert "No compiled code" in khub("inspect", ".", "--variant", "torch-cpu").out
 
 
 def test_a_spec_shows_the_build_for_the_target_and_stores_nothing(khub, plain_hub):

@@ -184,6 +184,10 @@ ChosenBuild BuildChooser::try_build(const Offer& offer, const Candidate& ranked,
     };
     if (chosen.link) {
         // Only its surroundings changed, as when an image first runs beside a driver.
+        if (const std::string change = link_staleness(*chosen.link); !change.empty()) {
+            services_.reporter().detail(
+                fmt::format("checking `{}` again, since {}", release.to_string(), change));
+        }
         examine_in(chosen.link->mode == LinkMode::copy ? folder_of(*chosen.link) : chosen.folder);
         return chosen;
     }

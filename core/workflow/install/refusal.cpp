@@ -128,7 +128,7 @@ Error no_build_error(const Release& release, const std::vector<Candidate>& candi
         {{offer_topic::defect},
          Errc::integrity,
          "has metadata that cannot be used",
-         "tell its publisher"},
+         "upgrade khub if the metadata is for a newer one; otherwise tell its publisher"},
         {{"library", "symbol", "symbol-version", "binary"},
          Errc::link_check,
          "would fail at import",
