@@ -1,5 +1,7 @@
 // What khub and its registry write for themselves, or for another machine.
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "api/commit_reader.hpp"
