@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <memory>
 
 #include "base/error.hpp"
 
@@ -57,11 +59,12 @@ std::string read_all(const File& file, std::size_t limit) {
             bytes.resize(std::max<std::size_t>({stated + 1, filled * 2, page}));
         }
         const std::size_t count = file.read(bytes.data() + filled, bytes.size() - filled);
-        if (count == 0) {
+        filled += count;
+        // More was asked for, so getting just the stated size means the end.
+        if (count == 0 || (filled == stated && filled <= limit)) {
             bytes.resize(filled);
             return bytes;
         }
-        filled += count;
     }
     throw Error(Errc::invalid_input,
                 fmt::format("`{}` is larger than {}", file.path().native(), format_size(limit)));
@@ -238,14 +241,21 @@ void sync_folder(const fs::path& path) {
 }
 
 Strings list_folder(const fs::path& path) {
+    // `fs::directory_iterator` builds and splits a whole path for each entry.
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
     Strings names;
-    std::error_code problem;
-    for (fs::directory_iterator entry(path, problem); !problem && entry != fs::directory_iterator();
-         entry.increment(problem)) {
-        names.push_back(entry->path().filename());
+    while (folder) {
+        errno = 0;
+        const dirent* entry = readdir(folder.get());
+        if (entry == nullptr) {
+            break;
+        }
+        if (const std::string_view name = entry->d_name; name != "." && name != "..") {
+            names.emplace_back(name);
+        }
     }
-    if (!means_absent(problem.value())) {
-        throw_if(problem, "list", path);
+    if (errno != 0 && !means_absent(errno)) {
+        throw os_error("list", path.native(), errno);
     }
     std::sort(names.begin(), names.end());
     return names;

@@ -180,7 +180,8 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
         }
     }
 
-    const std::string record = to_pretty_json(write_link_record(environment, link)) + "\n";
+    // On one line, since every run parses it.
+    const std::string record = to_json(write_link_record(environment, link)) + "\n";
     if (existing && has_same_files(*existing, link)) {
         outcome.changed = read_file_if_exists(link.location / link_record_file) != record;
         replace_file(link.location / link_stamps_file, link.stamps.text());

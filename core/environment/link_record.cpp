@@ -215,7 +215,7 @@ void update_link_owners(const Link& link) {
     const fs::path file = link.location / link_record_file;
     Value record = parse_json(read_file(file), file.string());
     write_owners(record, link);
-    replace_file(file, to_pretty_json(record) + "\n");
+    replace_file(file, to_json(record) + "\n");
 }
 
 std::optional<Link> read_link_record(const fs::path& location) {

@@ -79,7 +79,9 @@ std::string Target::to_string() const {
 }
 
 bool Target::operator==(const Target& other) const {
-    return to_json() == other.to_json();
+    return kind_ == other.kind_ && tag_ == other.tag_ && keys_ == other.keys_ &&
+           attributes_ == other.attributes_ &&
+           (host_ == other.host_ || (host_ && other.host_ && *host_ == *other.host_));
 }
 
 }  // namespace khub

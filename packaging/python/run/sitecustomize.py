@@ -3,17 +3,18 @@
 It waits for `import kernels`, and imports nothing before: most processes never get that far.
 """
 
-from __future__ import annotations
-
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+
+# Python has loaded these already; `importlib.machinery` would cost a millisecond.
+from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import PathFinder
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 class _KernelsWatcher:
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object, target: object = None) -> "ModuleSpec | None":
         if name != "kernels":
             return None
         from khub._loader.hooks import watched_spec
