@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/backends.hpp"
+#include "base/parallel.hpp"
 #include "environment/python_environment.hpp"
 #include "target/target_parser.hpp"
 
@@ -157,7 +158,16 @@ std::vector<Probe> probe_devices(Services& services, const std::optional<std::st
 }
 
 Destination probed_destination(Services& services) {
-    const PythonEnvironment* python = services.python();
+    // Every machine has a host, so its probe need not wait to hear which backend Torch has.
+    const Backends& backends = services.backends();
+    const PythonEnvironment* python = nullptr;
+    parallel_for(2, 2, [&](std::size_t job) {
+        if (job == 0) {
+            python = services.python();
+        } else {
+            static_cast<void>(backends.probe(host_kind, ProbeMode::cached));
+        }
+    });
     std::optional<std::string> backend = services.settings().options().backend;
     if (!backend && python != nullptr && python->torch()) {
         backend = python->torch()->backend;
