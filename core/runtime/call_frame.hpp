@@ -110,10 +110,9 @@ inline const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
     if (!is_valid_dtype(tensor.dtype)) {
         refuse(KHUB_ERROR_INVALID, "does not have one of DLPack's data types");
     }
-    if (tensor.device.type == device_type_ && tensor.byte_offset == 0 && tensor.device.id >= 0 &&
-        tensor.device.id == device_id_.value_or(tensor.device.id)) {
-        device_id_ = tensor.device.id;
-    } else {
+    // A tensor beside an earlier one has had its device checked.
+    if (tensor.device.type != device_type_ || tensor.device.id != device_id_ ||
+        tensor.byte_offset != 0) {
         place(prepared);
     }
     // In a kernel, `strides()` throws for null.

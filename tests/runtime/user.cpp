@@ -99,6 +99,12 @@ TEST_CASE("every DLPack device type has a name, and a CPU build takes those that
     }
 }
 
+TEST_CASE("a device type that DLPack has not assigned is refused, even if it is the target's") {
+    const khub::TargetScope scope("cpu,target_device_type=99");
+    const auto describe = operation("describe");
+    check_refused(KHUB_ERROR_DEVICE, "is on 99:0", [&] { describe(tensor_at(64, {99, 0})); });
+}
+
 TEST_CASE("a DLTensor arrives with its strides, and its offset added to the data") {
     std::int64_t sizes[] = {2, 3};
     std::int64_t strides[] = {1, 2};
