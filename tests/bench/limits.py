@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from support.cli import KHUB, Khub
-from support.oversized import BEYOND, BEYOND_THE_REGISTRY, REACHED, WITHIN
+from support.oversized import BEYOND, REACHED, WITHIN
+from support.oversized_requests import BEYOND_THE_REGISTRY
 from support.plain_hub import PlainHub
 from support.registry import Registries
 

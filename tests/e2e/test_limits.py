@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.oversized import BEYOND, BEYOND_THE_REGISTRY, REACHED
+from support.oversized import BEYOND, REACHED
+from support.oversized_requests import BEYOND_THE_REGISTRY
 
 
 @pytest.mark.parametrize(

@@ -4,292 +4,56 @@
 `prepare(khub, hub)` lays the input out, and returns the command that reads it.
 """
 
-import io
 import json
 import struct
-import subprocess
-import tarfile
-import zlib
-from dataclasses import dataclass
 
 from support import crafted_libraries as crafted
-from support.builds import release_files, write_files
-from support.caches import MIB, TARGET, add_kernel, install_words, write_project
-from support.environments import Environments
+from support.caches import MIB, TARGET, install_words
 from support.http_server import Response
+from support.oversized_inputs import (
+    BUILD,
+    CATALOG,
+    KIB,
+    LOCK,
+    PIN,
+    Case,
+    Files,
+    answer,
+    arguments,
+    bundle,
+    bundled_build,
+    card,
+    compressed_offload_bundles,
+    declared,
+    dependency_tree,
+    endless_large_pages,
+    environment,
+    fatbin_of_bombs,
+    features,
+    files,
+    gzip_bomb,
+    hip_section,
+    library,
+    listed,
+    lock,
+    lock_with_specs,
+    manifest,
+    many_builds,
+    many_files,
+    metadata,
+    names,
+    negations,
+    numbered,
+    predicate,
+    project,
+    redirects,
+    repository,
+    schema,
+    signature,
+    sigstore_bundle,
+    target,
+)
 from support.publishing import MANIFEST
-from support.registry import commit_body, lfs_object
-
-KIB = 1024
-API = "/api/kernels/acme/gelu"
-CATALOG = ("catalog", "check", "input")
-LOCK = "version = 1\n"
-PIN = f'[[kernel]]\nrepo = "a/k{{}}"\nversion = 1\ncommit = "{"a" * 40}"\n'
-BUILD = f'b{{}} = {{{{ hash = "sha256-{"0" * 64}", size = 1, {{}} }}}}\n'
-
-
-@dataclass
-class Case:
-    name: str
-    words: str  # What the output must hold.
-    prepare: object
-
-    def __str__(self):
-        return self.name
-
-
-def numbered(pattern, count, separator=""):
-    return separator.join(pattern.replace("{}", str(number)) for number in range(count))
-
-
-def names(count, pattern="n{}"):
-    return [pattern.format(number) for number in range(count)]
-
-
-def files(make, *command):
-    """`make` gives the contents by name, or that of the file `input`. Data is written as JSON."""
-
-    def prepare(khub, hub):
-        made = make()
-        contents = made if isinstance(made, Files) else {"input": made}
-        for name, content in contents.items():
-            is_text = isinstance(content, (str, bytes))
-            write_files(khub.cwd, {name: content if is_text else json.dumps(content)})
-        return command
-
-    return prepare
-
-
-class Files(dict):
-    pass
-
-
-def target(make):
-    return files(make, "target", "show", "@input")
-
-
-def predicate(make):
-    return files(make, "target", "match", "@input", "--target", "cpu")
-
-
-def library(make):
-    return files(lambda: bytes(make()), "inspect", "input", "--json")
-
-
-def hip_section(make):
-    return library(lambda: crafted.elf(sections={".hip_fatbin": make()}))
-
-
-def project(make):
-    return files(lambda: Files({"khub.toml": make()}), "lock", "--offline")
-
-
-def lock(make, name="khub.lock"):
-    return files(lambda: Files({"khub.toml": "", name: make()}), "lock", "--offline")
-
-
-def manifest(make, name="build.toml"):
-    contents = {"build.toml": MANIFEST.format(version=1)}
-    return files(lambda: Files({**contents, name: make()}), "check", "--manifest-only")
-
-
-def signature(name, make):
-    keyless = ("--identity", "a", "--issuer", "b", "--trusted-root", "root")
-    contents = {"file": "", "file.sigstore": sigstore_bundle({}), "root": TRUSTED_ROOT}
-    signer = ("--key", "key") if name == "key" else keyless
-    return files(lambda: Files({**contents, name: make()}), "verify", "--file", "file", *signer)
-
-
-TRUSTED_ROOT = {"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}
-
-
-def sigstore_bundle(material):
-    return {
-        "mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json",
-        "verificationMaterial": {"publicKey": {}, **material},
-        "messageSignature": {"signature": "AAAA"},
-    }
-
-
-def bundle(make, folders=0):
-    """`make` gives the text of `bundle.json`, or what it declares beside an empty lock."""
-
-    def pack():
-        index, archive = make(), io.BytesIO()
-        if isinstance(index, dict):
-            empty = {"version": 1, "lock": declared(0), "advisories": {}, "builds": []}
-            index = json.dumps({**empty, **index}).encode()
-        with tarfile.open(fileobj=archive, mode="w") as tar:
-            entry = tarfile.TarInfo("bundle.json")
-            entry.size = len(index)
-            tar.addfile(entry, io.BytesIO(index))
-            folder = tarfile.TarInfo("blobs")
-            folder.type = tarfile.DIRTYPE
-            for _ in range(folders):
-                tar.addfile(folder)
-        return zstd(archive.getvalue())
-
-    return files(pack, "bundle", "import", "input")
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-1"], input=data, capture_output=True, check=True).stdout
-
-
-def declared(size):
-    return {"size": size, "sha256": "0" * 64}
-
-
-def bundled_build(size):
-    file = {**declared(size), "path": "a", "git_id": "0" * 40, "lfs": True}
-    return {"kernel": "a/b", "commit": "a" * 40, "variant": "torch-cpu", "files": [file]}
-
-
-def answer(route, make, path="*"):
-    """The hub answers an install's requests on this route with what `make` gives."""
-
-    def prepare(khub, hub):
-        add_kernel(hub)
-        made = make()
-        if isinstance(made, (list, dict)):
-            made = Response.of_json(made)
-        hub.fail(route, Response(200, made) if isinstance(made, bytes) else made, None, path=path)
-        return install_words()
-
-    return prepare
-
-
-def gzip_bomb():
-    """A gibibyte of zeros: a flushed block does not depend on those before it."""
-    packer = zlib.compressobj(wbits=31)
-    first, later = (packer.compress(bytes(MIB)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
-    return Response(200, first + later * 1023, {"Content-Encoding": "gzip"})
-
-
-def listed(path, size=1):
-    return {"type": "file", "path": f"build/torch-cpu/{path}", "oid": "0" * 40, "size": size}
-
-
-def endless_large_pages():
-    def fault(request, answer):
-        page = int(request.query.get("page", 0))
-        link = f'<{request.origin}{request.path}?page={page + 1}>; rel="next"'
-        return Response(200, body, {"Link": link})
-
-    body = json.dumps([{**listed("a"), "type": "other", "more": "x" * MIB}] * 8).encode()
-    return fault
-
-
-def many_files():
-    """They are one file's copies, so that none has to be fetched."""
-
-    def fault(request, answer):
-        page = int(request.query.get("page", 0))
-        link = f'<{request.origin}{request.path}?page={page + 1}>; rel="next"'
-        return Response(200, pages[page], {"Link": link} if page + 1 < len(pages) else {})
-
-    pages = [
-        json.dumps([listed(path) for path in names(50_001, f"{page}-{{}}")]).encode()
-        for page in range(2)
-    ]
-    return fault
-
-
-def repository(make, *command, branch="v1"):
-    def prepare(khub, hub):
-        add_kernel(hub)
-        hub.add("acme/gelu", make(), branch=branch)
-        return command or install_words()
-
-    return prepare
-
-
-def metadata(make):
-    return repository(lambda: release_files("gelu", ["torch-cpu"], metadata=make()))
-
-
-def many_builds(count, content):
-    return {f"build/{name}/metadata.json": content for name in names(count, "torch-b{}")}
-
-
-def redirects(khub, hub):
-    for name, destination in zip(["gelu", *names(9)], names(10)):
-        add_kernel(hub, name)
-        status = f'kind = "redirect"\ndestination = "acme/{destination}"'
-        hub.add(f"acme/{name}", {"kernel-status.toml": status}, branch="main")
-    return install_words()
-
-
-def dependency_tree(count, *command):
-    """`acme/gelu` leads to this many other kernels."""
-
-    def prepare(khub, hub):
-        for index, name in enumerate(["gelu", *names(count)]):
-            needed = names(count)[index * 200 : (index + 1) * 200]
-            depends = {"kernel-depends": [{"repo-id": f"acme/{n}", "version": 1} for n in needed]}
-            hub.add(f"acme/{name}", release_files(name, ["torch-cpu"], metadata=depends))
-        write_project(khub.cwd, "gelu")
-        return command
-
-    return prepare
-
-
-def environment(path):
-    def prepare(khub, hub):
-        add_kernel(hub)
-        venv = Environments(khub.cwd, khub.home).with_torch("2.13.0", cxx11_abi=None)
-        with next(venv.path.rglob(path)).open("a") as file:
-            file.write("#" * MIB)
-        return ("install", "acme/gelu", "--python", venv.path)
-
-    return prepare
-
-
-def card(khub, hub):
-    contents = {"build.toml": MANIFEST.format(version=1), "CARD.md": "x" * (MIB + 1)}
-    write_files(khub.cwd, {**release_files("gelu", ["torch-cpu"]), **contents})
-    khub.use_hub(hub.url, hub.token)
-    return ("publish",)
-
-
-def arguments(*words):
-    return lambda khub, hub: words
-
-
-def features(count, value=1):
-    return {"kind": "cpu", **dict.fromkeys(names(count, "feature.f{}"), value)}
-
-
-def negations(depth):
-    return '{"type": "Not", "value": ' * depth + '{"type": "TruePred"}' + "}" * depth
-
-
-def schema(text):
-    return files(lambda: {"operation_formats": [{"name": "f", "format": text}]}, *CATALOG)
-
-
-def lock_with_specs(builds):
-    lines = (
-        BUILD.format(build, f"kernels = {json.dumps(names(256, f'a/k999@<={build + 1}{{}}'))}")
-        for build in range(builds)
-    )
-    return LOCK + numbered(PIN, 1000) + "[kernel.builds]\n" + "".join(lines)
-
-
-def compressed_offload_bundles(count, entries=1):
-    table = crafted.offload_bundle(["gfx942"] * entries).ljust(64 * KIB, b"\0")
-    stream = zlib.compress(table)
-    return (b"CCOB" + struct.pack("<HHII8x", 2, 0, 24 + len(stream), len(table)) + stream) * count
-
-
-def fatbin_of_bombs():
-    image = zstd(b".target".ljust(16 * MIB))
-    fields = (1, 0, 64, len(image), len(image), 0, 0, 8, 90, 0, 0, 0x8000, 0, 16 * MIB)
-    entries = (struct.pack("<HHIQIIHHIIIQQQ", *fields) + image) * 1000
-    return crafted.elf(
-        sections={".nv_fatbin": struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries}
-    )
-
 
 BEYOND = [
     Case("JSON: bytes", "longer than 32.0 MiB", answer("refs", lambda: b" " * (32 * MIB + 1))),
@@ -633,68 +397,4 @@ WITHIN = [
         library(lambda: crafted.elf(section_count=1_000_000)),
     ),
     Case("CUDA: 16 GiB of compressed images", "9.0", library(fatbin_of_bombs)),
-]
-
-
-def post(path, make, **options):
-    """A registry's case sends its request, to `acme/gelu`, and returns the answer."""
-    return lambda registry: registry.post(path, make(), status=None, **options)
-
-
-def commit(make):
-    return post(f"{API}/commit/main", make)
-
-
-def copies(count, pattern="n{}"):
-    def send(registry):
-        if "actions" in registry.batch("acme/gelu", b"x"):
-            registry.request("PUT", registry.upload_url("acme/gelu", b"x"), b"x", status=200)
-        lines = [("lfsFile", {"path": path, **lfs_object(b"x")}) for path in names(count, pattern)]
-        return registry.commit("acme/gelu", commit_body(operations=lines), status=None)
-
-    return send
-
-
-FORM = {"Content-Type": "application/x-www-form-urlencoded"}
-BEYOND_THE_REGISTRY = [
-    Case("a path's bytes", "1024 bytes", commit(lambda: commit_body({"a" * 1025: ""}))),
-    Case("a path's parts", "32 parts", commit(lambda: commit_body({"a/" * 32 + "a": ""}))),
-    Case("a folder's entries", "over 10000 entries", copies(10_001)),
-    Case("a commit's operations", "50000 operations", copies(50_001)),
-    Case("a commit's line", "128.0 KiB", commit(lambda: commit_body(description="x" * 128 * KIB))),
-    Case("a commit's title", "4096 bytes", commit(lambda: commit_body(summary="x" * 4097))),
-    Case("a ref's name", "not the name of a branch", post(f"{API}/branch/{'a' * 256}", dict)),
-    Case(
-        "files to preupload",
-        "1000 files",
-        post(f"{API}/preupload/main", lambda: {"files": [{}] * 1001}),
-    ),
-    Case(
-        "LFS objects",
-        "1000 objects",
-        post(
-            "/kernels/acme/gelu.git/info/lfs/objects/batch",
-            lambda: {"operation": "upload", "objects": [{}] * 1001},
-        ),
-    ),
-    Case(
-        "paths asked for",
-        "2000 paths",
-        post(f"{API}/paths-info/main", lambda: {"paths": names(2001)}),
-    ),
-    Case(
-        "a form's fields",
-        "4096 fields",
-        post(f"{API}/paths-info/main", lambda: b"a=1&" * MIB, headers=FORM),
-    ),
-    Case(
-        "a search's words",
-        "16 words",
-        lambda registry: registry.get(f"/api/kernels?search={'+'.join(names(17))}", None),
-    ),
-    Case(
-        "a request's headers",
-        "",
-        lambda registry: registry.get("/", None, headers={"X-More": "x" * 65 * KIB}),
-    ),
 ]
