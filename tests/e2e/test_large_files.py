@@ -41,6 +41,8 @@ def kill_halfway(hub, khub):
 
 
 def test_a_large_file_comes_in_ranges_over_several_connections(plain_hub, khub, build):
+    # With no delay, one range can end before the next is asked for, and leave it its connection.
+    plain_hub.server.delay = 0.3
     khub(*install_words())
     assert stored_builds(khub.cache) == [build]
     assert bytes_sent(plain_hub) == SIZE
