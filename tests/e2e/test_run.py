@@ -1,11 +1,14 @@
 """`khub run` as a way to start a command; tests/interop has it with the `kernels` package."""
 
+import json
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
 from support.builds import release_files
+from support.oversized_inputs import dependency_tree
 
 
 @pytest.fixture
@@ -70,6 +73,25 @@ def test_load_knows_the_catalogs_name_for_a_locked_kernel(khub, plain_hub, venv)
     khub("add", "flash-attn", "--no-link")
     code = "import khub; print(khub.load('flash-attn').VERSION)"
     assert khub("run", "--no-link", "python", "-c", code).out == "1\n"
+
+
+def test_a_plan_too_long_for_a_variable_goes_through_a_file(khub, plain_hub, venv):
+    dependency_tree(250)(khub, plain_hub)
+    code = "import khub, os; print(khub.load('acme/n249').VERSION, os.environ['KHUB_RUN_PLAN'])"
+    run = ("run", "--no-link", "--strict", "python", "-c", code)
+
+    version, _, variable = khub(*run).out.partition(" ")
+
+    file = Path(json.loads(variable)["file"])
+    assert version == "1" and file.stat().st_size > 128 << 10
+    written = file.stat().st_mtime_ns
+    assert khub(*run).out == f"1 {variable}" and file.stat().st_mtime_ns == written
+    assert khub("run", "--no-link", "--record", "python", "-c", code).out.startswith("1 ")
+    assert list(file.parent.iterdir()) == [file]
+
+    shutil.rmtree(file.parent)
+    file.parent.write_text("in the way")
+    assert "XDG_CACHE_HOME" in khub(*run, status=1).err
 
 
 def test_copies_serve_without_the_cache_wherever_that_is_said_to_be(khub, plain_hub, venv):

@@ -6,6 +6,7 @@
 
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
 #include "environment/alias.hpp"
@@ -20,7 +21,7 @@ namespace {
 
 constexpr const char* plan_variable = "KHUB_RUN_PLAN";
 /// Linux takes 128 KiB for one variable, with its name.
-constexpr std::size_t max_plan_bytes = 127 << 10;
+constexpr std::size_t max_variable_bytes = 127 << 10;
 
 /// With copies only where they exist; the sync has then checked those, and not the store.
 Link loadable(Services& services, const InstalledKernel& kernel) {
@@ -36,7 +37,7 @@ Link loadable(Services& services, const InstalledKernel& kernel) {
     return link;
 }
 
-/// What `khub/_loader/plan.py` reads. It travels in a variable, so that a run writes no file.
+/// What `khub/_loader/plan.py` reads.
 std::string plan_text(Services& services, const SyncResult& synced, bool strict,
                       const std::optional<std::string>& requests_file) {
     Value kernels = Value::array();
@@ -48,18 +49,26 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
         kernels.push_back(
             describe_for_loader(services.python(), link).set("location", link.location.string()));
     }
-    std::string text = to_json(Value::object({{"format", link_format},
-                                              {"strict", strict},
-                                              {"record", requests_file},
-                                              {"kernels", std::move(kernels)}}));
-    if (text.size() > max_plan_bytes) {
-        throw Error(Errc::failure, fmt::format("`khub run` cannot hand over {}",
-                                               count_of(synced.kernels.size(), "kernel")))
-            .with_note(fmt::format("their description takes {}; the limit is {}",
-                                   format_size(text.size()), format_size(max_plan_bytes)))
-            .with_hint("run `khub sync`, and import them by name");
+    return to_json(Value::object({{"format", link_format},
+                                  {"strict", strict},
+                                  {"record", requests_file},
+                                  {"kernels", std::move(kernels)}}));
+}
+
+/// A plan travels in the variable itself where it fits, so that a run writes no file. The file is
+/// named by its content, since the children of an earlier run may still read theirs.
+std::string plan_variable_value(std::string plan, const fs::path& folder) {
+    if (plan.size() <= max_variable_bytes) {
+        return plan;
     }
-    return text;
+    const fs::path file = fs::absolute(folder) / (sha256_hex(plan) + ".json");
+    try {
+        replace_file(file, plan);
+    } catch (const Error& error) {
+        throw error.with_context("`khub run` needs a file to hand over so many kernels")
+            .with_hint("set `XDG_CACHE_HOME` to a folder that can be written");
+    }
+    return to_json(Value::object({{"format", link_format}, {"file", file.string()}}));
 }
 
 void put_first(const char* variable, const fs::path& folder) {
@@ -67,8 +76,9 @@ void put_first(const char* variable, const fs::path& folder) {
 }
 
 /// Changes this process's own variables, so that the command is looked up in the new `PATH` too.
-void prepare_variables(const PythonEnvironment* python, const std::string& plan) {
-    setenv(plan_variable, plan.c_str(), 1);
+void prepare_variables(const PythonEnvironment* python, std::string plan,
+                       const fs::path& plan_folder) {
+    setenv(plan_variable, plan_variable_value(std::move(plan), plan_folder).c_str(), 1);
     put_first("PYTHONPATH", python_files_folder());
     if (python == nullptr || !python->is_isolated()) {
         return;
@@ -133,12 +143,14 @@ int run_in_project(Services& services, const RunOptions& options) {
         project ? sync_project(services, *project, options.sync) : SyncResult();
     const PythonEnvironment* python = services.python();
     if (!options.record) {
-        prepare_variables(python, plan_text(services, synced, options.strict, std::nullopt));
+        prepare_variables(python, plan_text(services, synced, options.strict, std::nullopt),
+                          Settings::memo_folder() / "plans");
         become_command(options.command);
     }
     const TempDir scratch;
     const fs::path requests_file = scratch.write("requests", "");
-    prepare_variables(python, plan_text(services, synced, options.strict, requests_file.string()));
+    prepare_variables(python, plan_text(services, synced, options.strict, requests_file.string()),
+                      scratch.path());
     const int status = wait_for_command(options.command);
     add_requested(services, synced, requests_file, options.sync.install);
     return status;

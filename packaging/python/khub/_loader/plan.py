@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from .record import Build, Kernel, parse_record, spec
+from .record import Build, Kernel, parse_record, read_record, spec
 
 PLAN_VARIABLE = "KHUB_RUN_PLAN"
 _SHORTEST_COMMIT = 7
@@ -30,6 +30,8 @@ class Request(NamedTuple):
 class Plan:
     def __init__(self, text: str) -> None:
         record = parse_record(text, PLAN_VARIABLE)
+        if "file" in record:  # The plan is too long for a variable.
+            record = read_record(Path(record["file"]))
         self.strict: bool = record["strict"]
         self._requests_file: str | None = record["record"]
         kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
