@@ -7,13 +7,14 @@
 
 #include "base/parallel.hpp"
 #include "environment/alias.hpp"
+#include "format/limits.hpp"
 #include "store/installed.hpp"
 #include "workflow/install/python_depends.hpp"
+#include "workflow/releases/kernel_census.hpp"
 
 namespace khub {
 namespace {
 
-constexpr std::size_t max_kernels_per_install = 1000;
 constexpr std::size_t most_at_once = 16;
 
 bool answers(const Release& release, const Requirement& requirement) {
@@ -93,15 +94,20 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
 }
 
 void Installation::obtain_all() {
+    KernelCensus census;
     for (std::size_t done = 0; done < nodes_.size();) {
         const std::size_t end = nodes_.size();
-        parallel_for(end - done, most_at_once, [this, done](std::size_t offset) {
+        parallel_for(end - done, most_at_once, [this, done, &census](std::size_t offset) {
             Node& node = nodes_[done + offset];
             try {
                 node.chosen = obtain(services_, chooser_, destination_.machine, node.wanted);
             } catch (const Error& error) {
                 throw node.needed_by.empty() ? error
                                              : error.with_note("needed by " + node.needed_by);
+            }
+            // A lock was counted when it was read.
+            if (node.wanted.pinned == nullptr) {
+                census.add(node.chosen.release, node.chosen.build);
             }
         });
         for (std::size_t index = done; index < end; ++index) {
@@ -125,12 +131,10 @@ std::size_t Installation::node_for(const Requirement& dependency, std::size_t pa
             return index;
         }
     }
-    const std::string asker_name = fmt::format("`{}`", asker.chosen.release.to_string());
-    if (nodes_.size() >= max_kernels_per_install) {
-        throw Error(Errc::failure,
-                    fmt::format("the dependencies of {} lead to more than {} kernels", asker_name,
-                                max_kernels_per_install));
+    if (nodes_.size() >= max_locked_kernels) {
+        throw too_many_kernels_error(asker.chosen.release);
     }
+    const std::string asker_name = fmt::format("`{}`", asker.chosen.release.to_string());
     nodes_.push_back(
         {.wanted = {.requirement = pinned != nullptr ? std::nullopt : std::optional(dependency),
                     .pinned = pinned,

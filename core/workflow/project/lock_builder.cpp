@@ -70,8 +70,7 @@ std::size_t LockBuilder::add(const PinPtr& pin) {
         return place;
     }
     if (pins_.size() == max_locked_kernels) {
-        throw Error(Errc::failure, fmt::format("the dependencies lead to more than {} kernels",
-                                               max_locked_kernels));
+        throw too_many_kernels_error(release);
     }
     for (const Build& build : release.builds) {
         if (const std::string reason = pin->why_left_out(build); !reason.empty()) {

@@ -6,9 +6,6 @@
 
 namespace khub {
 
-/// Threads that lock; each mostly waits for the hub.
-inline constexpr std::size_t locking_threads = 32;
-
 /// Puts a lock together from the pins of the project's dependencies, and all that these lead to.
 class LockBuilder {
 public:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/parallel.hpp"
 #include "workflow/install/fetch.hpp"
 #include "workflow/releases/yanks.hpp"
 
@@ -106,12 +107,36 @@ PinPtr PinSource::offered(const Requirement& requirement,
 }
 
 PinPtr PinSource::for_dependency(const Requirement& dependency, const Pin& parent) {
+    PinPtr pin;
     try {
-        const PinPtr pin = kept(dependency, parent.hub_name);
-        return pin ? pin : offered(dependency, parent.hub_name, 0);
+        pin = kept(dependency, parent.hub_name);
+        pin = pin ? pin : offered(dependency, parent.hub_name, 0);
     } catch (const Error& error) {
         throw error.with_note(fmt::format("`{}` depends on `{}`", parent.release().to_string(),
                                           dependency.to_string()));
+    }
+    count(*pin);
+    return pin;
+}
+
+std::vector<PinPtr> PinSource::for_dependencies(const Build& build, const Pin& parent) {
+    const std::vector<Requirement>& needed = build.needs.kernel_depends;
+    count(parent);
+    std::vector<PinPtr> pins(needed.size());
+    parallel_for(needed.size(), locking_threads,
+                 [&](std::size_t index) { pins[index] = for_dependency(needed[index], parent); });
+    return pins;
+}
+
+void PinSource::count(const Pin& pin) {
+    // A lock was counted when it was read, and its pins cost no request.
+    if (pin.origin == Pin::Origin::lock) {
+        return;
+    }
+    for (const Build& build : pin.release().builds) {
+        if (pin.why_left_out(build).empty()) {
+            census_.add(pin.release(), build);
+        }
     }
 }
 

@@ -8,9 +8,13 @@
 
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
+#include "workflow/releases/kernel_census.hpp"
 #include "workflow/releases/releases.hpp"
 
 namespace khub {
+
+/// Threads that lock; each mostly waits for the hub.
+inline constexpr std::size_t locking_threads = 32;
 
 /// A release that could enter a lock.
 struct Pin {
@@ -55,6 +59,8 @@ public:
                    std::size_t rank);
     /// The pin for one of `parent`'s `kernel_depends`.
     PinPtr for_dependency(const Requirement& dependency, const Pin& parent);
+    /// The pins for all that one of `parent`'s builds depends on, asked for together.
+    std::vector<PinPtr> for_dependencies(const Build& build, const Pin& parent);
 
 private:
     struct Search;
@@ -66,11 +72,13 @@ private:
     PinPtr from_hub(const Requirement& requirement, const std::optional<std::string>& hub_name,
                     bool check_publisher, std::size_t rank);
     [[nodiscard]] Pin examine(Offer offer, const std::optional<std::string>& hub_name) const;
+    void count(const Pin& pin);
 
     Services& services_;
     const Lock* previous_;
     const KernelsLock* kernels_lock_;
     Strings let_go_;
+    KernelCensus census_;
     std::mutex mutex_;
     std::map<std::string, std::unique_ptr<Search>> searches_;
 };

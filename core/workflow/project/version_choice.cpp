@@ -42,12 +42,10 @@ public:
     DenialSearch(Services& services, PinSource& source) : services_(services), source_(source) {}
 
     std::optional<Denial> of_release(const PinPtr& pin) {
-        // The lock refuses more kernels than this in its own words.
-        constexpr std::size_t most_releases = 1000;
         const Release release = pin->for_lock();
         // A cycle finds the empty entry that is made here.
         const auto [entry, is_new] = known_.try_emplace(release.to_string());
-        if (!is_new || known_.size() > most_releases) {
+        if (!is_new) {
             return entry->second;
         }
         std::optional<Denial> denial;
@@ -68,8 +66,8 @@ private:
         } catch (const Error& error) {
             return Denial{pin, error};
         }
-        for (const Requirement& needed : build.needs.kernel_depends) {
-            if (auto denial = of_release(source_.for_dependency(needed, *pin))) {
+        for (const PinPtr& dependency : source_.for_dependencies(build, *pin)) {
+            if (auto denial = of_release(dependency)) {
                 return denial;
             }
         }
@@ -113,8 +111,8 @@ ReleaseFit fit_release(Services& services, PinSource& source, const PinPtr& pin,
         for (const std::string& reason : best.judgement.texts(Verdict::unproven)) {
             add_unique(fit.reasons, subject + reason);
         }
-        for (const Requirement& needed : release.find_build(best.variant)->needs.kernel_depends) {
-            PinPtr dependency = source.for_dependency(needed, *current);
+        for (PinPtr& dependency :
+             source.for_dependencies(*release.find_build(best.variant), *current)) {
             if (std::string label = dependency->release().to_string(); !contains(seen, label)) {
                 seen.push_back(std::move(label));
                 waiting.push_back(std::move(dependency));

@@ -1,0 +1,35 @@
+#include "workflow/releases/kernel_census.hpp"
+
+#include <fmt/format.h>
+
+#include "format/limits.hpp"
+
+namespace khub {
+
+void KernelCensus::add(const Release& release, const Build& build) {
+    const std::scoped_lock lock(mutex_);
+    std::set<std::string>& revisions = revisions_of(release.repo);
+    if (revisions.insert(release.revision).second && revisions.size() > 1) {
+        ++count_;
+    }
+    for (const Requirement& dependency : build.needs.kernel_depends) {
+        revisions_of(dependency.repo);
+    }
+    if (count_ > max_locked_kernels) {
+        throw too_many_kernels_error(release);
+    }
+}
+
+std::set<std::string>& KernelCensus::revisions_of(const RepoId& repo) {
+    const auto [entry, is_new] = revisions_.try_emplace(to_lower(repo.to_string()));
+    count_ += is_new ? 1 : 0;
+    return entry->second;
+}
+
+Error too_many_kernels_error(const Release& last) {
+    return Error(Errc::failure,
+                 fmt::format("the dependencies lead to more than {} kernels", max_locked_kernels))
+        .with_note(fmt::format("the limit was passed at `{}`", last.to_string()));
+}
+
+}  // namespace khub
