@@ -17,6 +17,9 @@ namespace khub {
 namespace {
 
 constexpr std::size_t max_build_files = 100'000;
+/// Up to here, files are fetched and laid out while more are still being named. The rest wait for
+/// the end, so that a build with too many is refused before much was done for it.
+constexpr std::size_t early_files = 4096;
 constexpr std::uint64_t max_file_bytes = std::uint64_t{512} << 30;
 
 void require_sound_entry(const RepoFile& file, std::string_view origin) {
@@ -72,8 +75,20 @@ public:
         return is_new_content;
     }
 
-    /// Lays out the files that were entered. Done while their content is on its way.
-    void link() {
+    void start_early() {
+        if (files.size() <= early_files) {
+            start();
+        }
+    }
+
+    /// Asks for what is wanted, and lays out the files while their content is on its way.
+    void start() {
+        for (auto& [hub, wanted] : std::exchange(unasked, {})) {
+            if (!fetcher) {
+                fetcher.emplace(store, key, work);
+            }
+            fetcher->add(hub, std::move(wanted));
+        }
         for (const RepoFile* file : std::exchange(unlinked, {})) {
             for (std::size_t end = 0; (end = file->path.find('/', end + 1)) != std::string::npos;) {
                 const std::string folder = file->path.substr(0, end);
@@ -94,6 +109,7 @@ public:
     const BuildKey key;
     WorkFolder work;
     std::optional<Fetcher> fetcher;
+    std::vector<std::pair<Hub, std::vector<RepoFile>>> unasked;
     std::map<std::string, RepoFile> files;
     /// By content id.
     std::map<std::string, std::string> sha256;
@@ -140,12 +156,9 @@ void Staging::add_from_hub(const Hub& hub, const std::vector<RepoFile>& files) {
     std::copy_if(files.begin(), files.end(), std::back_inserter(wanted),
                  [&](const RepoFile& file) { return state.enter(file); });
     if (!wanted.empty()) {
-        if (!state.fetcher) {
-            state.fetcher.emplace(state.store, state.key, state.work);
-        }
-        state.fetcher->add(hub, std::move(wanted));
+        state.unasked.emplace_back(hub, std::move(wanted));
     }
-    state.link();
+    state.start_early();
 }
 
 void Staging::add_bytes(const RepoFile& file, std::string_view bytes) {
@@ -176,7 +189,7 @@ void Staging::add_stream(const RepoFile& file, const Reader& read) {
         start_writeback(*output);
         state.sha256.emplace(file.content_id(), std::move(sha256));
     }
-    state.link();
+    state.start_early();
 }
 
 void Staging::add_copy(const RepoFile& file, const fs::path& source) {
@@ -190,6 +203,7 @@ const StagedBuild& Staging::finish() {
     if (state.finished) {
         return state.staged;
     }
+    state.start();
     if (state.fetcher) {
         try {
             state.sha256.merge(state.fetcher->finish());
@@ -198,7 +212,6 @@ const StagedBuild& Staging::finish() {
         }
         state.staged.downloaded_bytes = state.fetcher->bytes_received();
     }
-    state.link();
     for (const auto& [path, file] : state.files) {
         const auto sha256 = state.sha256.find(file.content_id());
         if (sha256 == state.sha256.end()) {
