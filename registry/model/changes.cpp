@@ -29,6 +29,24 @@ bool same_file(const RepoFile* left, const RepoFile* right) {
     return left == nullptr || right == nullptr ? left == right : *left == *right;
 }
 
+void apply(const Change& change, Files& files) {
+    const auto& path = change.file.path;
+    if (change.kind == Change::Kind::write) {
+        files.insert_or_assign(path, change.file);
+        return;
+    }
+    const auto count = files.size();
+    if (change.kind == Change::Kind::delete_file) {
+        files.erase(path);
+    } else {
+        files.erase(files.lower_bound(path + '/'), files.lower_bound(path + '0'));
+    }
+    if (files.size() == count) {
+        throw Refusal(404, fmt::format("`{}` cannot be deleted: it does not exist", path),
+                      "EntryNotFound");
+    }
+}
+
 void require_open(const PullRequest& request) {
     if (request.status != "open") {
         throw Refusal(409, fmt::format("pull request {} is {}", request.number, request.status));
@@ -87,31 +105,20 @@ void Editor::remove_ref(const std::string& ref) {
     record("ref.delete", ref + ' ' + repo_.refs.at(ref));
 }
 
-void Editor::apply(const Change& change, Files& files) {
-    const auto& path = change.file.path;
-    if (change.kind == Change::Kind::write) {
-        const auto content = find_content(sql_, repo_.id, change.file.content_id());
-        if (!content || content->size != change.file.size) {
-            throw Refusal(422, fmt::format("the content of `{}` has not been uploaded", path));
+void Editor::require_uploaded(const std::vector<Change>& changes) {
+    for (const auto& [kind, file] : changes) {
+        if (kind != Change::Kind::write) {
+            continue;
         }
-        files.insert_or_assign(path, change.file);
-        return;
-    }
-    const auto count = files.size();
-    if (change.kind == Change::Kind::delete_file) {
-        files.erase(path);
-    } else {
-        files.erase(files.lower_bound(path + '/'), files.lower_bound(path + '0'));
-    }
-    if (files.size() == count) {
-        throw Refusal(404, fmt::format("`{}` cannot be deleted: it does not exist", path),
-                      "EntryNotFound");
+        const auto content = find_content(sql_, repo_.id, file.content_id());
+        if (!content || content->size != file.size) {
+            throw Refusal(422, fmt::format("the content of `{}` has not been uploaded", file.path));
+        }
     }
 }
 
-std::string Editor::add_commit(const Snapshot& parent, const Files& files, const std::string& title,
+std::string Editor::add_commit(const Snapshot& parent, const Tree& tree, const std::string& title,
                                const std::string& message) {
-    const Tree tree(files);
     if (tree.root() == parent.tree.root()) {
         return parent.commit.id;
     }
@@ -143,7 +150,9 @@ Committed Editor::commit(const Proposal& proposal) {
     for (const auto& change : proposal.changes) {
         apply(change, files);
     }
-    Committed result{add_commit(*base, files, proposal.title, proposal.message), std::nullopt};
+    const Tree tree(files);
+    require_uploaded(proposal.changes);
+    Committed result{add_commit(*base, tree, proposal.title, proposal.message), std::nullopt};
     if (proposal.as_pull_request) {
         result.pull_request =
             open_pull_request(*ref, base->commit.id, proposal.title, proposal.message);
@@ -196,8 +205,8 @@ void Editor::merge_pull_request(std::int64_t number) {
             files.insert_or_assign(path, *wanted);
         }
     }
-    const auto commit = add_commit(*head, files, fmt::format("{} (#{})", request.title, number),
-                                   request.description);
+    const auto commit = add_commit(
+        *head, Tree(files), fmt::format("{} (#{})", request.title, number), request.description);
     set_ref(sql_, repo_.id, request.branch, commit);
     record("commit", request.branch + ' ' + commit);
     set_pull_request_status(number, "merged");

@@ -79,8 +79,8 @@ public:
     void record(std::string_view action, std::string_view detail);
 
 private:
-    void apply(const Change& change, Files& files);
-    std::string add_commit(const Snapshot& parent, const Files& files, const std::string& title,
+    void require_uploaded(const std::vector<Change>& changes);
+    std::string add_commit(const Snapshot& parent, const Tree& tree, const std::string& title,
                            const std::string& message);
 
     Sql& sql_;
