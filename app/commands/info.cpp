@@ -68,8 +68,7 @@ int run_info(const std::string& text, Services& services, Console& console) {
     Strings needs;
     std::set<std::string> seen;
     for (const Build& build : release.builds) {
-        const Value variant = variant_json(offer, build);
-        variants.push_back(variant);
+        Value variant = variant_json(offer, build);
         const auto yanked = variant.optional_string("yanked");
         rows.push_back(
             {build.variant, format_size(build.size),
@@ -81,6 +80,7 @@ int run_info(const std::string& text, Services& services, Console& console) {
                 }
             }
         }
+        variants.push_back(std::move(variant));
     }
     Strings installed;
     for (const InventoryEntry& entry : take_inventory(services)) {
@@ -89,13 +89,14 @@ int run_info(const std::string& text, Services& services, Console& console) {
         }
     }
     const std::string license = join(stated(offer, "license"), ", ");
-    console.result(Value::object({{"kernel", release.repo.to_string()},
+    Value result = Value::object({{"kernel", release.repo.to_string()},
                                   {"version", release.version},
                                   {"commit", release.commit},
                                   {"versions", Value::array({versions.begin(), versions.end()})},
                                   {"license", license.empty() ? Value() : Value(license)},
-                                  {"installed", installed},
-                                  {"variants", variants}}));
+                                  {"installed", installed}});
+    result.set("variants", std::move(variants));
+    console.result(std::move(result));
 
     std::vector<Strings> facts = {{"Kernel:", release.to_string()},
                                   {"Commit:", release.commit},
