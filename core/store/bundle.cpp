@@ -13,6 +13,7 @@
 #include "format/advisories.hpp"
 #include "format/fields.hpp"
 #include "store/bundle_archive.hpp"
+#include "store/layout.hpp"
 
 namespace khub {
 namespace {
@@ -84,6 +85,7 @@ BundledBuild read_build(const Value& value, Declarations& declarations) {
     BundledBuild build;
     build.key = {RepoId::parse(value.at("kernel").as_string()), read_commit(value.at("commit")),
                  value.at("variant").as_string()};
+    record_name(build.key);  // Refuses a name that the store cannot hold.
     for (const Value& entry : value.at("files").items()) {
         const Declared declared = read_declared(entry, INT64_MAX);
         BundledFile bundled{

@@ -60,9 +60,13 @@ std::string record_name(const BuildKey& key) {
     if (!is_commit_id(key.commit)) {
         throw Error(Errc::invalid_input, fmt::format("`{}` is not a commit id", key.commit));
     }
-    if (!is_safe_relative_path(key.variant) || contains(key.variant, "/") ||
-        key.variant.size() > max_variant_name_bytes) {
+    if (!is_safe_relative_path(key.variant) || contains(key.variant, "/")) {
         throw Error(Errc::invalid_input, fmt::format("`{}` cannot be a build's name", key.variant));
+    }
+    if (key.variant.size() > max_variant_name_bytes) {
+        throw Error(Errc::invalid_input,
+                    fmt::format("the build's name `{}` is longer than {} bytes", key.variant,
+                                max_variant_name_bytes));
     }
     return fmt::format("{}-{}", key.commit, key.variant);
 }

@@ -85,7 +85,8 @@ public:
                             max_target_depth));
         }
         if (++steps_ > max_target_steps) {
-            throw value.error("the target refers to too many others");
+            throw value.error(fmt::format("tags, names and hosts lead to over {} targets in all",
+                                          max_target_steps));
         }
         if (value.is_string()) {
             return from_text(trim(value.as_string()), value, depth);

@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 
 from support.cli import KHUB, Khub
-from support.oversized import BEYOND, REACHED, WITHIN
-from support.oversized_requests import BEYOND_THE_REGISTRY
+from support.oversized import BEYOND, BEYOND_AND_SLOW, BEYOND_AT_THE_END, WITHIN
+from support.oversized_requests import BEYOND_A_FULL_REGISTRY, BEYOND_THE_REGISTRY
 from support.plain_hub import PlainHub
 from support.registry import Registries
 
@@ -30,16 +30,21 @@ def measure(case):
 
 
 def measure_registry(case):
-    """Of a server's whole life, in which it makes a repository and refuses one request."""
+    """The CPU time of the refused request, and the peak memory of the server's whole life."""
     with tempfile.TemporaryDirectory() as folder, Registries(folder) as registries:
         registry = registries()
         registry.publish("acme/gelu", {"a.py": ""}, branch="main")
-        answer = case.prepare(registry)
+        send, process = case.prepare(registry), Path(f"/proc/{registry.process.pid}")
+        before = cpu_seconds_of(process)
+        answer = send()
         assert answer.status >= 400 and case.words in answer.text, f"{case}: {answer.text}"
-        process = Path(f"/proc/{registry.process.pid}")
-        ticks = sum(map(int, (process / "stat").read_text().split()[13:15]))
         kibibytes = int(re.search(r"VmHWM:\s*(\d+)", (process / "status").read_text())[1])
-    return ticks / os.sysconf("SC_CLK_TCK"), kibibytes / 1024
+        return cpu_seconds_of(process) - before, kibibytes / 1024
+
+
+def cpu_seconds_of(process):
+    ticks = sum(map(int, (process / "stat").read_text().split()[13:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def main():
@@ -47,9 +52,13 @@ def main():
     parser.add_argument("--only", default="", help="the cases with this in their name")
     only, missed = parser.parse_args().only, []
     for title, cases, cost_of in [
-        ("Beyond a limit", BEYOND, measure),
-        ("Beyond a limit of the registry", BEYOND_THE_REGISTRY, measure_registry),
-        ("Refused once the count is reached", REACHED, measure),
+        ("Beyond a limit", BEYOND + BEYOND_AND_SLOW, measure),
+        (
+            "Beyond a registry's limit",
+            BEYOND_THE_REGISTRY + BEYOND_A_FULL_REGISTRY,
+            measure_registry,
+        ),
+        ("Refused only when a thousand kernels have been read", BEYOND_AT_THE_END, measure),
         ("Within the limits", WITHIN, measure),
     ]:
         print(f"{title}:")

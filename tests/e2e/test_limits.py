@@ -2,20 +2,27 @@
 
 import pytest
 
-from support.oversized import BEYOND, REACHED
-from support.oversized_requests import BEYOND_THE_REGISTRY
+from support.caches import install_words
+from support.oversized import BEYOND, BEYOND_AND_SLOW, BEYOND_AT_THE_END
+from support.oversized_inputs import dependency_tree
+from support.oversized_requests import BEYOND_A_FULL_REGISTRY, BEYOND_THE_REGISTRY
+
+ONLY_IN_FULL = [pytest.param(case, marks=pytest.mark.full) for case in BEYOND_AT_THE_END]
 
 
-@pytest.mark.parametrize(
-    "case",
-    [*BEYOND, *(pytest.param(case, marks=pytest.mark.full) for case in REACHED)],
-    ids=str,
-)
+@pytest.mark.parametrize("case", [*BEYOND, *BEYOND_AND_SLOW, *ONLY_IN_FULL], ids=str)
 def test_input_beyond_a_limit_is_refused(case, khub, plain_hub):
     done = khub(*case.prepare(khub.use_hub(plain_hub.url), plain_hub), status=None)
     # Advisories and device code that cannot be read are reported, and the command goes on.
     assert done.status > 0 or "warning:" in done.err or '"unreadable": "' in done.out
     assert case.words in done.err + done.out, done.err[:2000]
+
+
+@pytest.mark.parametrize("command", [install_words(), ("lock",)], ids=["install", "lock"])
+def test_too_many_kernels_are_refused_when_named_and_not_when_fetched(command, khub, plain_hub):
+    khub(*dependency_tree(1000, *command)(khub.use_hub(plain_hub.url), plain_hub), status=1)
+    # The root names 200, of which the first four name the rest.
+    assert len(plain_hub.seen("refs")) <= 201
 
 
 def test_a_token_that_is_too_long_is_refused(khub):
@@ -25,7 +32,17 @@ def test_a_token_that_is_too_long_is_refused(khub):
 def test_a_registry_refuses_a_request_beyond_a_limit_and_changes_nothing(registry):
     commit = registry.publish("acme/gelu", {"a.py": ""}, branch="main")
     for case in BEYOND_THE_REGISTRY:
-        answer = case.prepare(registry)
+        answer = case.prepare(registry)()
         assert 400 <= answer.status < 500 and case.words in answer.text, (case.name, answer.text)
     assert registry.get("/api/kernels/acme/gelu/revision/main").json["sha"] == commit
     assert registry.staged_files() == []
+
+
+@pytest.mark.parametrize("case", BEYOND_A_FULL_REGISTRY, ids=str)
+def test_a_full_repository_takes_no_more(case, registry):
+    registry.publish("acme/gelu", {"a.py": ""}, branch="main")
+    send = case.prepare(registry)
+    refs = registry.get("/api/kernels/acme/gelu/refs").json
+    answer = send()
+    assert answer.status == 400 and case.words in answer.text, answer.text
+    assert registry.get("/api/kernels/acme/gelu/refs").json == refs

@@ -82,6 +82,18 @@ def test_the_recommended_build_is_never_a_yanked_one(author, plain_hub):
     assert [yank.get("use") for yank in yanks_on(plain_hub)] == [None] * 3
 
 
+@pytest.mark.parametrize(("commits_since", "is_found"), [(20, True), (21, False)])
+def test_the_last_good_build_is_sought_in_twenty_commits(
+    author, plain_hub, commits_since, is_found
+):
+    good = release(author, "good")
+    release(author, "bad")
+    for number in range(commits_since - 1):
+        plain_hub.add("acme/gelu", {"notes.txt": str(number)})
+
+    assert author.json(*YANK_CPU)["yanked"][0].get("use") == (good if is_found else None)
+
+
 def test_a_locked_build_installs_with_a_warning_and_fails_the_audit(author, user):
     good, bad = release(author, "good"), release(author, "bad")
     user("lock")

@@ -1,7 +1,9 @@
 import http.client
 import random
+import selectors
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from unittest import mock
 
 import pytest
@@ -67,6 +69,23 @@ def test_many_clients_that_miss_cause_one_download(mirror, plain_hub):
     assert bodies == {LIBRARY}
     assert plain_hub.downloads() == [PATH]
     assert len(plain_hub.seen("refs")) == len(plain_hub.seen("tree")) == 1
+
+
+def test_a_download_beyond_the_512_that_run_is_told_to_wait(mirror, plain_hub):
+    plain_hub.add("acme/gelu", {f"n{number}": str(number) for number in range(513)})
+    head(mirror)
+    plain_hub.fail("content", "stall", None)
+    with ExitStack() as stack:
+        waiting = [stack.enter_context(closing(connect(mirror.url))) for _ in range(513)]
+        for number, connection in enumerate(waiting):
+            connection.request("GET", f"{WEB}/resolve/v1/n{number}")
+        with selectors.DefaultSelector() as selector:
+            for connection in waiting:
+                selector.register(connection.sock, selectors.EVENT_READ, connection)
+            ((answered, _),) = selector.select(60)
+        refusal = answered.data.getresponse()
+        assert (refusal.status, refusal.headers["Retry-After"]) == (429, "2")
+        assert b"too many files" in refusal.read()
 
 
 def test_heads_are_asked_for_again_only_after_the_stated_time(mirror, plain_hub, commit):

@@ -3,6 +3,7 @@
 import struct
 
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_RUNPATH, DT_VERDEF = 1, 4, 5, 6, 29, 0x6FFFFFFC
+DT_RELA, DT_RELASZ = 7, 8
 HEADERS = 64 + 2 * 56
 
 
@@ -38,6 +39,16 @@ def elf_exporting(count, name):
     symbol = struct.pack("<IBBHQQ", 1, 0x12, 0, 1, 0, 0)
     tables = {DT_STRTAB: b"\0" + name + b"\0", DT_HASH: struct.pack("<II", 0, count)}
     return elf({**tables, DT_SYMTAB: symbol * count})
+
+
+def elf_with_endless_chain():
+    """It imports one symbol, whose entry in the hash table leads back to itself."""
+    tables = {
+        DT_HASH: struct.pack("<5I", 1, 2, 1, 0, 1),
+        DT_SYMTAB: bytes(24) + struct.pack("<IBBHQQ", 1, 0x12, 0, 0, 0, 0),
+        DT_RELA: struct.pack("<QQq", 0, 1 << 32 | 1, 0),
+    }
+    return bytes(elf(tables, [(DT_RELASZ, 24)]))
 
 
 def macho(commands):

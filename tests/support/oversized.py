@@ -8,7 +8,7 @@ import json
 import struct
 
 from support import crafted_libraries as crafted
-from support.caches import MIB, TARGET, install_words
+from support.caches import MIB, install_words
 from support.http_server import Response
 from support.oversized_inputs import (
     BUILD,
@@ -23,8 +23,10 @@ from support.oversized_inputs import (
     bundle,
     bundled_build,
     card,
+    chained_targets,
     compressed_offload_bundles,
     declared,
+    dependency_chain,
     dependency_tree,
     endless_large_pages,
     environment,
@@ -34,6 +36,7 @@ from support.oversized_inputs import (
     gzip_bomb,
     hip_section,
     library,
+    linked,
     listed,
     lock,
     lock_with_specs,
@@ -152,6 +155,7 @@ BEYOND = [
         target(lambda: Files(input={"targets": ["@one"] * 256}, one=features(2, "x" * 4000))),
     ),
     Case("targets that lead on", "more than 16 times", target(lambda: '"@input"')),
+    Case("targets in all", "over 4096 targets", target(lambda: chained_targets(256, 13))),
     Case("a predicate's file", "larger than 1.0 MiB", predicate(lambda: " " * (MIB + 1))),
     Case("a predicate's levels", "at most 24 levels", predicate(lambda: negations(24))),
     Case(
@@ -252,6 +256,11 @@ BEYOND = [
     ),
     Case("a bundle's size", "has room for", bundle(lambda: {"builds": [bundled_build(1 << 62)]})),
     Case(
+        "an installed variant's name",
+        "longer than 160 bytes",
+        bundle(lambda: {"builds": [{**bundled_build(1), "variant": "torch-" + "x" * 155}]}),
+    ),
+    Case(
         "ELF: symbols",
         "more than 2000000 symbols",
         library(lambda: crafted.elf({crafted.DT_HASH: struct.pack("<II", 1, 2_000_001)})),
@@ -296,6 +305,12 @@ BEYOND = [
         library(lambda: crafted.elf_exporting(2, b"x" * (MIB + 1))),
     ),
     Case("ELF: all names", "256", library(lambda: crafted.elf_exporting(300, b"x" * (MIB - 1)))),
+    Case("ELF: a hash chain", "longer than 16384", linked(crafted.elf_with_endless_chain)),
+    Case(
+        "Mach-O: parts",
+        "neither an ELF nor a 64-bit Mach-O",
+        library(lambda: struct.pack(">II", 0xCAFEBABE, 31) + bytes(31 * 20)),
+    ),
     Case(
         "Mach-O: symbols",
         "more than 2000000 symbols",
@@ -328,16 +343,17 @@ BEYOND = [
     ),
 ]
 
-# These counts show only as the work goes on, so the refusal costs what came before it.
-REACHED = [
+# Their hubs take seconds to lay out.
+BEYOND_AND_SLOW = [
     Case("a build's files", "over 100000 files", answer("tree", many_files, "*/torch-cpu")),
     Case("an install's kernels", "more than 1000 kernels", dependency_tree(1000, *install_words())),
     Case("kernels to lock", "more than 1000 kernels", dependency_tree(1000, "lock")),
-    Case(
-        "kernels to run with",
-        "127.0 KiB",
-        dependency_tree(300, "run", *TARGET, "--no-link", "true"),
-    ),
+]
+
+# Only the thousandth kernel names the one too many, so all before it have to be read.
+BEYOND_AT_THE_END = [
+    Case("a chain to install", "more than 1000 kernels", dependency_chain(1000, *install_words())),
+    Case("a chain to lock", "more than 1000 kernels", dependency_chain(1000, "lock")),
 ]
 
 WITHIN = [

@@ -14,6 +14,7 @@ from support.caches import MIB, add_kernel, install_words, write_project
 from support.environments import Environments
 from support.http_server import Response
 from support.publishing import MANIFEST
+from support.workloads import variant_names
 
 KIB = 1024
 API = "/api/kernels/acme/gelu"
@@ -215,12 +216,17 @@ def redirects(khub, hub):
     return install_words()
 
 
-def dependency_tree(count, *command):
+def dependency_chain(count, *command):
+    return dependency_tree(count, *command, width=1)
+
+
+def dependency_tree(count, *command, width=200):
     """`acme/gelu` leads to this many other kernels."""
 
     def prepare(khub, hub):
-        for index, name in enumerate(["gelu", *names(count)]):
-            needed = names(count)[index * 200 : (index + 1) * 200]
+        others = names(count)
+        for index, name in enumerate(["gelu", *others]):
+            needed = others[index * width : (index + 1) * width]
             depends = {"kernel-depends": [{"repo-id": f"acme/{n}", "version": 1} for n in needed]}
             hub.add(f"acme/{name}", release_files(name, ["torch-cpu"], metadata=depends))
         write_project(khub.cwd, "gelu")
@@ -240,6 +246,17 @@ def environment(path):
     return prepare
 
 
+def linked(make):
+    """A build with the library that `make` gives is installed, which checks its links."""
+
+    def prepare(khub, hub):
+        hub.add("acme/gelu", release_files("gelu", variant_names(1), files={"_ops.so": make()}))
+        venv = Environments(khub.cwd, khub.home).real("torch")
+        return ("install", "acme/gelu", "--python", venv.path)
+
+    return prepare
+
+
 def card(khub, hub):
     contents = {"build.toml": MANIFEST.format(version=1), "CARD.md": "x" * (MIB + 1)}
     write_files(khub.cwd, {**release_files("gelu", ["torch-cpu"]), **contents})
@@ -253,6 +270,15 @@ def arguments(*words):
 
 def features(count, value=1):
     return {"kind": "cpu", **dict.fromkeys(names(count, "feature.f{}"), value)}
+
+
+def chained_targets(count, length):
+    """A machine whose every target has a tag, and a host that is that many files away."""
+    device = {"tag": "nvidia/h100", "host": "@n0"}
+    links = {f"n{number}": json.dumps(f"@n{number + 1}") for number in range(length - 1)}
+    return Files(
+        {**links, f"n{length - 1}": {"kind": "cpu"}, "input": {"targets": [device] * count}}
+    )
 
 
 def negations(depth):
