@@ -18,18 +18,15 @@ namespace {
 /// Removes what killed processes left in `folder`. A process on another machine cannot be seen, so
 /// its file goes once it has lain unchanged for long, and its folder, which may be in use, stays.
 void sweep(const fs::path& folder) {
-    const std::string neighbour = process_mark().substr(0, process_mark().rfind('-') + 1);
+    const std::string neighbour =
+        std::string(temporary_prefix) + process_mark().substr(0, process_mark().rfind('-') + 1);
     std::error_code problem;
     std::error_code ignored;
     for (fs::directory_iterator entry(folder.empty() ? "." : folder, problem), end;
          !problem && entry != end; entry.increment(problem)) {
-        const std::string name = entry->path().filename();
-        if (!name.starts_with(temporary_prefix)) {
-            continue;
-        }
-        const std::string mark = name.substr(temporary_prefix.size());
-        if ((mark.starts_with(neighbour) || entry->is_regular_file(ignored)) &&
-            !may_be_running(mark, entry->path())) {
+        if (is_abandoned_temporary(entry->path()) &&
+            (entry->path().filename().native().starts_with(neighbour) ||
+             entry->is_regular_file(ignored))) {
             fs::remove_all(entry->path(), ignored);
         }
     }
@@ -52,6 +49,12 @@ int open_unnamed([[maybe_unused]] const fs::path& folder, [[maybe_unused]] unsig
 }
 
 }  // namespace
+
+bool is_abandoned_temporary(const fs::path& path) {
+    const std::string name = path.filename();
+    return name.starts_with(temporary_prefix) &&
+           !may_be_running(name.substr(temporary_prefix.size()), path);
+}
 
 AtomicFile::AtomicFile(fs::path destination, unsigned mode) : destination_(std::move(destination)) {
     make_folders(destination_.parent_path());

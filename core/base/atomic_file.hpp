@@ -9,6 +9,9 @@ namespace khub {
 /// Temporary names start with this, so that leftovers can be told from other programs' files.
 inline constexpr std::string_view temporary_prefix = ".khub-tmp-";
 
+/// Whether this is a temporary file or folder whose process has ended (see `may_be_running`).
+bool is_abandoned_temporary(const fs::path& path);
+
 /// Replaces a file so that readers see all of the old content or all of the new, even after a
 /// power cut. Destruction without `commit` leaves the destination untouched.
 class AtomicFile {

@@ -11,7 +11,6 @@
 
 #include "base/embedded.hpp"
 #include "base/error.hpp"
-#include "base/liveness.hpp"
 #include "base/quick_hash.hpp"
 #include "environment/import_path.hpp"
 #include "format/metadata.hpp"
@@ -181,8 +180,8 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
 
 void sweep_site(const fs::path& site) {
     for (const std::string& name : list_folder(site)) {
-        if (name.starts_with(temporary_prefix) &&
-            !may_be_running(name.substr(temporary_prefix.size()), site / name)) {
+        // The name comes first, since making a path for each package would slow an idle run.
+        if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
             std::error_code read_only;
             fs::remove_all(site / name, read_only);
         }

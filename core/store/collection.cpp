@@ -132,8 +132,7 @@ private:
             for (const std::string& name : list_folder(folder)) {
                 // A file here may be one that a process is about to rename.
                 if (name.starts_with(temporary_prefix) &&
-                    (folder == layout_.own() ||
-                     !may_be_running(name.substr(temporary_prefix.size()), folder / name))) {
+                    (folder == layout_.own() || is_abandoned_temporary(folder / name))) {
                     leftovers.push_back(folder / name);
                 }
             }
@@ -170,8 +169,7 @@ void sweep_killed_imports(const Store& store, const CollectionOptions& options,
         names.empty() ? std::nullopt : FileLock::acquire(folder.native() + ".lock", {});
     for (const std::string& name : names) {
         // Locks may lie, so the name must agree that its process has ended.
-        if (alone && name.starts_with(temporary_prefix) &&
-            !may_be_running(name.substr(temporary_prefix.size()), folder / name)) {
+        if (alone && is_abandoned_temporary(folder / name)) {
             ++result.leftovers;
             result.bytes_freed += own_bytes(folder / name);
             if (!options.dry_run) {
