@@ -2,11 +2,13 @@
 
 import pytest
 
+from support.builds import release_files
 from support.caches import install_words
 from support.oversized import BEYOND, BEYOND_AND_SLOW, BEYOND_AT_THE_END
 from support.oversized_inputs import dependency_tree
 from support.oversized_requests import BEYOND_A_FULL_REGISTRY, BEYOND_THE_REGISTRY
 
+TARGETS = '[targets]\nhere = "cpu,torch=2.13"\n'
 ONLY_IN_FULL = [pytest.param(case, marks=pytest.mark.full) for case in BEYOND_AT_THE_END]
 
 
@@ -18,11 +20,25 @@ def test_input_beyond_a_limit_is_refused(case, khub, plain_hub):
     assert case.words in done.err + done.out, done.err[:2000]
 
 
-@pytest.mark.parametrize("command", [install_words(), ("lock",)], ids=["install", "lock"])
-def test_too_many_kernels_are_refused_when_named_and_not_when_fetched(command, khub, plain_hub):
-    khub(*dependency_tree(1000, *command)(khub.use_hub(plain_hub.url), plain_hub), status=1)
+@pytest.mark.parametrize(
+    ("command", "targets"),
+    [(install_words(), ""), (["lock"], ""), (["lock"], TARGETS)],
+    ids=["install", "lock", "lock for a target"],
+)
+def test_too_many_kernels_are_refused_before_they_are_fetched(command, targets, khub, plain_hub):
+    dependency_tree(1000)(khub.use_hub(plain_hub.url), plain_hub)
+    (khub.cwd / "khub.toml").write_text(f'[dependencies]\n"acme/gelu" = 1\n{targets}')
+    assert "more than 1000 kernels" in khub(*command, status=1).err
     # The root names 200, of which the first four name the rest.
     assert len(plain_hub.seen("refs")) <= 201
+
+
+def test_a_lock_holds_a_thousand_kernels_although_a_version_was_passed_over(khub, plain_hub):
+    dependency_tree(999)(khub.use_hub(plain_hub.url), plain_hub)
+    plain_hub.add("acme/gelu", release_files("gelu", ["torch-cuda"], 2), "v2")
+    (khub.cwd / "khub.toml").write_text(f'[dependencies]\n"acme/gelu" = ">=1"\n{TARGETS}')
+    assert "Taking `acme/gelu@1`" in khub("lock").err
+    assert (khub.cwd / "khub.lock").read_text().count("[[kernel]]") == 1000
 
 
 def test_a_token_that_is_too_long_is_refused(khub):

@@ -107,7 +107,8 @@ void Installation::obtain_all() {
             }
             // A lock was counted when it was read.
             if (node.wanted.pinned == nullptr) {
-                census.add(node.chosen.release, node.chosen.build);
+                census.add_taken(node.chosen.release);
+                census.add_names(node.chosen.release, node.chosen.build);
             }
         });
         for (std::size_t index = done; index < end; ++index) {

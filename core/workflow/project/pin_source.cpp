@@ -115,27 +115,28 @@ PinPtr PinSource::for_dependency(const Requirement& dependency, const Pin& paren
         throw error.with_note(fmt::format("`{}` depends on `{}`", parent.release().to_string(),
                                           dependency.to_string()));
     }
-    count(*pin);
+    census_.add_taken(pin->release());
+    count_names(*pin);
     return pin;
 }
 
 std::vector<PinPtr> PinSource::for_dependencies(const Build& build, const Pin& parent) {
     const std::vector<Requirement>& needed = build.needs.kernel_depends;
-    count(parent);
+    count_names(parent);
     std::vector<PinPtr> pins(needed.size());
     parallel_for(needed.size(), locking_threads,
                  [&](std::size_t index) { pins[index] = for_dependency(needed[index], parent); });
     return pins;
 }
 
-void PinSource::count(const Pin& pin) {
-    // A lock was counted when it was read, and its pins cost no request.
+void PinSource::count_names(const Pin& pin) {
+    // A lock was counted when it was read, and may know one kernel by several names.
     if (pin.origin == Pin::Origin::lock) {
         return;
     }
     for (const Build& build : pin.release().builds) {
         if (pin.why_left_out(build).empty()) {
-            census_.add(pin.release(), build);
+            census_.add_names(pin.release(), build);
         }
     }
 }

@@ -72,7 +72,7 @@ private:
     PinPtr from_hub(const Requirement& requirement, const std::optional<std::string>& hub_name,
                     bool check_publisher, std::size_t rank);
     [[nodiscard]] Pin examine(Offer offer, const std::optional<std::string>& hub_name) const;
-    void count(const Pin& pin);
+    void count_names(const Pin& pin);
 
     Services& services_;
     const Lock* previous_;

@@ -6,17 +6,27 @@
 
 namespace khub {
 
-void KernelCensus::add(const Release& release, const Build& build) {
+void KernelCensus::add_names(const Release& release, const Build& build) {
+    const std::scoped_lock lock(mutex_);
+    revisions_of(release.repo);
+    for (const Requirement& dependency : build.needs.kernel_depends) {
+        revisions_of(dependency.repo);
+    }
+    require_within_limit(release);
+}
+
+void KernelCensus::add_taken(const Release& release) {
     const std::scoped_lock lock(mutex_);
     std::set<std::string>& revisions = revisions_of(release.repo);
     if (revisions.insert(release.revision).second && revisions.size() > 1) {
         ++count_;
     }
-    for (const Requirement& dependency : build.needs.kernel_depends) {
-        revisions_of(dependency.repo);
-    }
+    require_within_limit(release);
+}
+
+void KernelCensus::require_within_limit(const Release& last) const {
     if (count_ > max_locked_kernels) {
-        throw too_many_kernels_error(release);
+        throw too_many_kernels_error(last);
     }
 }
 

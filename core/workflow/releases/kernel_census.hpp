@@ -14,11 +14,15 @@ namespace khub {
 /// are refused before they are fetched. Any thread may add.
 class KernelCensus {
 public:
-    /// Counts the release, and what this build of it depends on. Throws beyond the limit.
-    void add(const Release& release, const Build& build);
+    /// Counts the release's repository, and those that this build depends on. Throws beyond the
+    /// limit.
+    void add_names(const Release& release, const Build& build);
+    /// Counts a release that was taken, since one repository may give several.
+    void add_taken(const Release& release);
 
 private:
     std::set<std::string>& revisions_of(const RepoId& repo);
+    void require_within_limit(const Release& last) const;
 
     std::mutex mutex_;
     /// By repository. One whose release is not known yet counts as one kernel.
