@@ -237,9 +237,13 @@ def run_parts(bench, hub, parts):
         larger = bench.run_all(bench.make_kernels(10), peer=[])
         bench.show("ten times the size", larger)
         for row, medians in larger.items():
-            before, after = rows[row]["khub"], medians["khub"]
-            growth = (after.seconds / before.seconds, after.mebibytes / before.mebibytes)
-            print("{}: {:.1f}x the time, {:.1f}x the memory  [goal: 10x]".format(row, *growth))
+            for tool, after in medians.items():
+                before = rows[row][tool]
+                print(
+                    f"{row}, {tool}: {after.seconds / before.seconds:.1f}x the time "
+                    f"(from {before.seconds * 1000:.1f} ms), "
+                    f"{after.mebibytes / before.mebibytes:.1f}x the memory  [goal: 10x]"
+                )
 
 
 def main():
