@@ -11,6 +11,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +20,11 @@ BUILD = Path(os.environ["KHUB_BUILD_DIR"])
 PASSED = Path(os.environ["KHUB_DEV_CACHE"]) / "tidy"
 NATIVE_SUFFIXES = {".c", ".cpp", ".cu", ".h", ".hpp"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+TIDY_CONFIG = ROOT / ".clang-tidy"
+BLAMED = re.compile(r"^(.+?):\d+:\d+: error:", re.MULTILINE)
+SMALLEST_BATCH, LARGEST_BATCH = 4, 12
+
+Flags = tuple[str, ...]
 
 
 def git_files(*arguments: str) -> list[Path]:
@@ -40,7 +46,7 @@ def included_names(path: Path) -> list[str]:
     return INCLUDE.findall(path.read_text())
 
 
-def project_inputs(source: Path, flags: list[str]) -> set[Path]:
+def project_inputs(source: Path, flags: Flags) -> set[Path]:
     """The file, and every header of ours that it reaches."""
     folders = [Path(flag[2:]) for flag in flags if flag.startswith(f"-I{ROOT}")]
     found, waiting = {source}, [source]
@@ -55,7 +61,7 @@ def project_inputs(source: Path, flags: list[str]) -> set[Path]:
     return found
 
 
-def flags_for_tidy(command: str) -> list[str]:
+def flags_for_tidy(command: str) -> Flags:
     """Keeps what decides a file's meaning. GCC's precompiled header goes, which also shows
     any include that only it supplied."""
     words = iter(shlex.split(command))
@@ -68,35 +74,70 @@ def flags_for_tidy(command: str) -> list[str]:
             "-D_GLIBCXX_ASSERTIONS",
         ):
             flags.append(word)
-    return flags
+    return tuple(flags)
 
 
-def tidy(source: Path, flags: list[str]) -> bool:
-    """Skips a file that has passed with the same content, headers and checks."""
+def mark_of(source: Path, flags: Flags) -> Path:
+    """Exists if the file has passed with the same content, headers and checks."""
     contents = sorted(path.read_bytes() for path in project_inputs(source, flags))
-    key = hashlib.sha256(b"\0".join([(ROOT / ".clang-tidy").read_bytes(), *contents]))
-    mark = PASSED / key.hexdigest()
-    if mark.exists():
-        return True
-    result = subprocess.run(
-        ["clang-tidy-19", "--quiet", str(source), "--", *flags], capture_output=True, text=True
-    )
-    if result.returncode != 0:
+    return PASSED / hashlib.sha256(b"\0".join([TIDY_CONFIG.read_bytes(), *contents])).hexdigest()
+
+
+def run_tidy(sources: list[Path], flags: Flags) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        unit = sources[0]
+        if len(sources) > 1:
+            unit = Path(folder) / f"batch{unit.suffix}"
+            unit.write_text("".join(f'#include "{source}"\n' for source in sources))
+        command = ["clang-tidy-19", "--quiet", f"--config-file={TIDY_CONFIG}", str(unit)]
+        return subprocess.run([*command, "--", *flags], capture_output=True, text=True)
+
+
+def tidy(sources: list[Path], flags: Flags) -> int:
+    """Returns how many files failed. Most of a file's time goes to the standard headers, so several
+    are read as one. Their private names may then clash, so only a file that is read alone fails."""
+    if not sources:
+        return 0
+    marks = [mark_of(source, flags) for source in sources]
+    result = run_tidy(sources, flags)
+    if result.returncode == 0:
+        PASSED.mkdir(parents=True, exist_ok=True)
+        for mark in marks:
+            mark.touch()
+        return 0
+    if len(sources) == 1:
         print(result.stdout or result.stderr, flush=True)
-        return False
-    PASSED.mkdir(parents=True, exist_ok=True)
-    mark.touch()
-    return True
+        return 1
+    blamed = set(map(Path, BLAMED.findall(result.stdout)))
+    alone = [source for source in sources if source in blamed] or sources
+    others = [source for source in sources if source not in alone]
+    return sum(tidy([source], flags) for source in alone) + tidy(others, flags)
+
+
+def batches_of(sources: list[Path]) -> list[list[Path]]:
+    """A few files are read alone, which also shows an include that a neighbour would supply."""
+    size = 1 if len(sources) < SMALLEST_BATCH else LARGEST_BATCH
+    return [sources[start : start + size] for start in range(0, len(sources), size)]
 
 
 def tidy_all(files: list[Path]) -> bool:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in entries}
     sources = [path for path in files if path in commands]
+    pending: dict[tuple[str, Flags], list[Path]] = {}
+    for source in sources:
+        flags = flags_for_tidy(commands[source])
+        if not mark_of(source, flags).exists():
+            pending.setdefault((source.suffix, flags), []).append(source)
     with ThreadPoolExecutor(int(os.environ.get("KHUB_JOBS", os.cpu_count() or 1))) as pool:
-        results = list(pool.map(lambda path: tidy(path, flags_for_tidy(commands[path])), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return all(results)
+        runs = [
+            pool.submit(tidy, batch, flags)
+            for (_, flags), alike in pending.items()
+            for batch in batches_of(alike)
+        ]
+    failed = sum(each.result() for each in runs)
+    print(f"clang-tidy: {len(sources) - failed} of {len(sources)} files are clean")
+    return failed == 0
 
 
 def type_check(files: list[Path]) -> bool:
