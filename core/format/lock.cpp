@@ -39,7 +39,9 @@ const LockedRequest* Lock::find_request(std::string_view name) const {
 const LockedKernel* Lock::kernel_for(std::string_view name) const {
     if (const LockedRequest* locked = find_request(name)) {
         for (const LockedKernel& kernel : kernels) {
-            if (kernel.release.to_string() == locked->kernel) {
+            // Writing out each label would be most of the time in a large project.
+            if (contains(locked->kernel, kernel.release.repo.name()) &&
+                kernel.release.to_string() == locked->kernel) {
                 return &kernel;
             }
         }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/parallel.hpp"
 #include "format/limits.hpp"
 
@@ -9,9 +11,11 @@ namespace khub {
 
 void LockBuilder::add_dependency(const Request& request, const PinPtr& pin) {
     const Release& release = pin->release();
-    for (const LockedRequest& other : lock_.requests) {
-        if (lock_.kernel_for(other.request.name)->release.repo.same_as(release.repo) &&
-            to_lower(other.kernel) != to_lower(release.to_string())) {
+    const auto [first, is_new] =
+        first_requests_.emplace(to_lower(release.repo.to_string()), lock_.requests.size());
+    if (!is_new) {
+        const LockedRequest& other = lock_.requests[first->second];
+        if (to_lower(other.kernel) != to_lower(release.to_string())) {
             throw Error(Errc::invalid_input,
                         fmt::format("the dependencies `{}` and `{}` are one kernel, `{}`",
                                     other.request.to_string(), request.to_string(),
@@ -27,11 +31,10 @@ Lock LockBuilder::finish() {
     for (std::size_t done = 0; done < pins_.size();) {
         std::vector<std::pair<Requirement, PinPtr>> needed;
         for (; done < pins_.size(); ++done) {
-            Strings specs;
+            std::set<std::string> specs;
             for (const Build& build : lock_.kernels[done].release.builds) {
                 for (const Requirement& dependency : build.needs.kernel_depends) {
-                    if (!contains(specs, dependency.to_string())) {
-                        specs.push_back(dependency.to_string());
+                    if (specs.insert(dependency.to_string()).second) {
                         needed.emplace_back(dependency, pins_[done]);
                     }
                 }
@@ -55,11 +58,10 @@ Lock LockBuilder::finish() {
 std::size_t LockBuilder::add(const PinPtr& pin) {
     const Release& release = pin->release();
     const std::string label = release.to_string();
-    for (std::size_t place = 0; place < pins_.size(); ++place) {
+    const auto [entry, is_new] = places_.emplace(to_lower(label), pins_.size());
+    const std::size_t place = entry->second;
+    if (!is_new) {
         const Pin& other = *pins_[place];
-        if (to_lower(other.release().to_string()) != to_lower(label)) {
-            continue;
-        }
         if (other.hub_name != pin->hub_name && other.release().commit != release.commit) {
             throw Error(Errc::failure,
                         fmt::format("`{}` is needed from two hubs that differ on it", label))
@@ -80,7 +82,7 @@ std::size_t LockBuilder::add(const PinPtr& pin) {
     }
     pins_.push_back(pin);
     lock_.kernels.push_back({pin->for_lock(), {}});
-    return pins_.size() - 1;
+    return place;
 }
 
 }  // namespace khub

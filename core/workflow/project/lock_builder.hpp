@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <string>
 #include <vector>
 
 #include "workflow/project/pin_source.hpp"
@@ -24,6 +26,10 @@ private:
     Lock lock_;
     /// One for each of the lock's kernels.
     std::vector<PinPtr> pins_;
+    /// Places in the lock's kernels, by lower-case release.
+    std::map<std::string, std::size_t> places_;
+    /// Places in the lock's requests, by lower-case repository.
+    std::map<std::string, std::size_t> first_requests_;
 };
 
 }  // namespace khub

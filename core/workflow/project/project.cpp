@@ -97,20 +97,31 @@ std::optional<KernelsLock> Project::read_kernels_lock() const {
 }
 
 std::optional<std::string> Project::hub_of(const Lock& lock, const LockedKernel& kernel) const {
-    const ProjectDependency* indirect = nullptr;
-    for (const ProjectDependency& dependency : file_.dependencies) {
-        const LockedKernel* root = lock.kernel_for(dependency.name);
-        if (root == &kernel) {
+    const auto& dependencies = file_.dependencies;
+    if (std::ranges::none_of(dependencies, [](const auto& one) { return one.hub.has_value(); })) {
+        return std::nullopt;
+    }
+    const std::string label = kernel.release.to_string();
+    Strings names;
+    for (const LockedRequest& locked : lock.requests) {
+        if (locked.kernel == label) {
+            names.push_back(to_lower(locked.request.name));
+        }
+    }
+    for (const ProjectDependency& dependency : dependencies) {
+        if (contains(names, to_lower(dependency.name))) {
             return dependency.hub;
         }
-        if (root != nullptr && indirect == nullptr) {
+    }
+    for (const ProjectDependency& dependency : dependencies) {
+        if (const LockedKernel* root = lock.kernel_for(dependency.name)) {
             const auto closure = lock.closure_of(*root);
-            if (std::find(closure.begin(), closure.end(), &kernel) != closure.end()) {
-                indirect = &dependency;
+            if (std::ranges::find(closure, &kernel) != closure.end()) {
+                return dependency.hub;
             }
         }
     }
-    return indirect != nullptr ? indirect->hub : std::nullopt;
+    return std::nullopt;
 }
 
 }  // namespace khub
