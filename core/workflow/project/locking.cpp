@@ -156,6 +156,16 @@ void require_installable(const Lock& lock) {
     }
 }
 
+/// What a hub may offer is more than a lock holds, and such a lock must not replace a good one.
+void require_readable(const Lock& lock) {
+    try {
+        Lock::parse(lock.to_text(), lock_file_name);
+    } catch (const Error& error) {
+        throw error.with_context("the new lock could not be read again")
+            .with_hint("split the project, or take out the dependencies with the most builds");
+    }
+}
+
 /// The repositories whose pins are there to move, in either lock.
 Strings pinned_repos(const Lock* previous, const std::optional<KernelsLock>& kernels_lock) {
     Strings repos;
@@ -243,6 +253,7 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
     made.lock = builder.finish();
     require_installable(made.lock);
     made.lock.targets = project.file().targets;
+    require_readable(made.lock);
     if (previous != nullptr) {
         check_signers(*previous, made.lock, options.accept_signer_change, services.reporter());
     }
