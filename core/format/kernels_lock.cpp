@@ -103,9 +103,9 @@ KernelsLock KernelsLock::parse(std::string_view text, std::string_view origin) {
     const Value document = parse_json(text, origin);
     KernelsLock lock;
     const std::vector<Value>& entries = document.items();
-    if (entries.size() > max_locked_kernels + max_locked_specs) {
+    if (entries.size() > max_locked_kernels + max_dependencies) {
         throw document.error(
-            fmt::format("it has more than {} pins", max_locked_kernels + max_locked_specs));
+            fmt::format("it has more than {} pins", max_locked_kernels + max_dependencies));
     }
     if (!entries.empty() && entries.front().find("repo_id") != nullptr) {
         lock.form = Form::legacy;

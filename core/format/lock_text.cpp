@@ -12,6 +12,7 @@
 #include "base/json.hpp"
 #include "base/parse_at.hpp"
 #include "base/toml.hpp"
+#include "format/dependency_graph.hpp"
 #include "format/fields.hpp"
 #include "format/limits.hpp"
 #include "format/lock.hpp"
@@ -240,27 +241,35 @@ void require_closed(const Lock& lock, std::string_view origin) {
     for (const LockedKernel& kernel : lock.kernels) {
         redirected += kernel.redirected_from.size();
     }
-    std::set<std::string> seen;
+    const auto too_many = [origin] {
+        return too_many_dependencies_error().with_code(Errc::invalid_input).with_context(origin);
+    };
+    DependencyGraph graph;
+    std::size_t declared = 0;
     for (const LockedKernel& kernel : lock.kernels) {
+        std::vector<std::size_t>& depends = graph.emplace_back();
+        std::set<std::string> seen;
         for (const Build& build : kernel.release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {
                 if (!seen.insert(dependency.to_string()).second) {
                     continue;
                 }
-                if (std::max(seen.size(), redirected) > max_locked_specs) {
-                    throw Error(
-                        Errc::invalid_input,
-                        fmt::format("{}: its kernels have more than {} different dependencies",
-                                    origin, max_locked_specs));
+                if (std::max(++declared, redirected) > max_dependencies) {
+                    throw too_many();
                 }
-                if (lock.kernel_for(dependency) == nullptr) {
+                const LockedKernel* answer = lock.kernel_for(dependency);
+                if (answer == nullptr) {
                     throw Error(
                         Errc::invalid_input,
                         fmt::format("{}: no `[[kernel]]` pins `{}`, which `{}` needs", origin,
                                     dependency.to_string(), kernel.release.to_string()));
                 }
+                depends.push_back(static_cast<std::size_t>(answer - lock.kernels.data()));
             }
         }
+    }
+    if (has_too_many_dependencies(graph)) {
+        throw too_many();
     }
 }
 

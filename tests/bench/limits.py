@@ -58,7 +58,7 @@ def main():
             BEYOND_THE_REGISTRY + BEYOND_A_FULL_REGISTRY,
             measure_registry,
         ),
-        ("Refused only when a thousand kernels have been read", BEYOND_AT_THE_END, measure),
+        ("Refused only when the last kernel has been read", BEYOND_AT_THE_END, measure),
         ("Within the limits", WITHIN, measure),
     ]:
         print(f"{title}:")

@@ -1,11 +1,13 @@
 """Input beyond a limit of docs/limits.md is refused by name."""
 
+import json
+
 import pytest
 
 from support.builds import release_files
-from support.caches import install_words
+from support.caches import add_kernel, install_words, write_project
 from support.oversized import BEYOND, BEYOND_AND_SLOW, BEYOND_AT_THE_END
-from support.oversized_inputs import dependency_tree
+from support.oversized_inputs import dependency_chain, dependency_tree, names
 from support.oversized_requests import BEYOND_A_FULL_REGISTRY, BEYOND_THE_REGISTRY
 
 TARGETS = '[targets]\nhere = "cpu,torch=2.13"\n'
@@ -39,6 +41,31 @@ def test_a_lock_holds_a_thousand_kernels_although_a_version_was_passed_over(khub
     (khub.cwd / "khub.toml").write_text(f'[dependencies]\n"acme/gelu" = ">=1"\n{TARGETS}')
     assert "Taking `acme/gelu@1`" in khub("lock").err
     assert (khub.cwd / "khub.lock").read_text().count("[[kernel]]") == 1000
+
+
+def test_a_dependency_counts_once_for_each_kernel_that_leads_to_it(khub, plain_hub):
+    # 90 + 89 + ... + 1 is 4,095.
+    dependency_chain(90)(khub.use_hub(plain_hub.url), plain_hub)
+    khub("lock")
+    assert len(khub.json(*install_words())["kernels"]) == 91
+
+    dependency_chain(91)(khub, plain_hub)
+    before = (khub.cwd / "khub.lock").read_bytes()
+    assert "more than 4096 dependencies" in khub("update", status=2).err
+    assert (khub.cwd / "khub.lock").read_bytes() == before
+
+
+def test_a_lock_that_could_not_be_read_again_does_not_replace_a_good_one(khub, plain_hub):
+    add_kernel(plain_hub)
+    write_project(khub.use_hub(plain_hub.url).cwd, "gelu")
+    khub("lock")
+    before = (khub.cwd / "khub.lock").read_bytes()
+
+    metadata = json.dumps({"python-depends": names(256)})
+    plain_hub.add("acme/gelu", {f"build/torch-b{n}/metadata.json": metadata for n in range(1200)})
+    error = khub("update", status=2).err
+    assert "the new lock could not be read again" in error and "300000 values" in error
+    assert (khub.cwd / "khub.lock").read_bytes() == before
 
 
 def test_a_token_that_is_too_long_is_refused(khub):

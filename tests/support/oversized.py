@@ -28,6 +28,8 @@ from support.oversized_inputs import (
     declared,
     dependency_chain,
     dependency_tree,
+    dependency_tree_with_a_tail,
+    dependency_web,
     endless_large_pages,
     environment,
     fatbin_of_bombs,
@@ -39,6 +41,7 @@ from support.oversized_inputs import (
     linked,
     listed,
     lock,
+    lock_with_chain,
     lock_with_specs,
     manifest,
     many_builds,
@@ -55,6 +58,7 @@ from support.oversized_inputs import (
     signature,
     sigstore_bundle,
     target,
+    wide_project,
 )
 from support.publishing import MANIFEST
 
@@ -197,7 +201,8 @@ BEYOND = [
         project(lambda: f"dependencies.k.targets = {names(50_000)}"),
     ),
     Case("a lock's kernels", "more than 1000 entries", lock(lambda: LOCK + numbered(PIN, 1001))),
-    Case("a lock's specs", "more than 4096 different", lock(lambda: lock_with_specs(17))),
+    Case("a lock's specs", "more than 4096 dependencies", lock(lambda: lock_with_specs(17))),
+    Case("a lock's chain", "more than 4096 dependencies", lock(lambda: lock_with_chain(91))),
     Case(
         "a locked build's archs",
         "more than 256 entries",
@@ -348,12 +353,16 @@ BEYOND_AND_SLOW = [
     Case("a build's files", "over 100000 files", answer("tree", many_files, "*/torch-cpu")),
     Case("an install's kernels", "more than 1000 kernels", dependency_tree(1000, *install_words())),
     Case("kernels to lock", "more than 1000 kernels", dependency_tree(1000, "lock")),
+    Case("a web to install", "more than 4096 dependencies", dependency_web(256, *install_words())),
+    Case("a web to lock", "more than 4096 dependencies", dependency_web(256, "lock")),
 ]
 
-# Only the thousandth kernel names the one too many, so all before it have to be read.
+# Only the last kernel names the one too many, so all before it have to be read.
 BEYOND_AT_THE_END = [
-    Case("a chain to install", "more than 1000 kernels", dependency_chain(1000, *install_words())),
-    Case("a chain to lock", "more than 1000 kernels", dependency_chain(1000, "lock")),
+    Case("a chain to install", "4096 dependencies", dependency_chain(91, *install_words())),
+    Case("a chain to lock", "4096 dependencies", dependency_chain(999, "lock")),
+    Case("a tail to install", "1000 kernels", dependency_tree_with_a_tail(1000, *install_words())),
+    Case("a tail to lock", "1000 kernels", dependency_tree_with_a_tail(1000, "lock")),
 ]
 
 WITHIN = [
@@ -377,6 +386,7 @@ WITHIN = [
         "unknown key",
         lock(lambda: LOCK + numbered("[[t{}]]\n", 74_000) * 2),
     ),
+    Case("a project of the most dependencies", "acme/n999", wide_project(1000, "lock")),
     Case("a lock of the most specs", "Removed", lock(lambda: lock_with_specs(16))),
     Case(
         "a manifest of unknown words",

@@ -216,20 +216,46 @@ def redirects(khub, hub):
     return install_words()
 
 
-def dependency_chain(count, *command):
-    return dependency_tree(count, *command, width=1)
+def dependency_graph(needs, *command):
+    """`acme/gelu` leads to other kernels. `needs` has a list of numbers for it, and for each."""
+
+    def prepare(khub, hub):
+        for name, numbers in zip(["gelu", *names(len(needs) - 1)], needs, strict=True):
+            depends = [{"repo-id": f"acme/n{number}", "version": 1} for number in numbers]
+            metadata = {"kernel-depends": depends}
+            hub.add(f"acme/{name}", release_files(name, ["torch-cpu"], metadata=metadata))
+        write_project(khub.cwd, "gelu")
+        return command
+
+    return prepare
 
 
 def dependency_tree(count, *command, width=200):
     """`acme/gelu` leads to this many other kernels."""
+    needs = [range(count)[n * width : (n + 1) * width] for n in range(count + 1)]
+    return dependency_graph(needs, *command)
 
+
+def dependency_chain(count, *command):
+    return dependency_tree(count, *command, width=1)
+
+
+def dependency_tree_with_a_tail(count, *command):
+    """Only the last kernel but one names the last."""
+    needs = [range(count - 1)[n * 200 : (n + 1) * 200] for n in range(count - 1)]
+    return dependency_graph([*needs, [count - 1], []], *command)
+
+
+def dependency_web(count, *command):
+    """Each kernel depends on all the others."""
+    return dependency_graph([range(count)] * (count + 1), *command)
+
+
+def wide_project(count, *command):
     def prepare(khub, hub):
-        others = names(count)
-        for index, name in enumerate(["gelu", *others]):
-            needed = others[index * width : (index + 1) * width]
-            depends = {"kernel-depends": [{"repo-id": f"acme/{n}", "version": 1} for n in needed]}
-            hub.add(f"acme/{name}", release_files(name, ["torch-cpu"], metadata=depends))
-        write_project(khub.cwd, "gelu")
+        for name in names(count):
+            add_kernel(hub, name)
+        write_project(khub.cwd, *names(count))
         return command
 
     return prepare
@@ -295,6 +321,12 @@ def lock_with_specs(builds):
         for build in range(builds)
     )
     return LOCK + numbered(PIN, 1000) + "[kernel.builds]\n" + "".join(lines)
+
+
+def lock_with_chain(count):
+    needs = (BUILD.format(0, f'kernels = ["a/k{n + 1}@1"]') for n in range(count))
+    chain = (f"{PIN.format(n)}[kernel.builds]\n{build}" for n, build in enumerate(needs))
+    return LOCK + "".join(chain) + PIN.format(count)
 
 
 def compressed_offload_bundles(count, entries=1):

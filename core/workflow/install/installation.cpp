@@ -66,7 +66,7 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
     std::vector<InstalledKernel> installed;
     Strings python_depends;
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
-        const LinkedBuild build = linked_build(nodes_[index]);
+        const LinkedBuild build = linked_build(index);
         if (std::any_of(installed.begin(), installed.end(), [&build](const InstalledKernel& one) {
                 return is_same_build(one.link.build, build);
             })) {
@@ -95,6 +95,7 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
 
 void Installation::obtain_all() {
     KernelCensus census;
+    graph_.resize(nodes_.size());
     for (std::size_t done = 0; done < nodes_.size();) {
         const std::size_t end = nodes_.size();
         parallel_for(end - done, most_at_once, [this, done, &census](std::size_t offset) {
@@ -112,9 +113,15 @@ void Installation::obtain_all() {
             }
         });
         for (std::size_t index = done; index < end; ++index) {
+            std::vector<std::size_t> depends;
             for (const Requirement& dependency : nodes_[index].chosen.build.needs.kernel_depends) {
-                nodes_[index].depends.push_back(node_for(dependency, index));
+                depends.push_back(node_for(dependency, index));
             }
+            graph_[index] = std::move(depends);
+        }
+        graph_.resize(nodes_.size());
+        if (has_too_many_dependencies(graph_)) {
+            throw too_many_dependencies_error();
         }
         done = end;
     }
@@ -179,15 +186,15 @@ void Installation::settle_in_store(const Node& node) const {
     }
 }
 
-LinkedBuild Installation::linked_build(const Node& node) const {
-    const ChosenBuild& chosen = node.chosen;
+LinkedBuild Installation::linked_build(std::size_t index) const {
+    const ChosenBuild& chosen = nodes_[index].chosen;
     const Release& release = chosen.release;
     LinkedBuild build{
         release.repo,         release.version, release.revision,          release.commit,
         chosen.build.variant, chosen.folder,   chosen.examination.preload};
-    for (std::size_t index = 0; index < node.depends.size(); ++index) {
-        build.depends.push_back({chosen.build.needs.kernel_depends[index].repo.to_string(),
-                                 nodes_[node.depends[index]].chosen.folder});
+    for (std::size_t at = 0; at < graph_[index].size(); ++at) {
+        build.depends.push_back({chosen.build.needs.kernel_depends[at].repo.to_string(),
+                                 nodes_[graph_[index][at]].chosen.folder});
     }
     return build;
 }
@@ -195,7 +202,7 @@ LinkedBuild Installation::linked_build(const Node& node) const {
 Link Installation::link_for(std::size_t index) const {
     const Node& node = nodes_[index];
     const ChosenBuild& chosen = node.chosen;
-    Link link{.build = linked_build(node),
+    Link link{.build = linked_build(index),
               .mode = mode_.value_or(chosen.link ? chosen.link->mode : LinkMode::cache),
               .judgement = chosen.candidate.judgement,
               .direct = node.wanted.direct,
@@ -209,13 +216,9 @@ Link Installation::link_for(std::size_t index) const {
     } else if (const auto& hub = services_.flags().hub) {
         link.install_arguments = {chosen.release.to_string(), "--hub", *hub};
     }
-    std::vector<std::size_t> reached = {index};
-    for (std::size_t at = 0; at < reached.size(); ++at) {
-        for (const std::size_t next : nodes_[reached[at]].depends) {
-            if (std::find(reached.begin(), reached.end(), next) == reached.end()) {
-                reached.push_back(next);
-                link.dependencies.push_back(linked_build(nodes_[next]));
-            }
+    for (const std::size_t reached : reachable_from(graph_, index)) {
+        if (reached != index) {
+            link.dependencies.push_back(linked_build(reached));
         }
     }
     return link;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "format/dependency_graph.hpp"
 #include "workflow/install/sources.hpp"
 
 namespace khub {
@@ -24,8 +25,6 @@ private:
     struct Node {
         Wanted wanted;
         ChosenBuild chosen;
-        /// For each of its `kernel_depends`, the index of the node that answers.
-        std::vector<std::size_t> depends;
         /// The chain of kernels that asked for it; empty for a root.
         std::string needed_by;
     };
@@ -34,7 +33,7 @@ private:
     std::size_t node_for(const Requirement& dependency, std::size_t parent);
     void refuse_two_versions_of_a_root() const;
     void settle_in_store(const Node& node) const;
-    [[nodiscard]] LinkedBuild linked_build(const Node& node) const;
+    [[nodiscard]] LinkedBuild linked_build(std::size_t index) const;
     [[nodiscard]] Link link_for(std::size_t index) const;
     [[nodiscard]] InstalledKernel link(std::size_t index) const;
     void record_uses(const Node& node, const InstalledKernel& installed) const;
@@ -48,6 +47,8 @@ private:
     DependencyLookup find_dependency_;
     BuildChooser chooser_;
     std::deque<Node> nodes_;
+    /// For each of a node's `kernel_depends`, the node that answers.
+    DependencyGraph graph_;
 };
 
 }  // namespace khub

@@ -134,6 +134,10 @@ void PinSource::count_names(const Pin& pin) {
     if (pin.origin == Pin::Origin::lock) {
         return;
     }
+    if (const std::scoped_lock lock(mutex_);
+        !counted_.insert(pin.release().to_string() + pin.release().commit).second) {
+        return;
+    }
     for (const Build& build : pin.release().builds) {
         if (pin.why_left_out(build).empty()) {
             census_.add_names(pin.release(), build);

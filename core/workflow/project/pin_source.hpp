@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "format/kernels_lock.hpp"
@@ -81,6 +82,8 @@ private:
     KernelCensus census_;
     std::mutex mutex_;
     std::map<std::string, std::unique_ptr<Search>> searches_;
+    /// The releases whose builds the census has seen.
+    std::set<std::string> counted_;
 };
 
 }  // namespace khub

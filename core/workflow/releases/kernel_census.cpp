@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "format/dependency_graph.hpp"
 #include "format/limits.hpp"
 
 namespace khub {
@@ -11,8 +12,9 @@ void KernelCensus::add_names(const Release& release, const Build& build) {
     revisions_of(release.repo);
     for (const Requirement& dependency : build.needs.kernel_depends) {
         revisions_of(dependency.repo);
+        dependencies_.emplace(release.to_string(), dependency.to_string());
     }
-    require_within_limit(release);
+    require_within_limits(release);
 }
 
 void KernelCensus::add_taken(const Release& release) {
@@ -21,12 +23,15 @@ void KernelCensus::add_taken(const Release& release) {
     if (revisions.insert(release.revision).second && revisions.size() > 1) {
         ++count_;
     }
-    require_within_limit(release);
+    require_within_limits(release);
 }
 
-void KernelCensus::require_within_limit(const Release& last) const {
+void KernelCensus::require_within_limits(const Release& last) const {
     if (count_ > max_locked_kernels) {
         throw too_many_kernels_error(last);
+    }
+    if (dependencies_.size() > max_dependencies) {
+        throw too_many_dependencies_error();
     }
 }
 
