@@ -229,6 +229,9 @@ bool LargeDownload::hash_more() {
         start_writeback(source, written_back_, end - written_back_);
         written_back_ = end;
     }
+    if (unbroken == file_.size && file_.size > largest_single_piece && !synced_.valid()) {
+        synced_ = std::async([file = File::open_for_reading(partial_)] { file.sync(); });
+    }
     check_.update_from(source, end);
     if (check_.size() < end) {
         throw Error(Errc::io, fmt::format("another program cut `{}` short", partial_.native()));
@@ -237,6 +240,10 @@ bool LargeDownload::hash_more() {
 }
 
 std::optional<std::string> LargeDownload::complete() {
+    if (synced_.valid()) {
+        // Linux reports a failed write once, so a later sync would not.
+        synced_.get();
+    }
     try {
         std::string sha256 = check_.finish();
         rename_path(partial_, work_.blob(file_));

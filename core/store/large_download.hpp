@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <functional>
+#include <future>
 
 #include "hub/http.hpp"
 #include "store/content.hpp"
@@ -66,6 +67,8 @@ private:
     std::deque<Piece> pieces_;
     ContentCheck check_;
     std::uint64_t written_back_ = 0;
+    /// Where hashing is slower than the network, the disk need not wait for it.
+    std::future<void> synced_;
     std::uint64_t saved_ = 0;
     bool resumed_ = false;
     bool one_stream_ = false;

@@ -121,10 +121,16 @@ class Trial:
         return samples
 
     def download(self, tool):
-        if tool != "curl":
+        if tool not in ("curl", "sha256"):
             return self.install(tool)
         kernel = self.kernels[0]
         path = next(path for path, blob in kernel.files.items() if blob.sha256)
+        if tool == "sha256":
+            # One hash cannot be shared among cores, so no install that verifies can be faster.
+            command = ("openssl", "dgst", "-sha256", "-r", "-out", "digest")
+            sample = self.measure(*command, kernel.files[path].content)
+            assert (self.user.cwd / "digest").read_text().startswith(kernel.files[path].sha256)
+            return {"install": sample}
         url = f"{self.bench.url}/kernels/{kernel.id}/resolve/v1/{path}"
         sample = self.measure("sh", "-c", 'curl -fsSL -o file "$0" && sync file', url)
         assert sha256_of(self.user.cwd / "file").hex() == kernel.files[path].sha256
@@ -174,12 +180,11 @@ class Bench:
     def run_all(self, works, peer=("kernels",)):
         """From each row's title to each tool's median."""
         project = self.compare(Trial.project, works["project"], ["khub", *peer])
+        downloaders = ["khub", *peer, "curl", "sha256"]
         return {
             "small files": self.compare(Trial.install, works["small"], ["khub", *peer])["install"],
             **project,
-            "one library": self.compare(Trial.download, works["large"], ["khub", *peer, "curl"])[
-                "install"
-            ],
+            "one library": self.compare(Trial.download, works["large"], downloaders)["install"],
         }
 
     def show(self, title, rows, goals=None):
