@@ -49,6 +49,15 @@ def test_a_large_file_comes_in_ranges_over_several_connections(plain_hub, khub, 
     assert len({request.connection for request in plain_hub.seen("cdn")}) > 1
 
 
+def test_a_write_that_the_disk_lost_fails_the_install(khub, build, injury):
+    done = khub(*install_words(), env=injury(lose_size=SIZE), status=1)
+    assert "Input/output error" in done.err
+    assert stored_builds(khub.cache) == []
+    khub(*install_words())
+    assert stored_builds(khub.cache) == [build]
+    assert leftovers(khub.cache) == []
+
+
 def test_a_server_that_ignores_ranges_is_read_in_one_stream(plain_hub, khub, build):
     plain_hub.fail("cdn", "ignore-range", times=None)
     khub(*install_words())
