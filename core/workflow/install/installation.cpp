@@ -113,11 +113,9 @@ void Installation::obtain_all() {
             }
         });
         for (std::size_t index = done; index < end; ++index) {
-            std::vector<std::size_t> depends;
             for (const Requirement& dependency : nodes_[index].chosen.build.needs.kernel_depends) {
-                depends.push_back(node_for(dependency, index));
+                graph_[index].push_back(node_for(dependency, index));
             }
-            graph_[index] = std::move(depends);
         }
         graph_.resize(nodes_.size());
         if (has_too_many_dependencies(graph_)) {
