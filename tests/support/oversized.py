@@ -359,10 +359,16 @@ BEYOND_AND_SLOW = [
 
 # Only the last kernel names the one too many, so all before it have to be read.
 BEYOND_AT_THE_END = [
-    Case("a chain to install", "4096 dependencies", dependency_chain(91, *install_words())),
-    Case("a chain to lock", "4096 dependencies", dependency_chain(999, "lock")),
-    Case("a tail to install", "1000 kernels", dependency_tree_with_a_tail(1000, *install_words())),
-    Case("a tail to lock", "1000 kernels", dependency_tree_with_a_tail(1000, "lock")),
+    Case(
+        "a chain to install", "more than 4096 dependencies", dependency_chain(91, *install_words())
+    ),
+    Case("a chain to lock", "more than 4096 dependencies", dependency_chain(999, "lock")),
+    Case(
+        "a tail to install",
+        "more than 1000 kernels",
+        dependency_tree_with_a_tail(1000, *install_words()),
+    ),
+    Case("a tail to lock", "more than 1000 kernels", dependency_tree_with_a_tail(1000, "lock")),
 ]
 
 WITHIN = [
