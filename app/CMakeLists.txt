@@ -3,7 +3,7 @@ find_package(CLI11 2.1 REQUIRED)
 add_executable(khub)
 khub_add_sources(khub)
 khub_carry_runtime(khub)
-target_link_libraries(khub PRIVATE khub_workflow CLI11::CLI11)
+target_link_libraries(khub PRIVATE khub_author CLI11::CLI11)
 target_include_directories(khub PRIVATE .)
 
 # Every file in commands/ defines one command; this lists them for command_tree().

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "workflow/install/installer.hpp"
+#include "install/installer.hpp"
 
 namespace khub {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "console.hpp"
-#include "workflow/install/installer.hpp"
+#include "install/installer.hpp"
 
 namespace khub {
 

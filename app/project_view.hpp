@@ -4,8 +4,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "project/dependencies.hpp"
 #include "store/receipt.hpp"
-#include "workflow/project/dependencies.hpp"
 
 namespace khub {
 

@@ -5,8 +5,8 @@
 #include "backend/backends.hpp"
 #include "base/json.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "target/target_parser.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

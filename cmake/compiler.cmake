@@ -11,6 +11,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # GCC 12's optimiser reports these inside std::string and std::optional, wrongly.
     add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+    # This one takes a source file for a header when several are compiled as one.
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 endif()
 if(KHUB_WARNINGS_AS_ERRORS)
     add_compile_options(-Werror)
@@ -18,6 +20,11 @@ endif()
 if(NOT APPLE)
     add_link_options(-Wl,--as-needed -Wl,--gc-sections -Wl,-z,relro)
 endif()
+
+# Most of a file's compile time goes to templates that its neighbours use too, so several files are
+# compiled as one. Names in unnamed namespaces must therefore be unique within a target.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files as one")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8 CACHE STRING "How many files are compiled as one")
 
 set(KHUB_PRECOMPILED_HEADERS
     <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional>
@@ -43,7 +50,7 @@ endfunction()
 # Adds every .cpp file below the current folder to a C++ target.
 function(khub_add_sources target)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cpp")
-    target_sources(${target} PRIVATE "${PROJECT_BINARY_DIR}/empty.cpp" ${sources})
+    target_sources(${target} PRIVATE ${sources})
     khub_use_precompiled_header(${target})
 endfunction()
 

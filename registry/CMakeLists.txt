@@ -7,7 +7,7 @@ list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/main.cpp")
 add_library(khub_registry STATIC ${sources})
 khub_use_precompiled_header(khub_registry)
 target_include_directories(khub_registry PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(khub_registry PUBLIC khub_trust
+target_link_libraries(khub_registry PUBLIC khub_select
                       PRIVATE OpenSSL::Crypto PkgConfig::REGISTRY_LIBRARIES)
 
 file(GLOB templates CONFIGURE_DEPENDS "pages/templates/*")

@@ -120,9 +120,18 @@ def batches_of(sources: list[Path]) -> list[list[Path]]:
     return [sources[start : start + size] for start in range(0, len(sources), size)]
 
 
+def compile_commands() -> dict[Path, str]:
+    """Each source's command. The build compiles several as one file, which includes them."""
+    commands = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        for source in included_names(unit) if unit.parent.name == "Unity" else [unit]:
+            commands[Path(source).resolve()] = entry["command"]
+    return commands
+
+
 def tidy_all(files: list[Path]) -> bool:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]): entry["command"] for entry in entries}
+    commands = compile_commands()
     sources = [path for path in files if path in commands]
     pending: dict[tuple[str, Flags], list[Path]] = {}
     for source in sources:

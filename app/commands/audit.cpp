@@ -1,4 +1,4 @@
-#include "workflow/project/audit.hpp"
+#include "project/audit.hpp"
 
 #include <fmt/format.h>
 

@@ -4,11 +4,11 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "http/url.hpp"
 #include "hub/hub.hpp"
-#include "hub/url.hpp"
+#include "install/services.hpp"
 #include "secret_input.hpp"
 #include "trust/credentials.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

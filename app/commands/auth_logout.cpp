@@ -2,9 +2,9 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
+#include "install/services.hpp"
 #include "trust/credentials.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

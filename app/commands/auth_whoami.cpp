@@ -3,7 +3,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "hub/hub.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,4 +1,4 @@
-#include "workflow/build/build.hpp"
+#include "author/build/build.hpp"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
+#include "project/bundles.hpp"
 #include "project_view.hpp"
-#include "workflow/project/bundles.hpp"
 
 namespace khub {
 namespace {

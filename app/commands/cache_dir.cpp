@@ -1,6 +1,6 @@
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 

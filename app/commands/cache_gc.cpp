@@ -2,9 +2,9 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "store/collection.hpp"
 #include "stored_build.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,8 +1,8 @@
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "store/uses.hpp"
 #include "stored_build.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

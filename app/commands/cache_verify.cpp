@@ -2,8 +2,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "stored_build.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

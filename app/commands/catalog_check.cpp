@@ -4,7 +4,7 @@
 #include "catalog/catalog.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
+#include "author/build/kernel_source.hpp"
+#include "author/gate/gate.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/build/kernel_source.hpp"
-#include "workflow/gate/gate.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/diagnosis.hpp"
-#include "workflow/services.hpp"
+#include "install/diagnosis.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

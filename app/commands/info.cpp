@@ -4,8 +4,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/inventory/inventory.hpp"
-#include "workflow/releases/releases.hpp"
+#include "install/inventory/inventory.hpp"
+#include "install/releases/releases.hpp"
 
 namespace khub {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include "author/inspect/inspect_kernel.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/inspect/inspect_kernel.hpp"
 
 namespace khub {
 namespace {

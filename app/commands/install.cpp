@@ -1,19 +1,19 @@
+#include "author/build/build.hpp"
 #include "command.hpp"
 #include "install_options.hpp"
 #include "installed_view.hpp"
 #include "project_view.hpp"
-#include "workflow/build/build.hpp"
 
 namespace khub {
 namespace {
 
-struct Options {
+struct InstallArguments {
     Strings specs;
     SpecInstallOptions install;
     bool build = false;
 };
 
-int install_named(const Options& options, Services& services, Console& console) {
+int install_named(const InstallArguments& options, Services& services, Console& console) {
     std::vector<Spec> specs;
     for (const std::string& text : options.specs) {
         specs.push_back(Spec::parse(text));
@@ -37,7 +37,7 @@ int install_named(const Options& options, Services& services, Console& console) 
     return 0;
 }
 
-int run_install(const Options& options, Services& services, Console& console) {
+int run_install(const InstallArguments& options, Services& services, Console& console) {
     if (options.specs.empty()) {
         if (options.install.upgrade || options.install.alias || options.build) {
             throw Error(Errc::usage, "`--upgrade`, `--alias` and `--build` need a SPEC")
@@ -63,7 +63,7 @@ int run_install(const Options& options, Services& services, Console& console) {
 }  // namespace
 
 void define_install(Command& root) {
-    auto options = std::make_shared<Options>();
+    auto options = std::make_shared<InstallArguments>();
     Command& command = root.add("install", Section::using_kernels,
                                 "Install the build that fits, and make it importable");
     command

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include "author/publish/signing.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/publish/signing.hpp"
 
 namespace khub {
 namespace {

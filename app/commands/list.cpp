@@ -1,6 +1,6 @@
 #include "command.hpp"
+#include "install/inventory/inventory.hpp"
 #include "installed_view.hpp"
-#include "workflow/inventory/inventory.hpp"
 
 namespace khub {
 namespace {

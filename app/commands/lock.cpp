@@ -1,5 +1,5 @@
+#include "project/lock_files.hpp"
 #include "project_view.hpp"
-#include "workflow/project/lock_files.hpp"
 
 namespace khub {
 namespace {

@@ -1,4 +1,4 @@
-#include "workflow/build/migrate.hpp"
+#include "author/build/migrate.hpp"
 
 #include <fmt/format.h>
 

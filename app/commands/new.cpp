@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "author/build/scaffold.hpp"
 #include "command.hpp"
 #include "console.hpp"
 #include "store/installed.hpp"
-#include "workflow/build/scaffold.hpp"
 
 namespace khub {
 namespace {

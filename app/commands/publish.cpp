@@ -1,10 +1,10 @@
-#include "workflow/publish/publish.hpp"
+#include "author/publish/publish.hpp"
 
 #include <fmt/format.h>
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

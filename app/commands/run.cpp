@@ -1,9 +1,9 @@
-#include "workflow/run/run.hpp"
+#include "project/run/run.hpp"
 
 #include "base/error.hpp"
 #include "install_options.hpp"
+#include "project/run/foreground.hpp"
 #include "project_view.hpp"
-#include "workflow/run/foreground.hpp"
 
 namespace khub {
 namespace {

@@ -3,8 +3,8 @@
 #include "catalog/catalog.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/machine.hpp"
-#include "workflow/search.hpp"
+#include "install/search.hpp"
+#include "install/this_machine.hpp"
 
 namespace khub {
 namespace {

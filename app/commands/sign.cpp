@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
+#include "author/publish/signing.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/publish/signing.hpp"
-#include "workflow/services.hpp"
+#include "install/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,4 +1,4 @@
-#include "workflow/project/status.hpp"
+#include "project/status.hpp"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 #include "base/json.hpp"
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "target/target_builder.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

@@ -6,11 +6,11 @@
 #include "base/json.hpp"
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "target/json_file.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"
 #include "target_view.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

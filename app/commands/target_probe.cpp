@@ -3,8 +3,8 @@
 #include "backend/backends.hpp"
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "target_view.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

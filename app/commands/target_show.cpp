@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "console.hpp"
+#include "install/services.hpp"
 #include "target_view.hpp"
-#include "workflow/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include "author/test/kernel_test.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/test/kernel_test.hpp"
 
 namespace khub {
 namespace {

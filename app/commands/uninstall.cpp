@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
+#include "install/inventory/uninstall.hpp"
 #include "installed_view.hpp"
-#include "workflow/inventory/uninstall.hpp"
 
 namespace khub {
 namespace {

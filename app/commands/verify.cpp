@@ -1,19 +1,19 @@
 #include <fmt/format.h>
 
+#include "author/publish/signing.hpp"
 #include "command.hpp"
+#include "install/inventory/verification.hpp"
 #include "installed_view.hpp"
-#include "workflow/inventory/verification.hpp"
-#include "workflow/publish/signing.hpp"
 
 namespace khub {
 namespace {
 
-struct Options {
+struct VerifyArguments {
     Strings specs;
     FileSignature file;
 };
 
-int verify_one_file(const Options& options, Services& services, Console& console) {
+int verify_one_file(const VerifyArguments& options, Services& services, Console& console) {
     if (options.file.file.empty() || !options.specs.empty()) {
         throw Error(
             Errc::usage,
@@ -28,7 +28,7 @@ int verify_one_file(const Options& options, Services& services, Console& console
     return 0;
 }
 
-int run_verify(const Options& options, Services& services, Console& console) {
+int run_verify(const VerifyArguments& options, Services& services, Console& console) {
     if (const FileSignature& file = options.file;
         !file.file.empty() || file.bundle || file.identity || file.issuer || file.key) {
         return verify_one_file(options, services, console);
@@ -75,7 +75,7 @@ int run_verify(const Options& options, Services& services, Console& console) {
 }  // namespace
 
 void define_verify(Command& root) {
-    auto options = std::make_shared<Options>();
+    auto options = std::make_shared<VerifyArguments>();
     root.add("verify", Section::using_kernels,
              "Hash installed kernels again, or check one file's signature")
         .example("khub verify")

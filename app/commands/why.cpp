@@ -2,12 +2,12 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "install/chooser.hpp"
+#include "install/prospect.hpp"
+#include "install/refusal.hpp"
+#include "install/sources.hpp"
+#include "install/this_machine.hpp"
 #include "store/local_builds.hpp"
-#include "workflow/install/chooser.hpp"
-#include "workflow/install/prospect.hpp"
-#include "workflow/install/refusal.hpp"
-#include "workflow/install/sources.hpp"
-#include "workflow/machine.hpp"
 
 namespace khub {
 namespace {

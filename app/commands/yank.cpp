@@ -1,10 +1,10 @@
-#include "workflow/publish/yank.hpp"
+#include "author/publish/yank.hpp"
 
 #include <fmt/format.h>
 
 #include "command.hpp"
 #include "console.hpp"
-#include "workflow/releases/releases.hpp"
+#include "install/releases/releases.hpp"
 
 namespace khub {
 namespace {

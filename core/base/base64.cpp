@@ -4,15 +4,9 @@
 #include <climits>
 
 #include "base/encoding.hpp"
-#include "base/libcrypto.hpp"
 
 namespace khub {
-namespace {
-
-KHUB_FROM_LIBCRYPTO(EVP_DecodeBlock);
-KHUB_FROM_LIBCRYPTO(EVP_EncodeBlock);
-
-}  // namespace
+namespace {}  // namespace
 
 std::string to_base64(std::string_view bytes) {
     constexpr std::size_t block = std::size_t{3} << 20;

@@ -8,19 +8,9 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/libcrypto.hpp"
 
 namespace khub {
 namespace {
-
-KHUB_FROM_LIBCRYPTO(EVP_DigestFinal_ex);
-KHUB_FROM_LIBCRYPTO(EVP_DigestInit_ex);
-KHUB_FROM_LIBCRYPTO(EVP_DigestUpdate);
-KHUB_FROM_LIBCRYPTO(EVP_MD_CTX_free);
-KHUB_FROM_LIBCRYPTO(EVP_MD_CTX_new);
-KHUB_FROM_LIBCRYPTO(EVP_sha1);
-KHUB_FROM_LIBCRYPTO(EVP_sha256);
-KHUB_FROM_LIBCRYPTO(EVP_sha512);
 
 void require(bool succeeded) {
     if (!succeeded) {

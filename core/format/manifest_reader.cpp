@@ -16,10 +16,10 @@ namespace {
 
 using namespace manifest_fields;
 using namespace manifest_schema;
-using Kind = FrameworkTable::Kind;
+using TableKind = FrameworkTable::Kind;
 
-constexpr Kind all_frameworks[] = {Kind::torch, Kind::tvm_ffi, Kind::torch_noarch,
-                                   Kind::mlx_noarch};
+constexpr TableKind all_frameworks[] = {TableKind::torch, TableKind::tvm_ffi,
+                                        TableKind::torch_noarch, TableKind::mlx_noarch};
 
 bool has_any(const Value* table, std::initializer_list<std::string_view> keys) {
     return table != nullptr && table->is_object() &&
@@ -211,7 +211,7 @@ private:
     void read_framework() {
         FrameworkTable& framework = manifest_.framework;
         const Value* table = nullptr;
-        for (const Kind kind : all_frameworks) {
+        for (const TableKind kind : all_frameworks) {
             FrameworkTable candidate;
             candidate.kind = kind;
             const Value* found = document_.find(candidate.table_name());
@@ -235,7 +235,7 @@ private:
                                                   "`[torch]`, `[tvm-ffi]` or `[torch-noarch]`");
         }
         check_keys(*table, framework_keys(framework.kind));
-        const bool needs_src = framework.kind == Kind::tvm_ffi && edition() < 6;
+        const bool needs_src = framework.kind == TableKind::tvm_ffi && edition() < 6;
         framework.src = read_paths(needs_src ? table->at("src").items()  //
                                              : table->items_or_empty("src"));
         framework.include = read_paths(table->items_or_empty("include"));
@@ -244,7 +244,7 @@ private:
         framework.versions = read_bounds(*table, "minver", "maxver");
         read_stable_abi(*table);
         read_python_archs(*table);
-        if (framework.kind == Kind::mlx_noarch && manifest_.backends != Strings{"metal"}) {
+        if (framework.kind == TableKind::mlx_noarch && manifest_.backends != Strings{"metal"}) {
             throw table->key_error("`[mlx-noarch]` needs `backends = [\"metal\"]`");
         }
         universal_ = universal_ || table->optional_bool("universal").value_or(false);

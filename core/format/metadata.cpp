@@ -70,7 +70,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
 }
 
 /// Sets a member, or removes it when there is nothing to say.
-void put(Value& table, std::string_view key, Value value) {
+void set_or_erase(Value& table, std::string_view key, Value value) {
     if (value.is_null() || (value.is_object() && value.members().empty())) {
         table.erase(key);
     } else {
@@ -123,10 +123,10 @@ Metadata Metadata::parse(std::string_view text, std::string_view origin) {
 
 std::string Metadata::to_text() const {
     Value result = document;
-    put(result, "name", name);
-    put(result, "id", id);
-    put(result, "version", version);
-    put(result, "license", license);
+    set_or_erase(result, "name", name);
+    set_or_erase(result, "id", id);
+    set_or_erase(result, "version", version);
+    set_or_erase(result, "license", license);
     if (zipped || result.find("build-layout") != nullptr) {
         result.set("build-layout", zipped ? "zip" : "files");
     }
@@ -139,17 +139,17 @@ std::string Metadata::to_text() const {
     result.set("kernel-depends", dependencies);
 
     Value backend_table = table_in(document, "backend");
-    put(backend_table, "type", backend);
-    put(backend_table, "archs", needs.archs);
+    set_or_erase(backend_table, "type", backend);
+    set_or_erase(backend_table, "archs", needs.archs);
     // `kernels` requires this table, even for a build that suits every backend.
     result.set("backend", backend_table);
 
     Value ours = table_in(document, "khub");
-    put(ours, "requires", needs.predicate);
-    put(ours, "floors", write_floors(needs.floors));
-    put(result, "khub", ours);
+    set_or_erase(ours, "requires", needs.predicate);
+    set_or_erase(ours, "floors", write_floors(needs.floors));
+    set_or_erase(result, "khub", ours);
 
-    put(result, "digest", digest ? write_digest(*digest) : Value());
+    set_or_erase(result, "digest", digest ? write_digest(*digest) : Value());
     return to_pretty_json(result) + "\n";
 }
 
@@ -173,8 +173,8 @@ Requirement read_kernel_dependency(const Value& entry) {
 
 Value write_kernel_dependency(const Requirement& dependency) {
     Value entry = Value::object({{"repo-id", dependency.repo.to_string()}});
-    put(entry, "version", dependency.versions.exact());
-    put(entry, "revision", dependency.revision);
+    set_or_erase(entry, "version", dependency.versions.exact());
+    set_or_erase(entry, "revision", dependency.revision);
     return entry;
 }
 

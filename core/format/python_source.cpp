@@ -8,7 +8,7 @@
 namespace khub {
 namespace {
 
-using Kind = PythonToken::Kind;
+using TokenKind = PythonToken::Kind;
 using Tokens = std::span<const PythonToken>;
 
 bool is_word_letter(char letter) {
@@ -28,7 +28,7 @@ PythonToken take_string(std::string_view& rest) {
            (triple || rest[end] != '\n')) {
         end += rest[end] == '\\' ? 2 : 1;
     }
-    const PythonToken token{Kind::string, rest.substr(quote.size(), end - quote.size())};
+    const PythonToken token{TokenKind::string, rest.substr(quote.size(), end - quote.size())};
     rest.remove_prefix(std::min(end + quote.size(), rest.size()));
     return token;
 }
@@ -41,8 +41,8 @@ PythonToken take_token(std::string_view& rest) {
         rest.remove_prefix(word.size());
         return take_string(rest);
     }
-    const PythonToken token =
-        word.empty() ? PythonToken{Kind::sign, rest.substr(0, 1)} : PythonToken{Kind::word, word};
+    const PythonToken token = word.empty() ? PythonToken{TokenKind::sign, rest.substr(0, 1)}
+                                           : PythonToken{TokenKind::word, word};
     rest.remove_prefix(token.text.size());
     return token;
 }
@@ -51,7 +51,7 @@ bool opens_block(const PythonStatement& statement) {
     return contains(Strings{"if", "elif", "else", "try", "except", "finally", "for", "while",
                             "with", "def", "class", "async"},
                     statement.tokens.front().text) &&
-           statement.tokens.front().kind == Kind::word;
+           statement.tokens.front().kind == TokenKind::word;
 }
 
 /// The strings of an expression that is made of literal lists and tuples only.
@@ -60,7 +60,7 @@ std::optional<Strings> literal_strings(Tokens tokens) {
     bool after_string = false;
     bool after_value = false;
     for (const PythonToken& token : tokens) {
-        if (token.kind == Kind::string) {
+        if (token.kind == TokenKind::string) {
             (after_string ? strings.back() : strings.emplace_back()) += token.text;
         } else if (token.is("[") || token.is("(")) {
             if (after_value) {
@@ -70,7 +70,7 @@ std::optional<Strings> literal_strings(Tokens tokens) {
                    !(token.is("+") && !after_string)) {
             return std::nullopt;
         }
-        after_string = token.kind == Kind::string;
+        after_string = token.kind == TokenKind::string;
         after_value = after_string || token.is("]") || token.is(")");
     }
     return strings;

@@ -10,7 +10,7 @@
 namespace khub {
 namespace {
 
-bool is_word_letter(char letter) {
+bool is_name_letter(char letter) {
     return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
            (letter >= '0' && letter <= '9') || letter == '_';
 }
@@ -19,10 +19,10 @@ bool is_word_letter(char letter) {
 
 bool RepoId::is_valid_part(std::string_view text) {
     constexpr std::size_t longest = 96;
-    return !text.empty() && text.size() <= longest && is_word_letter(text.front()) &&
-           is_word_letter(text.back()) && !contains(text, "--") && !contains(text, "..") &&
+    return !text.empty() && text.size() <= longest && is_name_letter(text.front()) &&
+           is_name_letter(text.back()) && !contains(text, "--") && !contains(text, "..") &&
            !text.ends_with(".git") && std::all_of(text.begin(), text.end(), [](char letter) {
-               return is_word_letter(letter) || letter == '-' || letter == '.';
+               return is_name_letter(letter) || letter == '-' || letter == '.';
            });
 }
 

@@ -6,7 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "format/fields.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 
 namespace khub {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "base/encoding.hpp"
 #include "format/fields.hpp"
+#include "http/retry.hpp"
+#include "http/url.hpp"
 #include "hub/answers.hpp"
 #include "hub/pages.hpp"
-#include "hub/retry.hpp"
-#include "hub/url.hpp"
 
 namespace khub {
 namespace {

@@ -10,7 +10,7 @@
 #include <map>
 #include "base/value.hpp"
 #include "format/release.hpp"
-#include "hub/http.hpp"
+#include "http/http.hpp"
 
 namespace khub {
 

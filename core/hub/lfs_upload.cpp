@@ -9,7 +9,7 @@
 #include <span>
 
 #include "base/parallel.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 
 namespace khub {
 namespace {

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "http/url.hpp"
 #include "hub/hub.hpp"
-#include "hub/url.hpp"
 
 namespace khub {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "hub/http.hpp"
+#include "http/http.hpp"
 
 namespace khub {
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "format/lock.hpp"
-#include "resolve/name_rules.hpp"
-#include "resolve/obstacles.hpp"
-#include "resolve/ranking.hpp"
+#include "select/name_rules.hpp"
+#include "select/obstacles.hpp"
+#include "select/ranking.hpp"
+#include "source/cached_releases.hpp"
 #include "store/installed.hpp"
 #include "store/local_builds.hpp"
 

@@ -6,8 +6,8 @@
 
 #include "environment/python_environment.hpp"
 #include "format/release.hpp"
-#include "resolve/machine.hpp"
 #include "runtime/context.hpp"
+#include "select/machine.hpp"
 
 namespace khub {
 

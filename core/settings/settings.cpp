@@ -7,8 +7,8 @@
 #include "base/process.hpp"
 #include "base/toml.hpp"
 #include "format/optional_format.hpp"
+#include "http/url.hpp"
 #include "hub/hub.hpp"
-#include "hub/url.hpp"
 #include "trust/credentials.hpp"
 
 namespace khub {

@@ -10,7 +10,7 @@
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
-#include "store/fetcher.hpp"
+#include "store/content.hpp"
 #include "store/placement.hpp"
 
 namespace khub {
@@ -83,11 +83,8 @@ public:
 
     /// Asks for what is wanted, and lays out the files while their content is on its way.
     void start() {
-        for (auto& [hub, wanted] : std::exchange(unasked, {})) {
-            if (!fetcher) {
-                fetcher.emplace(store, key, work);
-            }
-            fetcher->add(hub, std::move(wanted));
+        if (!unasked.empty()) {
+            supply->add(std::exchange(unasked, {}));
         }
         for (const RepoFile* file : std::exchange(unlinked, {})) {
             for (std::size_t end = 0; (end = file->path.find('/', end + 1)) != std::string::npos;) {
@@ -108,8 +105,8 @@ public:
     const Store store;
     const BuildKey key;
     WorkFolder work;
-    std::optional<Fetcher> fetcher;
-    std::vector<std::pair<Hub, std::vector<RepoFile>>> unasked;
+    std::unique_ptr<BlobSupply> supply;
+    std::vector<RepoFile> unasked;
     std::map<std::string, RepoFile> files;
     /// By content id.
     std::map<std::string, std::string> sha256;
@@ -150,13 +147,12 @@ Staging::Staging(Staging&& other) noexcept = default;
 Staging& Staging::operator=(Staging&& other) noexcept = default;
 Staging::~Staging() = default;
 
-void Staging::add_from_hub(const Hub& hub, const std::vector<RepoFile>& files) {
+void Staging::add_supplied(const BlobSupply::Open& open, const std::vector<RepoFile>& files) {
     State& state = *state_;
-    std::vector<RepoFile> wanted;
-    std::copy_if(files.begin(), files.end(), std::back_inserter(wanted),
+    std::copy_if(files.begin(), files.end(), std::back_inserter(state.unasked),
                  [&](const RepoFile& file) { return state.enter(file); });
-    if (!wanted.empty()) {
-        state.unasked.emplace_back(hub, std::move(wanted));
+    if (!state.supply && !state.unasked.empty()) {
+        state.supply = open(state.store, state.key, state.work);
     }
     state.start_early();
 }
@@ -204,13 +200,13 @@ const StagedBuild& Staging::finish() {
         return state.staged;
     }
     state.start();
-    if (state.fetcher) {
+    if (state.supply) {
         try {
-            state.sha256.merge(state.fetcher->finish());
+            state.sha256.merge(state.supply->finish());
         } catch (const Error& error) {
             throw error.with_context(fmt::format("cannot fetch `{}`", state.key.repo.to_string()));
         }
-        state.staged.downloaded_bytes = state.fetcher->bytes_received();
+        state.staged.downloaded_bytes = state.supply->bytes_received();
     }
     for (const auto& [path, file] : state.files) {
         const auto sha256 = state.sha256.find(file.content_id());

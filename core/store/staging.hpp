@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "hub/hub.hpp"
 #include "store/store.hpp"
 
 namespace khub {
@@ -22,6 +21,23 @@ struct StagedBuild {
     /// From each path to its content's SHA-256 in hex.
     std::map<std::string, std::string> sha256;
     std::uint64_t downloaded_bytes = 0;
+};
+
+class WorkFolder;
+
+/// Fills a staging's work folder with blobs from elsewhere, in the background.
+class BlobSupply {
+public:
+    using Open = std::function<std::unique_ptr<BlobSupply>(const Store&, BuildKey, WorkFolder&)>;
+
+    /// Cancels what is running.
+    virtual ~BlobSupply() = default;
+
+    /// No two files may have the same content id.
+    virtual void add(std::vector<RepoFile> files) = 0;
+    /// Waits for all files. Returns each content id's SHA-256.
+    virtual std::map<std::string, std::string> finish() = 0;
+    [[nodiscard]] virtual std::uint64_t bytes_received() const = 0;
 };
 
 /// Brings one build into the store: add its files, `finish`, check the result, `commit`. Until then
@@ -41,11 +57,10 @@ public:
     Staging& operator=(Staging&& other) noexcept;
     ~Staging();
 
-    /// Returns at once. In the background, each file is taken from the cache if it is there and
-    /// sound, else from a process that is fetching it or died doing so, else from `hub`. Call it
-    /// once for each page of a listing (see `files_below`). Failures surface in `finish`.
-    void add_from_hub(const Hub& hub, const std::vector<RepoFile>& files);
-    /// Add these before the same path is asked of a hub, to save that download.
+    /// Returns at once, and failures surface in `finish`. Call it once for each page of a listing;
+    /// `open` is used for the first.
+    void add_supplied(const BlobSupply::Open& open, const std::vector<RepoFile>& files);
+    /// Add these before the same path is asked of a supply, to save that download.
     void add_bytes(const RepoFile& file, std::string_view bytes);
     /// Reads `file.size` bytes, and refuses a stream that has more or fewer.
     void add_stream(const RepoFile& file, const Reader& read);

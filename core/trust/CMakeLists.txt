@@ -1,3 +1,3 @@
 khub_layer(trust)
-target_include_directories(khub_trust SYSTEM PRIVATE "${OPENSSL_INCLUDE_DIR}")
+target_link_libraries(khub_trust PRIVATE OpenSSL::Crypto)
 khub_embed(khub_trust embedded_trusted_root sigstore/trusted_root.json)

@@ -11,42 +11,10 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
-#include "base/libcrypto.hpp"
 #include "trust/openssl.hpp"
 
 namespace khub {
 namespace {
-
-KHUB_FROM_LIBCRYPTO(BIO_ctrl);
-KHUB_FROM_LIBCRYPTO(BIO_free_all);
-KHUB_FROM_LIBCRYPTO(BIO_new);
-KHUB_FROM_LIBCRYPTO(BIO_new_mem_buf);
-KHUB_FROM_LIBCRYPTO(BIO_s_mem);
-KHUB_FROM_LIBCRYPTO(CRYPTO_free);
-KHUB_FROM_LIBCRYPTO(EVP_DigestSign);
-KHUB_FROM_LIBCRYPTO(EVP_DigestSignInit_ex);
-KHUB_FROM_LIBCRYPTO(EVP_DigestVerify);
-KHUB_FROM_LIBCRYPTO(EVP_DigestVerifyInit_ex);
-KHUB_FROM_LIBCRYPTO(EVP_MD_CTX_free);
-KHUB_FROM_LIBCRYPTO(EVP_MD_CTX_new);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY2PKCS8);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_free);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_get0_type_name);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_get_bits);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_get_size);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_is_a);
-KHUB_FROM_LIBCRYPTO(EVP_Q_digest);
-KHUB_FROM_LIBCRYPTO(EVP_aes_256_cbc);
-KHUB_FROM_LIBCRYPTO(PEM_read_bio);
-KHUB_FROM_LIBCRYPTO(PEM_read_bio_PrivateKey);
-KHUB_FROM_LIBCRYPTO(PEM_write_bio_PKCS8);
-KHUB_FROM_LIBCRYPTO(PEM_write_bio_PKCS8_PRIV_KEY_INFO);
-KHUB_FROM_LIBCRYPTO(PEM_write_bio_PUBKEY);
-KHUB_FROM_LIBCRYPTO(PKCS8_PRIV_KEY_INFO_free);
-KHUB_FROM_LIBCRYPTO(PKCS8_encrypt);
-KHUB_FROM_LIBCRYPTO(X509_SIG_free);
-KHUB_FROM_LIBCRYPTO(d2i_PUBKEY);
-KHUB_FROM_LIBCRYPTO(i2d_PUBKEY);
 
 using openssl::buffer_of;
 using openssl::data_of;
@@ -183,8 +151,7 @@ bool PublicKey::verifies(std::string_view message, std::string_view signature,
 }
 
 PrivateKey PrivateKey::generate() {
-    auto* const make_key = libcrypto().require<decltype(EVP_PKEY_Q_keygen)>("EVP_PKEY_Q_keygen");
-    auto key = openssl::own(make_key(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
+    auto key = openssl::own(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
     require_success(key ? 1 : 0, "generate a key");
     return PrivateKey(std::move(key));
 }

@@ -8,7 +8,7 @@
 #include "base/process.hpp"
 #include "cli/commands.hpp"
 #include "common/log.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 
 namespace khub::registry {
 namespace {

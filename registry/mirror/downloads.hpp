@@ -12,7 +12,7 @@
 
 #include "common/metrics.hpp"
 #include "format/release.hpp"
-#include "hub/http.hpp"
+#include "http/http.hpp"
 #include "storage/storage.hpp"
 
 namespace khub::registry {

@@ -9,7 +9,7 @@
 #include "base/khub_version.hpp"
 #include "common/log.hpp"
 #include "common/refusal.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 #include "model/search.hpp"
 
 namespace khub::registry {

@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "resolve/name_rules.hpp"
+#include "select/name_rules.hpp"
 
 namespace khub::registry {
 namespace {

@@ -6,7 +6,7 @@
 #include "backend/backends.hpp"
 #include "catalog/catalog.hpp"
 #include "http/message.hpp"
-#include "resolve/ranking.hpp"
+#include "select/ranking.hpp"
 
 namespace khub::registry {
 

@@ -10,7 +10,7 @@
 namespace khub::registry {
 namespace {
 
-constexpr std::chrono::seconds upstream_patience{5};
+constexpr std::chrono::seconds page_patience{5};
 
 Signature check_signature(std::string_view bundle_text, std::string_view metadata,
                           const sigstore::TrustedRoot& root) {
@@ -39,7 +39,7 @@ std::optional<std::string> ReleaseView::read(std::string_view path, std::size_t 
     auto* mirror = registry_.mirror_of(repo_);
     if (mirror != nullptr && !find_content(registry_.database, repo_.id, file->content_id())) {
         try {
-            mirror->download(repo_, snapshot_->commit.id, *file)->wait_for(upstream_patience);
+            mirror->download(repo_, snapshot_->commit.id, *file)->wait_for(page_patience);
         } catch (const Refusal&) {
             return std::nullopt;
         }

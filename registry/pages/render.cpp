@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/embedded.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 
 namespace khub {
 std::span<const EmbeddedFile> registry_templates();

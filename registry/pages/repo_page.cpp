@@ -10,8 +10,8 @@
 #include "pages/markdown.hpp"
 #include "pages/pages.hpp"
 #include "pages/render.hpp"
-#include "resolve/obstacles.hpp"
-#include "resolve/versions.hpp"
+#include "select/obstacles.hpp"
+#include "select/versions.hpp"
 
 namespace khub::registry {
 namespace {

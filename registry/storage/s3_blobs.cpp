@@ -12,7 +12,7 @@ namespace khub::registry {
 namespace {
 
 constexpr std::uint64_t part_bytes = std::uint64_t{16} << 20;
-constexpr std::uint64_t max_parts = 10'000;
+constexpr std::uint64_t max_s3_parts = 10'000;
 constexpr std::size_t parts_at_once = 4;
 constexpr std::uint64_t read_bytes = std::uint64_t{2} << 20;
 
@@ -160,7 +160,7 @@ private:
 
     void put_parts(const std::string& key, const std::string& upload, const fs::path& file,
                    std::uint64_t size) {
-        const auto step = std::max(part_bytes, size / max_parts + 1);
+        const auto step = std::max(part_bytes, size / max_s3_parts + 1);
         Strings parts((size + step - 1) / step);
         parallel_for(parts.size(), parts_at_once, [&](std::size_t index) {
             const auto number = std::to_string(index + 1);

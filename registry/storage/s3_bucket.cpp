@@ -11,7 +11,7 @@
 #include "base/process.hpp"
 #include "common/hmac.hpp"
 #include "common/units.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 
 namespace khub::registry {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
-#include "hub/http.hpp"
+#include "http/http.hpp"
 
 namespace khub::registry {
 

@@ -18,7 +18,7 @@
 #include "format/variant.hpp"
 #include "fuzz_target.hpp"
 #include "http/range.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"
 #include "trust/sigstore/verify.hpp"

@@ -1,8 +1,8 @@
 #include "hub/answers.hpp"
 
 #include "base/json.hpp"
+#include "http/retry.hpp"
 #include "hub/pages.hpp"
-#include "hub/retry.hpp"
 #include "support/errors.hpp"
 
 namespace khub {

@@ -5,7 +5,7 @@
 #include "format/schema.hpp"
 #include "format/variant.hpp"
 #include "http/range.hpp"
-#include "hub/url.hpp"
+#include "http/url.hpp"
 #include "round_trips/generators.hpp"
 
 namespace khub {

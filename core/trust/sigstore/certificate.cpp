@@ -6,34 +6,10 @@
 #include <ctime>
 
 #include "base/error.hpp"
-#include "base/libcrypto.hpp"
 #include "trust/openssl.hpp"
 
 namespace khub::sigstore {
 namespace {
-
-KHUB_FROM_LIBCRYPTO(ASN1_OBJECT_free);
-KHUB_FROM_LIBCRYPTO(ASN1_STRING_get0_data);
-KHUB_FROM_LIBCRYPTO(ASN1_STRING_length);
-KHUB_FROM_LIBCRYPTO(ASN1_TIME_to_tm);
-KHUB_FROM_LIBCRYPTO(ASN1_UTF8STRING_free);
-KHUB_FROM_LIBCRYPTO(EVP_PKEY_free);
-KHUB_FROM_LIBCRYPTO(GENERAL_NAMES_free);
-KHUB_FROM_LIBCRYPTO(OBJ_txt2obj);
-KHUB_FROM_LIBCRYPTO(OPENSSL_sk_num);
-KHUB_FROM_LIBCRYPTO(OPENSSL_sk_value);
-KHUB_FROM_LIBCRYPTO(X509_EXTENSION_get_data);
-KHUB_FROM_LIBCRYPTO(X509_free);
-KHUB_FROM_LIBCRYPTO(X509_get0_pubkey);
-KHUB_FROM_LIBCRYPTO(X509_get_ext);
-KHUB_FROM_LIBCRYPTO(X509_get_ext_by_OBJ);
-KHUB_FROM_LIBCRYPTO(X509_get_ext_d2i);
-KHUB_FROM_LIBCRYPTO(X509_get_extended_key_usage);
-KHUB_FROM_LIBCRYPTO(X509_get_extension_flags);
-KHUB_FROM_LIBCRYPTO(X509_get_key_usage);
-KHUB_FROM_LIBCRYPTO(X509_get_pubkey);
-KHUB_FROM_LIBCRYPTO(d2i_ASN1_UTF8STRING);
-KHUB_FROM_LIBCRYPTO(d2i_X509);
 
 // Fulcio's extensions, by the last arc of their object id.
 constexpr int bare_issuer_arc = 1;

@@ -1,0 +1,151 @@
+#include "author/build/build.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "author/build/compilation.hpp"
+#include "author/build/package.hpp"
+#include "install/services.hpp"
+#include "install/this_machine.hpp"
+#include "target/target_parser.hpp"
+
+namespace khub {
+namespace {
+
+/// From a backend to the devices to compile for; none means all that it may serve.
+using Selection = std::map<std::string, std::vector<Target>>;
+
+Selection select_targets(Services& services) {
+    const GlobalOptions& options = services.settings().options();
+    Selection selection;
+    for (const std::string& spec : options.targets) {
+        const std::vector<Target> machine = services.target_parser().parse(spec);
+        for (const Target& target : machine) {
+            // A probed machine lists its CPU after its accelerators.
+            const bool is_meant = options.backend
+                                      ? target.kind() == *options.backend
+                                      : target.kind() != host_kind || machine.size() == 1;
+            if (is_meant) {
+                selection[target.kind()].push_back(target);
+            }
+        }
+    }
+    if (selection.empty()) {
+        throw Error(Errc::usage, fmt::format("no `--target` is of the backend `{}`",
+                                             options.backend.value_or(std::string(host_kind))));
+    }
+    return selection;
+}
+
+Selection select(Services& services, const Manifest& manifest, bool for_this_machine) {
+    const GlobalOptions& options = services.settings().options();
+    if (!options.targets.empty()) {
+        return select_targets(services);
+    }
+    Selection selection;
+    if (!for_this_machine && (options.backend || !manifest.framework.is_compiled())) {
+        for (const std::string& backend :
+             options.backend ? Strings{*options.backend} : manifest.backends) {
+            selection[backend] = {};
+        }
+        return selection;
+    }
+    const Machine machine = find_destination(services).machine;
+    selection[machine.kind.name] = for_this_machine ? machine.devices : std::vector<Target>{};
+    return selection;
+}
+
+void check_backends(const Manifest& manifest, const Selection& selection) {
+    if (manifest.backends.empty()) {
+        throw Error(Errc::invalid_input, fmt::format("`{}` lists no backend", manifest.name));
+    }
+    for (const auto& [backend, devices] : selection) {
+        if (!contains(manifest.backends, backend)) {
+            throw Error(Errc::usage,
+                        fmt::format("`{}` has no `{}` backend", manifest.name, backend))
+                .with_note("its manifest lists " + join(manifest.backends, ", "))
+                .with_hint(fmt::format("choose one, as in `--backend {}`", manifest.backends[0]));
+        }
+    }
+}
+
+void check_dependencies(const Manifest& manifest, const BuildRequest& request) {
+    Strings listed;
+    for (const KernelTable& kernel : manifest.kernels) {
+        listed.insert(listed.end(), kernel.depends.begin(), kernel.depends.end());
+    }
+    for (const auto& [name, folder] : request.dependencies) {
+        if (!contains(listed, name)) {
+            throw Error(Errc::usage, fmt::format("no kernel table depends on `{}`", name))
+                .with_hint(did_you_mean(name, listed));
+        }
+        if (!is_folder(folder)) {
+            throw Error(Errc::usage, fmt::format("`{}`, given for `{}`, is not a folder",
+                                                 folder.string(), name));
+        }
+    }
+}
+
+std::vector<BuildOutcome> package_python(Services& services, const KernelSource& source,
+                                         const Selection& selection) {
+    const bool is_mlx = source.manifest.framework.kind == FrameworkTable::Kind::mlx_noarch;
+    std::vector<BuildOutcome> outcomes;
+    for (const auto& [backend, devices] : selection) {
+        VariantName name;
+        name.framework = is_mlx ? Framework::mlx : Framework::torch;
+        name.backend = backend;
+        outcomes.push_back(Package(source, name.to_string(), backend, "").write(services.python()));
+    }
+    return outcomes;
+}
+
+}  // namespace
+
+Value BuildOutcome::to_value() const {
+    return Value::object({{"variant", variant},
+                          {"path", fs::absolute(folder).lexically_normal().string()},
+                          {"id", id},
+                          {"archs", archs},
+                          {"compiled", compiled},
+                          {"changed", changed}});
+}
+
+std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& source,
+                                       const BuildRequest& request) {
+    const Manifest& manifest = source.manifest;
+    for (const std::string& warning : source.warnings) {
+        services.reporter().warning(warning);
+    }
+    if (const Strings missing = source.missing_files(); !missing.empty()) {
+        throw Error(Errc::invalid_input, "the manifest lists files that are missing")
+            .with_notes(missing);
+    }
+    check_dependencies(manifest, request);
+    const Selection selection = select(services, manifest, request.for_this_machine);
+    check_backends(manifest, selection);
+    if (!manifest.framework.is_compiled()) {
+        return package_python(services, source, selection);
+    }
+
+    const CompilationContext context{source, request, services.require_python(),
+                                     services.backends(), services.reporter()};
+    std::vector<Compilation> compilations;
+    for (const auto& [backend, devices] : selection) {
+        compilations.push_back(plan_compilation(context, backend, devices));
+    }
+    std::vector<BuildOutcome> outcomes;
+    outcomes.reserve(compilations.size());
+    for (const Compilation& compilation : compilations) {
+        outcomes.push_back(run_compilation(context, compilation));
+    }
+    return outcomes;
+}
+
+std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder,
+                                                 bool quiet) {
+    return build_kernel(services, KernelSource::load(folder),
+                        {.for_this_machine = true, .quiet = quiet});
+}
+
+}  // namespace khub

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "author/build/kernel_source.hpp"
+#include "base/value.hpp"
+
+namespace khub {
+
+class Services;
+
+struct BuildRequest {
+    /// From a name in `depends` to that library's folder.
+    std::map<std::string, fs::path> dependencies;
+    /// Compile for this machine's devices alone. Otherwise a build without `--target` has all the
+    /// archs that the manifest and the toolchain allow.
+    bool for_this_machine = false;
+    /// How many compilers may run at once; 0 leaves it to Ninja.
+    int jobs = 0;
+    /// Shows the compilers' output only when they fail.
+    bool quiet = false;
+};
+
+struct BuildOutcome {
+    std::string variant;
+    fs::path folder;
+    std::string id;
+    std::optional<Strings> archs;
+    /// How many source files were compiled.
+    std::size_t compiled = 0;
+    /// False when the folder already held exactly this build.
+    bool changed = false;
+
+    [[nodiscard]] Value to_value() const;
+};
+
+/// Builds `source` into its `build/VARIANT/`: for `--backend`, else for the backend of each
+/// `--target`, else for this machine's, or without compiled code for all of the manifest's. What is
+/// missing for any of them is reported before anything is compiled, and a failure leaves earlier
+/// builds as they were.
+std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& source,
+                                       const BuildRequest& request);
+
+/// For `khub install ./DIR --build`.
+std::vector<BuildOutcome> build_for_this_machine(Services& services, const fs::path& folder,
+                                                 bool quiet);
+
+}  // namespace khub

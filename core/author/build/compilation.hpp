@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "author/build/build.hpp"
+#include "author/build/framework.hpp"
+#include "author/build/toolchain.hpp"
+#include "base/reporter.hpp"
+
+namespace khub {
+
+inline void append(Strings& list, const Strings& more) {
+    list.insert(list.end(), more.begin(), more.end());
+}
+
+/// A source file, and what the tables that list it say about it.
+struct CompileUnit {
+    std::string path;
+    Language language;
+    Strings includes;
+    Strings flags;
+};
+
+/// All that is needed to compile a kernel for one backend; nothing that it names is missing.
+struct Compilation {
+    std::string backend;
+    std::string variant;
+    FrameworkSetup framework;
+    Toolchain toolchain;
+    std::vector<CompileUnit> units;
+    /// The header folders of the libraries in `depends`.
+    Strings library_includes;
+    /// The union over the kernel tables.
+    Strings archs;
+    fs::path ninja;
+};
+
+struct CompilationContext {
+    const KernelSource& source;
+    const BuildRequest& request;
+    const PythonEnvironment& python;
+    const Backends& backends;
+    Reporter& reporter;
+};
+
+/// Finds the framework, compilers and libraries, and writes nothing. `devices` are those of this
+/// backend that the build is for; none means all that it may serve.
+Compilation plan_compilation(const CompilationContext& context, const std::string& backend,
+                             const std::vector<Target>& devices);
+
+/// Compiles what is out of date, and writes the variant's folder.
+BuildOutcome run_compilation(const CompilationContext& context, const Compilation& compilation);
+
+}  // namespace khub

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "author/build/build.hpp"
+#include "base/hash.hpp"
+#include "environment/python_environment.hpp"
+
+namespace khub {
+
+/// The folder, beside `build/`, that holds a folder of intermediate files for each variant.
+inline constexpr std::string_view work_folder_name = ".khub-build";
+
+/// Makes the folder for one variant's intermediate files, which git then ignores.
+fs::path make_work_folder(const KernelSource& source, const std::string& variant);
+
+/// One variant's folder in the making: the Python package, generated files and metadata.
+class Package {
+public:
+    /// `code_identity` must change whenever the library would; it is empty without one.
+    Package(const KernelSource& source, std::string variant, const std::string& backend,
+            std::string_view code_identity);
+
+    /// `_NAME_BACKEND_HASH`. It changes with any input, since loaders keep one module for each id.
+    [[nodiscard]] const std::string& id() const { return *metadata_.id; }
+
+    void add_library(const fs::path& library, Strings archs);
+
+    /// Replaces `build/VARIANT/` as a whole, unless it already is this build. `python` is needed
+    /// only for the zip layout.
+    BuildOutcome write(const PythonEnvironment* python);
+
+private:
+    void write_python(const fs::path& folder) const;
+    void stage(const fs::path& folder, const PythonEnvironment* python) const;
+
+    const KernelSource& source_;
+    std::string variant_;
+    Strings python_files_;
+    Metadata metadata_;
+    std::optional<fs::path> library_;
+};
+
+}  // namespace khub

@@ -1,0 +1,101 @@
+#include "author/build/scaffold.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "author/build/templates.hpp"
+#include "base/atomic_file.hpp"
+#include "base/embedded.hpp"
+#include "environment/python_names.hpp"
+#include "format/manifest.hpp"
+
+namespace khub {
+
+std::span<const EmbeddedFile> example_files();
+
+namespace {
+
+struct Starter {
+    std::string_view framework;
+    std::string_view example;
+    /// What its build and its tests need.
+    std::string_view packages;
+};
+
+constexpr Starter starters[] = {
+    {"torch", "hello-silu", "torch numpy"},
+    {"tvm-ffi", "hello-norm", "apache-tvm-ffi numpy"},
+    {"python", "hello-relu", "torch numpy"},
+};
+
+void check_name(const std::string& name) {
+    if (!is_valid_kernel_name(name)) {
+        const std::string guess = replace_all(replace_all(to_lower(name), "_", "-"), " ", "-");
+        throw Error(Errc::usage, fmt::format("`{}` is not a kernel name", name))
+            .with_note(std::string(kernel_name_rule))
+            .with_hint(is_valid_kernel_name(guess) ? fmt::format("try `{}`", guess) : "");
+    }
+    const Strings taken{"torch", "numpy", "tvm-ffi", "pytest", "json", "pathlib"};
+    if (!is_linkable_name(python_name(name)) || contains(taken, name)) {
+        throw Error(Errc::usage,
+                    fmt::format("`import {}` would not give this kernel", python_name(name)))
+            .with_hint("choose another name");
+    }
+}
+
+}  // namespace
+
+Strings scaffold_frameworks() {
+    Strings names;
+    for (const Starter& starter : starters) {
+        names.emplace_back(starter.framework);
+    }
+    return names;
+}
+
+Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& repo,
+                        const std::string& framework) {
+    check_name(name);
+    const fs::path folder = name;
+    if (path_exists(folder) && (!is_folder(folder) || !list_folder(folder).empty())) {
+        throw Error(Errc::usage, fmt::format("`{}` already exists", folder.string()))
+            .with_hint("choose another name, or run this in another folder");
+    }
+    const Starter& starter = *std::ranges::find(starters, framework, &Starter::framework);
+    const std::map<std::string, std::string> values = {
+        {"REPO", repo ? repo->to_string() : "OWNER/" + name},
+        {"NAME", name},
+        {"MODULE", python_name(name)},
+        {"PACKAGES", std::string(starter.packages)}};
+    // By way of markers, since the new name may hold the example's.
+    const auto rename = [&](std::string_view text) {
+        std::string marked =
+            replace_all(text, fmt::format("examples/{}", starter.example), "@REPO@");
+        if (!repo) {
+            marked = replace_all(marked, "[general.hub]\nrepo-id =",
+                                 "# Where `khub publish` sends it:\n# [general.hub]\n# repo-id =");
+        }
+        marked = replace_all(marked, starter.example, "@NAME@");
+        return fill_in(replace_all(marked, python_name(starter.example), "@MODULE@"), values);
+    };
+
+    const TempDir scratch(fs::absolute(folder).parent_path());
+    const fs::path staged = scratch.path() / "kernel";
+    const std::string prefix = fmt::format("/examples/{}/", starter.example);
+    for (const EmbeddedFile& file : example_files()) {
+        if (const auto found = file.name.find(prefix); found != std::string_view::npos) {
+            write_file(staged / rename(file.name.substr(found + prefix.size())),
+                       rename(file.content));
+        }
+    }
+    write_file(staged / "CARD.md", render_template("card.md", values) +
+                                       (repo ? render_template("card_install.md", values) : ""));
+    write_file(staged / ".github/workflows/kernel.yml", render_template("workflow.yml", values));
+    write_file(staged / ".gitignore", "/build/\n/.venv/\n__pycache__/\n");
+    rename_path(staged, folder);
+    return list_files(folder);
+}
+
+}  // namespace khub

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "author/gate/gate.hpp"
+#include "author/inspect/inspection.hpp"
+#include "backend/backend.hpp"
+#include "check/build_code.hpp"
+#include "format/operations.hpp"
+
+namespace khub {
+
+/// One build on its way through the gate's rules.
+struct BuildCheck {
+    const LocalBuild& build;
+    /// Null without a manifest.
+    const KernelSource* source;
+    GateReport& report;
+    BuildCode code;
+    /// The libraries that could be read.
+    Inspection inspection;
+    /// Whether a file that is named like a library could not.
+    bool has_unread_library = false;
+
+    void error(std::string rule, std::string message) const;
+    void warning(std::string rule, std::string message) const;
+    /// An error if `is_error`, else a warning.
+    void problem(bool is_error, std::string rule, std::string message) const;
+};
+
+/// The digest against the files, and the name and the metadata against each other and the manifest.
+void check_declarations(BuildCheck& check);
+/// The machine, the C++ ABI, the stable ABIs, manylinux and the needed libraries.
+void check_abi(BuildCheck& check, const Strings& vendor_libraries);
+/// The declared archs and floors against the libraries.
+void check_device_code(BuildCheck& check);
+/// That each declared operation is there, with its declared schema.
+void check_operations(BuildCheck& check);
+
+/// Those in the build's metadata and in `[package]`; for a name in both, the metadata's.
+std::map<std::string, std::string> declared_operations(const LocalBuild& build,
+                                                       const KernelSource* source);
+
+inline constexpr std::size_t max_names_listed = 5;
+
+/// "`a`, `b`, `c`, `d`, `e` and 2 more".
+std::string list_some(const Strings& names);
+
+}  // namespace khub

@@ -1,0 +1,190 @@
+#include "author/gate/gate.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "author/build/kernel_source.hpp"
+#include "author/gate/build_check.hpp"
+#include "backend/backends.hpp"
+
+namespace khub {
+namespace {
+
+using Severity = GateProblem::Severity;
+
+std::string relative_message(const Error& error, const LocalBuild& build) {
+    return replace_all(error.message(), (build.folder / "").string(), "");
+}
+
+void read_libraries(BuildCheck& check, const Backend* backend) {
+    const auto backends = backend ? std::vector{backend} : std::vector<const Backend*>{};
+    for (const std::string& name : check.code.libraries()) {
+        const bool imported = check.code.always_names(name);
+        try {
+            auto inspected = inspect_library(check.build.folder / name, name, backends);
+            if (inspected && inspected->library.is_shared_library) {
+                check.inspection.libraries.push_back(std::move(*inspected));
+                continue;
+            }
+            check.problem(imported, "binary", fmt::format("`{}` is not a shared library", name));
+        } catch (const Error& error) {
+            check.error("binary", relative_message(error, check.build));
+        }
+        check.has_unread_library = true;
+    }
+    if (check.code.libraries().empty() && check.build.name.is_compiled()) {
+        check.warning("binary", "it is named as a compiled build, but has no library");
+    }
+}
+
+/// Plugins report a library for another machine too, which has its own rule here.
+bool is_about_the_machine(const Reason& reason, const BuildCheck& check) {
+    const auto& libraries = check.inspection.libraries;
+    return std::any_of(libraries.begin(), libraries.end(), [&](const InspectedLibrary& inspected) {
+        const Strings& machines = inspected.library.machines;
+        return !contains(machines, check.build.name.machine) &&
+               reason.text.ends_with(machines.back());
+    });
+}
+
+/// Takes the plugin's word on the toolkit, and returns the vendor's libraries that it vouches for.
+Strings check_toolkit(BuildCheck& check, const Backend& backend) {
+    try {
+        // Without declared archs the plugin judges only the name; the archs have their own rule.
+        const InstallPlan plan =
+            backend.install(check.build.variant, {}, check.build.folder, Target(backend.kind()));
+        for (const Reason& reason : plan.judgement.reasons) {
+            if (reason.topic == "label" && !is_about_the_machine(reason, check)) {
+                check.problem(reason.verdict == Verdict::no, "toolkit", reason.text);
+            }
+        }
+        Strings libraries = plan.needs_first;
+        libraries.insert(libraries.end(), plan.driver_libraries.begin(),
+                         plan.driver_libraries.end());
+        return libraries;
+    } catch (const Error& error) {
+        if (!check.has_unread_library) {
+            check.error("binary", relative_message(error, check.build));
+        }
+        return {};
+    }
+}
+
+void check_build(BuildCheck& check, const Backends& backends) {
+    const std::string& backend_name = check.build.name.backend;
+    const bool has_libraries = !check.code.libraries().empty();
+    const Backend* backend =
+        has_libraries && !backend_name.empty() ? backends.find(backend_name) : nullptr;
+    check_declarations(check);
+    read_libraries(check, backend);
+    Strings vendor_libraries;
+    if (!check.inspection.libraries.empty() && check.build.name.is_compiled()) {
+        if (backend != nullptr) {
+            vendor_libraries = check_toolkit(check, *backend);
+        } else {
+            check.warning("backend", fmt::format("its device code was not checked, since there is "
+                                                 "no plugin for `{}`",
+                                                 backend_name));
+        }
+    }
+    check_abi(check, vendor_libraries);
+    if (backend != nullptr) {
+        check_device_code(check);
+    }
+    check_operations(check);
+
+    const Strings archs = check.inspection.archs();
+    check.report.measured[check.build.variant] = {
+        check.inspection.floors(), archs.empty() ? std::nullopt : std::optional(archs)};
+}
+
+void check_one_version(GateReport& report, const LocalBuilds& builds) {
+    std::set<int> versions;
+    for (const LocalBuild& build : builds.builds) {
+        if (build.metadata && build.metadata->version) {
+            versions.insert(*build.metadata->version);
+        }
+    }
+    if (versions.size() > 1) {
+        report.add(
+            {Severity::error, "version", "",
+             fmt::format("the builds have different versions: {}", fmt::join(versions, ", "))});
+    }
+}
+
+}  // namespace
+
+std::string GateProblem::to_string() const {
+    return variant.empty() ? message : fmt::format("{}: {}", variant, message);
+}
+
+Value GateProblem::to_value() const {
+    return Value::object({{"severity", severity == Severity::error ? "error" : "warning"},
+                          {"rule", rule},
+                          {"variant", variant.empty() ? Value() : Value(variant)},
+                          {"message", message}});
+}
+
+void GateReport::add(GateProblem problem) {
+    if (strict) {
+        problem.severity = Severity::error;
+    }
+    problems.push_back(std::move(problem));
+}
+
+void GateReport::enforce(Reporter& reporter) const {
+    Strings errors;
+    for (const GateProblem& problem : problems) {
+        if (problem.severity == Severity::error) {
+            errors.push_back(problem.to_string());
+        } else {
+            reporter.warning(problem.to_string());
+        }
+    }
+    if (!errors.empty()) {
+        throw Error(
+            Errc::publish_check,
+            fmt::format("the builds cannot be published: {}{}", count_of(errors.size(), "problem"),
+                        strict ? ", with warnings counted by `--strict`" : ""))
+            .with_notes(errors);
+    }
+}
+
+void BuildCheck::problem(bool is_error, std::string rule, std::string message) const {
+    report.add({is_error ? Severity::error : Severity::warning, std::move(rule), build.variant,
+                std::move(message)});
+}
+
+void BuildCheck::error(std::string rule, std::string message) const {
+    problem(true, std::move(rule), std::move(message));
+}
+
+void BuildCheck::warning(std::string rule, std::string message) const {
+    problem(false, std::move(rule), std::move(message));
+}
+
+std::string list_some(const Strings& names) {
+    const std::size_t count = std::min(names.size(), max_names_listed);
+    return fmt::format(
+        "`{}`{}", fmt::join(names.data(), names.data() + count, "`, `"),
+        names.size() > count ? fmt::format(" and {} more", names.size() - count) : "");
+}
+
+GateReport check_builds(const LocalBuilds& builds, const KernelSource* source,
+                        const Backends& backends, bool strict) {
+    GateReport report;
+    report.strict = strict;
+    for (const LocalBuild& build : builds.builds) {
+        BuildCheck check{build, source, report, BuildCode(build.folder)};
+        check_build(check, backends);
+    }
+    // With a manifest, each build that differs from it was named already.
+    if (source == nullptr || !source->manifest.version) {
+        check_one_version(report, builds);
+    }
+    return report;
+}
+
+}  // namespace khub

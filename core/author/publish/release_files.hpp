@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "author/publish/branch_update.hpp"
+#include "author/publish/labels.hpp"
+#include "http/upload_file.hpp"
+
+namespace khub {
+
+/// One variant as it is to lie on the hub.
+struct VariantFiles {
+    std::string variant;
+    /// All but the metadata and its signature.
+    std::vector<UploadFile> files;
+    BuildLabel label;
+
+    /// `build/VARIANT/FILE`.
+    [[nodiscard]] std::string path_of(std::string_view file) const;
+};
+
+/// All that a publish puts on its branch.
+struct ReleaseFiles {
+    std::vector<VariantFiles> variants;
+    /// Absent without a `benchmarks` folder; those on the hub then stay.
+    std::optional<std::vector<UploadFile>> benchmarks;
+    /// The `README.md`, where the release goes to `main` itself.
+    std::optional<UploadFile> card;
+    /// Set when the signatures were made by this run.
+    std::optional<PublicKey> signer;
+
+    /// Hashes every file, and completes and signs the metadata in memory.
+    static ReleaseFiles collect(const LocalRelease& release, const fs::path& folder,
+                                const DefaultLabels& defaults, const GateReport& report,
+                                const std::optional<PrivateKey>& key);
+
+    /// Takes over the branch's signatures that still hold. Signing is random, so without this the
+    /// same builds would never be the same release.
+    void keep_published_signatures(const Hub& hub, const RepoId& repo, const BranchState& state,
+                                   Reporter& reporter);
+
+    /// Replaces the variants that this release carries, and keeps the others.
+    [[nodiscard]] BranchChanges changes_to(const BranchState& state) const;
+
+    /// Reads the commit as a consumer would. Throws `Errc::integrity` if it is not this release.
+    void read_back(const Hub& hub, const RepoId& repo, const std::string& commit) const;
+};
+
+/// The text of the `CARD.md` beside the variants, or else beside the manifest.
+std::optional<std::string> find_card(const LocalRelease& release, Reporter& reporter);
+
+}  // namespace khub

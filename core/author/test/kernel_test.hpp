@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/value.hpp"
+#include "install/services.hpp"
+
+namespace khub {
+
+struct TestRequest {
+    /// A spec or a folder.
+    std::string subject = ".";
+    int seed = 0;
+    /// For loading the build, and for each operation.
+    int timeout_seconds = 300;
+    bool no_project_tests = false;
+};
+
+struct TestOutcome {
+    std::string name;
+    /// `passed`, `failed`, `crashed` or `skipped`.
+    std::string status;
+    std::string detail;
+
+    [[nodiscard]] bool is_fault() const { return status == "failed" || status == "crashed"; }
+};
+
+struct TestReport {
+    std::string kernel;
+    std::string variant;
+    /// Sorted by name.
+    std::vector<TestOutcome> operations;
+    /// Of the folder's `tests/`, if it has one.
+    std::optional<TestOutcome> project_tests;
+
+    [[nodiscard]] Value to_value() const;
+};
+
+/// Runs a build's builtins against their references in a child process, then the project's tests.
+/// Throws if the build does not load.
+TestReport test_kernel(Services& services, const TestRequest& request);
+
+}  // namespace khub

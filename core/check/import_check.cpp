@@ -1,0 +1,198 @@
+#include "check/import_check.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "binary/abi_policy.hpp"
+#include "binary/demangle.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::size_t max_symbols_named = 3;
+
+bool is_python_extension(const ElfFile& file) {
+    const auto exports = file.exports();
+    return std::any_of(exports.begin(), exports.end(),
+                       [](std::string_view name) { return name.starts_with("PyInit_"); });
+}
+
+}  // namespace
+
+Judgement ImportCheck::run(const Context& context, PythonProcess& process,
+                           const std::string& library) {
+    ImportCheck check(context, process);
+    try {
+        check.check(library);
+    } catch (const Error& error) {
+        check.judgement_.add(Verdict::no, "binary",
+                             replace_all(error.message(), (context.folder / "").string(), ""));
+    }
+    return check.judgement_;
+}
+
+ImportCheck::ImportCheck(const Context& context, PythonProcess& process)
+    : context_(context),
+      process_(process),
+      missing_before_(missing_libraries(process.loader, process.loader.objects())) {}
+
+void ImportCheck::check(const std::string& library) {
+    const LoadGroup group =
+        process_.loader.open(context_.folder / library, LoaderModel::Visibility::local,
+                             [this](const std::string& soname) { return preloadable(soname); });
+    const LoadedObject& root = *group.members.front();
+    if (!root.file.is_shared_library()) {
+        add(Verdict::no, "binary", root, "is not a shared library");
+        return;
+    }
+    for (const auto& object : group.fresh) {
+        if (object->from_fallback) {
+            add(Verdict::unproven, "library", *object->needed_by,
+                fmt::format("needs {}, which the loader finds only if Python has loaded it first",
+                            object->path.filename().string()));
+        }
+    }
+    std::vector<LinkFault> symbols;
+    std::size_t versions = 0;
+    for (const LinkFault& fault : find_link_faults(process_.loader, group)) {
+        if (fault.kind == LinkFault::Kind::library) {
+            judge_library(fault);
+        } else if (fault.kind == LinkFault::Kind::symbol) {
+            symbols.push_back(fault);
+        } else if (++versions <= max_symbols_named) {
+            // Which copy of a library wins depends on what the interpreter has loaded.
+            add(process_.has_interpreter ? Verdict::no : Verdict::unproven, "symbol-version",
+                *fault.needed_by, explain(fault, process_.loader));
+        }
+    }
+    // A missing library explains the missing symbols.
+    if (judgement_.verdict() != Verdict::no && !symbols.empty()) {
+        judge_symbols(symbols, group);
+    }
+    if (judgement_.verdict() != Verdict::no && context_.variant.cxx11_abi == false) {
+        std::vector<std::string_view> imports;
+        for (const ElfImport& symbol : root.file.imports()) {
+            imports.push_back(symbol.weak ? "" : symbol.name);
+        }
+        if (const auto symbol = find_cxx11_abi_symbol(imports)) {
+            add(Verdict::no, "label", root,
+                fmt::format("needs `{}`, but the build's name says cxx98", demangle(*symbol)));
+        }
+    }
+}
+
+/// Python code can load a library by its path before the kernel asks for it by its name.
+std::vector<fs::path> ImportCheck::preloadable(const std::string& soname) const {
+    std::vector<fs::path> candidates = process_.framework_libraries(soname);
+    for (const std::string& library : context_.code.libraries()) {
+        if (fs::path(library).filename() == soname &&
+            (context_.code.names(library) || context_.code.has_word("CDLL"))) {
+            candidates.push_back(context_.folder / library);
+        }
+    }
+    for (const std::string& package : context_.code.imports()) {
+        if (const auto folder = context_.python.find_module(package)) {
+            candidates.push_back(*folder / soname);
+            candidates.push_back(*folder / "lib" / soname);
+            candidates.push_back(folder->parent_path() / (package + ".libs") / soname);
+        }
+    }
+    return candidates;
+}
+
+bool ImportCheck::imports_other_packages() const {
+    const auto& imports = context_.code.imports();
+    return std::any_of(imports.begin(), imports.end(), [&](const std::string& package) {
+        return !contains(Strings{"torch", "tvm_ffi", "numpy"}, package) &&
+               !context_.python.is_standard_module(package) &&
+               context_.python.find_module(package).has_value();
+    });
+}
+
+void ImportCheck::judge_library(const LinkFault& fault) {
+    const LoadedObject& object = *fault.needed_by;
+    if (contains(context_.driver_libraries, fault.name)) {
+        add(Verdict::unproven, "driver", object,
+            fmt::format("needs {}, which comes with the driver and is not on this machine",
+                        fault.name));
+    } else if (contains(missing_before_, fault.name)) {
+        add(Verdict::unproven, "library", object,
+            fmt::format("needs {}, which was not found, though the framework needs it too",
+                        fault.name));
+    } else if (context_.code.names(fault.name) && context_.code.has_word("CDLL")) {
+        add(Verdict::unproven, "library", object,
+            fmt::format("needs {}, which was not found, though the build's Python code may load it",
+                        fault.name));
+    } else {
+        add(Verdict::no, "library", object, explain(fault, process_.loader));
+    }
+}
+
+std::optional<std::string> ImportCheck::doubt(const LinkFault& fault, const Doubts& doubts) const {
+    const std::string owner = fault.library.empty() ? usual_owner(fault.name) : fault.library;
+    if (!process_.has_interpreter && (owner.empty() || owner == python_owner)) {
+        return "the interpreter's own symbols could not be read";
+    }
+    if (!doubts.gaps.empty() && owner != python_owner &&
+        process_.loader.find_loaded(owner) == nullptr) {
+        return fmt::format("it may be in {}, which was not found", doubts.gaps.front());
+    }
+    if (fault.only_called && doubts.binds_lazily) {
+        return "the library loads, but a call that reaches this function ends the process";
+    }
+    if (context_.code.has_word("RTLD_GLOBAL") ||
+        (owner.empty() && !fault.name.starts_with("_Z") && doubts.imports_other_packages)) {
+        return "the build's Python code may load a library that has it";
+    }
+    return std::nullopt;
+}
+
+void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const LoadGroup& group) {
+    LoadedObjects visible = process_.loader.global_objects();
+    visible.insert(visible.end(), group.members.begin(), group.members.end());
+    Strings gaps = missing_libraries(process_.loader, visible);
+    const bool driver_is_absent = std::erase_if(gaps, [&](const std::string& name) {
+                                      return contains(context_.driver_libraries, name);
+                                  }) > 0;
+
+    const Doubts doubts{
+        gaps,
+        context_.code.has_word("RTLD_LAZY") || (context_.variant.framework == Framework::tvm_ffi &&
+                                                !is_python_extension(group.members.front()->file)),
+        imports_other_packages()};
+
+    std::map<Verdict, std::size_t> counts;
+    for (const LinkFault& fault : faults) {
+        // Drivers have a C interface, so one that is absent excuses no C++ symbol.
+        if (driver_is_absent && fault.library.empty() && !fault.name.starts_with("_Z") &&
+            usual_owner(fault.name).empty()) {
+            if (judgement_.reasons.empty()) {
+                add(Verdict::unproven, "driver", *fault.needed_by,
+                    fmt::format("needs `{}`, which may come with the driver", fault.name));
+            }
+            continue;
+        }
+        const auto excuse = doubt(fault, doubts);
+        const Verdict verdict = excuse ? Verdict::unproven : Verdict::no;
+        if (++counts[verdict] <= max_symbols_named) {
+            add(verdict, "symbol", *fault.needed_by,
+                explain(fault, process_.loader) + (excuse ? "; " + *excuse : ""));
+        }
+    }
+    for (const auto& [verdict, count] : counts) {
+        if (count > max_symbols_named) {
+            add(verdict, "symbol", *group.members.front(),
+                "lacks " + count_of(count - max_symbols_named, "more symbol"));
+        }
+    }
+}
+
+void ImportCheck::add(Verdict verdict, std::string topic, const LoadedObject& object,
+                      const std::string& text) {
+    const std::string name = replace_all(object.path.string(), (context_.folder / "").string(), "");
+    judgement_.add(verdict, std::move(topic), fmt::format("`{}` {}", name, text));
+}
+
+}  // namespace khub

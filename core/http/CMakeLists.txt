@@ -1,0 +1,5 @@
+# Only the headers: the library is opened on first use.
+find_package(CURL 7.84 REQUIRED)
+
+khub_layer(http)
+target_include_directories(khub_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

@@ -1,0 +1,119 @@
+#include "http/http.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "base/error.hpp"
+#include "base/khub_version.hpp"
+#include "base/process.hpp"
+#include "http/transfer_loop.hpp"
+
+namespace khub {
+namespace {
+
+constexpr int longest_timeout_seconds = 24 * 3600;
+constexpr int most_retries = 100;
+
+std::string first_variable(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+        if (auto value = get_nonempty_variable(name)) {
+            return std::move(*value);
+        }
+    }
+    return {};
+}
+
+template <typename Number>
+std::optional<Number> number_variable(const char* name, Number least, Number most) {
+    const auto value = get_nonempty_variable(name);
+    if (!value) {
+        return std::nullopt;
+    }
+    const std::string_view text = trim(*value);
+    Number number{};
+    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (problem != std::errc() || end != text.data() + text.size() ||
+        !(number >= least && number <= most)) {
+        throw Error(Errc::usage, fmt::format("`{}` must be a number from {} to {}, not `{}`", name,
+                                             least, most, *value));
+    }
+    return number;
+}
+
+}  // namespace
+
+HttpOptions HttpOptions::from_environment() {
+    HttpOptions options;
+    options.user_agent = fmt::format("khub/{}", khub_version());
+    for (const char* name : {"KHUB_HTTP_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
+        if (const auto seconds = number_variable<double>(name, 0.01, longest_timeout_seconds)) {
+            options.timeout = std::chrono::milliseconds(static_cast<long>(*seconds * 1000));
+            break;
+        }
+    }
+    options.retries =
+        number_variable("KHUB_HTTP_RETRIES", 0, most_retries).value_or(options.retries);
+    options.max_in_flight =
+        number_variable<std::size_t>("KHUB_HTTP_CONCURRENCY", 1, max_requests_in_flight)
+            .value_or(options.max_in_flight);
+    options.http_proxy = first_variable({"http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"});
+    options.https_proxy = first_variable({"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"});
+    options.no_proxy = first_variable({"no_proxy", "NO_PROXY"});
+    options.ca_file = first_variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
+    options.ca_folder = first_variable({"SSL_CERT_DIR"});
+    return options;
+}
+
+std::optional<std::string> HttpResponse::header(std::string_view name) const {
+    for (const auto& [key, value] : headers) {
+        if (key == name) {
+            return value;
+        }
+    }
+    return std::nullopt;
+}
+
+HttpClient::HttpClient(HttpOptions options, Reporter& reporter)
+    : options_(std::move(options)), reporter_(reporter) {}
+
+HttpClient::~HttpClient() {
+    // While `loop_` is still whole: a completion may start another request.
+    if (loop_) {
+        loop_->shut_down();
+    }
+}
+
+void HttpClient::start(HttpRequest request, Completion done) {
+    Url url;
+    try {
+        url = Url::parse(request.url);
+        if (options_.offline) {
+            throw Error(Errc::offline, fmt::format("cannot ask {} while offline", url.origin()))
+                .with_hint("run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`");
+        }
+        const std::lock_guard lock(starting_);
+        if (!loop_) {
+            loop_ = std::make_unique<TransferLoop>(options_, reporter_);
+        }
+    } catch (...) {
+        done({}, std::current_exception());
+        return;
+    }
+    loop_->submit(std::move(request), std::move(url), std::move(done));
+}
+
+std::future<HttpResponse> HttpClient::send(HttpRequest request) {
+    auto promise = std::make_shared<std::promise<HttpResponse>>();
+    auto future = promise->get_future();
+    start(std::move(request), [promise](HttpResponse response, const std::exception_ptr& failure) {
+        if (failure) {
+            promise->set_exception(failure);
+        } else {
+            promise->set_value(std::move(response));
+        }
+    });
+    return future;
+}
+
+}  // namespace khub

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+
+#include "http/exchange.hpp"
+
+namespace khub {
+
+/// One request through all its redirects and tries. Only the network thread uses it.
+class Transfer {
+public:
+    using Clock = Exchange::Clock;
+
+    /// What follows an exchange.
+    struct Next {
+        bool finished = true;
+        Clock::duration pause{};
+        /// An origin that has asked all of our requests to make this pause.
+        std::optional<std::string> busy_origin;
+    };
+
+    /// `on_stop` is called, on any thread, when the request's stop token fires.
+    Transfer(HttpRequest request, Url url, HttpClient::Completion done, const HttpOptions& options,
+             Reporter& reporter, std::function<void()> on_stop);
+
+    /// Prepares the next exchange. If that fails, so has the transfer, and the result is null.
+    CURL* begin();
+    /// Takes the outcome of the exchange, whose handle libcurl has given back.
+    Next end(CURLcode code);
+    void fail(std::exception_ptr failure);
+
+    [[nodiscard]] const HttpRequest& request() const { return request_; }
+    [[nodiscard]] const Url& url() const { return url_; }
+    [[nodiscard]] Clock::time_point deadline() const { return exchange_->deadline(); }
+
+private:
+    Next after_fault(CURLcode code);
+    Next after_answer(HttpResponse response);
+    [[nodiscard]] std::optional<Url> redirect_of(const HttpResponse& response) const;
+    [[nodiscard]] Error error_of_fault(CURLcode code, const std::string& reason) const;
+    bool may_retry(int most_retries);
+    Next start_over(Clock::duration least_pause);
+    void finish(HttpResponse response, std::exception_ptr failure);
+
+    HttpRequest request_;
+    HttpClient::Completion done_;
+    const HttpOptions& options_;
+    Reporter& reporter_;
+    const Url first_url_;
+    Url url_;
+    std::vector<HttpResponse> redirects_;
+    Delivery delivery_;
+    std::uint64_t delivered_at_failure_ = 0;
+    int failures_ = 0;
+    Clock::duration waited_{};
+    std::optional<Exchange> exchange_;
+    std::stop_callback<std::function<void()>> on_stop_;
+};
+
+}  // namespace khub

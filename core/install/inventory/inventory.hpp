@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "environment/link.hpp"
+#include "install/services.hpp"
+#include "store/store.hpp"
+
+namespace khub {
+
+/// A kernel that is linked into the environment, or that was installed without a link.
+struct InventoryEntry {
+    LinkedBuild build;
+    std::optional<Link> link;
+    /// The store that holds it, and its receipt there; absent if no cache in use has it.
+    std::optional<Store> store;
+    std::optional<Receipt> receipt;
+};
+
+/// Sorted by kernel.
+std::vector<InventoryEntry> take_inventory(Services& services);
+
+/// The entries that a spec names, by id, alias or import name. Throws `Errc::not_found` for none.
+std::vector<InventoryEntry> select_installed(Services& services,
+                                             const std::vector<InventoryEntry>& inventory,
+                                             const Spec& spec);
+
+}  // namespace khub

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "environment/python_environment.hpp"
+#include "install/services.hpp"
+
+namespace khub {
+
+/// The packages that these names of `python-depends` stand for, and that the environment lacks. A
+/// name that the catalog does not know is a warning, and never reaches pip.
+Strings missing_python_packages(Services& services, const PythonEnvironment& python,
+                                const Strings& names);
+
+/// Runs pip or uv for the missing packages, or else warns with the command that would.
+/// Returns whether any were added.
+bool provide_python_packages(Services& services, const PythonEnvironment& python,
+                             const Strings& names, bool may_install);
+
+/// Warns if the environment has a `kernels` package that is older than the `kernels-minver` of the
+/// build in `folder`, which `kernel` names.
+void check_kernels_package(Reporter& reporter, const PythonEnvironment& python,
+                           std::string_view kernel, const fs::path& folder);
+
+}  // namespace khub

@@ -1,0 +1,148 @@
+#include "install/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "catalog/catalog.hpp"
+#include "format/operations.hpp"
+#include "hub/hub.hpp"
+#include "install/prospect.hpp"
+#include "select/obstacles.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::size_t most_searched_at_once = 12;
+
+/// With `--op`, how many kernels are read for each that may be shown.
+constexpr std::size_t reads_per_hit = 5;
+
+/// Up to `limit` and one more, which shows that there are more.
+std::vector<RepoId> matching_repos(Services& services, const SearchQuery& query,
+                                   std::size_t limit) {
+    auto found = services.hub().search(query.word, {}, limit + 1, query.operation);
+    std::vector<RepoId> repos;
+    if (const Alias* alias = services.catalog().find_alias(query.word)) {
+        if (const auto info = services.hub().find_repo(alias->repo).get()) {
+            repos.push_back(info->id);
+        }
+    }
+    for (const HubRepoInfo& info : found.get()) {
+        if (std::find(repos.begin(), repos.end(), info.id) == repos.end()) {
+            repos.push_back(info.id);
+        }
+    }
+    return repos;
+}
+
+/// The catalog's kernels for the operation, as far as the hub has them.
+std::vector<RepoId> known_repos(Services& services, const SearchQuery& query) {
+    std::vector<std::future<std::optional<HubRepoInfo>>> answers;
+    const auto& offers = services.catalog().offers();
+    if (const auto known = offers.find(query.operation); known != offers.end()) {
+        const Alias* alias = services.catalog().find_alias(query.word);
+        for (const RepoId& repo : known->second) {
+            if (contains(to_lower(repo.to_string()), to_lower(query.word)) ||
+                (alias != nullptr && alias->repo.same_as(repo))) {
+                answers.push_back(services.hub().find_repo(repo));
+            }
+        }
+    }
+    std::vector<RepoId> repos;
+    for (auto& answer : answers) {
+        if (const auto info = answer.get()) {
+            repos.push_back(info->id);
+        }
+    }
+    return repos;
+}
+
+/// By the metadata of the best build, which is the only one that has to be read.
+bool declares(Services& services, const Prospect& prospect, const std::string& operation) {
+    if (prospect.candidates.empty()) {
+        return false;
+    }
+    const Offer& offer = prospect.offer;
+    const std::string& variant = prospect.candidates.front().variant;
+    const std::string path = fmt::format("build/{}/{}", variant, metadata_file);
+    const auto read = offer.documents.find(variant);
+    const auto text =
+        read != offer.documents.end() && read->second.metadata
+            ? read->second.metadata
+            : services.hub().read_file(offer.release.repo, offer.release.commit, path).get();
+    return text && operations_in(Metadata::parse(*text, path)).contains(operation);
+}
+
+/// Nothing if the kernel must declare an operation, and does not.
+std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo, const Machine& machine,
+                                    const std::string& must_declare) {
+    try {
+        const Prospect prospect = find_prospect(services, {repo}, machine, std::nullopt);
+        if (!must_declare.empty() && !declares(services, prospect, must_declare)) {
+            return std::nullopt;
+        }
+        const Release& release = prospect.offer.release;
+        if (const Candidate* best = prospect.best()) {
+            return SearchHit{release.repo, release.version, best->verdict(), best->variant,
+                             best->judgement.texts(Verdict::unproven)};
+        }
+        return SearchHit{release.repo, release.version, Verdict::no, std::nullopt,
+                         summarize_obstacles(prospect.candidates, machine).lines};
+    } catch (const Error& error) {
+        if (must_declare.empty()) {
+            return SearchHit{.repo = repo, .reasons = {error.message()}};
+        }
+        if (error.code() != Errc::not_found) {
+            services.reporter().warning(
+                fmt::format("cannot tell what `{}` offers: {}", repo.to_string(), error.message()));
+        }
+        return std::nullopt;
+    }
+}
+
+}  // namespace
+
+std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& query,
+                                      const Machine& machine) {
+    const auto limit = static_cast<std::size_t>(query.limit);
+    const std::size_t most_read = query.operation.empty() ? limit : limit * reads_per_hit;
+    std::vector<RepoId> repos = known_repos(services, query);
+    const std::size_t known = repos.size();
+    std::vector<RepoId> listed = matching_repos(services, query, most_read);
+    if (listed.size() > most_read) {
+        listed.resize(most_read);
+        services.reporter().note(
+            query.operation.empty()
+                ? fmt::format("Showing the first {}; `--limit` shows more", limit)
+                : fmt::format("Read the hub's first {} kernels; a WORD narrows them, and `--limit` "
+                              "reads more",
+                              most_read));
+    }
+    for (const RepoId& repo : listed) {
+        if (std::find(repos.begin(), repos.end(), repo) == repos.end()) {
+            repos.push_back(repo);
+        }
+    }
+    std::vector<std::optional<SearchHit>> judged(repos.size());
+    parallel_for(repos.size(), most_searched_at_once, [&](std::size_t index) {
+        judged[index] =
+            judge_repo(services, repos[index], machine, index < known ? "" : query.operation);
+    });
+    std::vector<SearchHit> hits;
+    for (std::optional<SearchHit>& hit : judged) {
+        if (hit) {
+            hits.push_back(std::move(*hit));
+        }
+    }
+    std::stable_sort(hits.begin(), hits.end(),
+                     [](const SearchHit& a, const SearchHit& b) { return a.verdict < b.verdict; });
+    if (hits.size() > limit) {
+        hits.resize(limit);
+        services.reporter().note(fmt::format("Showing the first {}; `--limit` shows more", limit));
+    }
+    return hits;
+}
+
+}  // namespace khub

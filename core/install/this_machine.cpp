@@ -1,0 +1,250 @@
+#include "install/this_machine.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backend/backends.hpp"
+#include "base/parallel.hpp"
+#include "environment/python_environment.hpp"
+#include "target/target_parser.hpp"
+
+namespace khub {
+namespace {
+
+void add_interpreter(Machine& machine, const PythonEnvironment& python) {
+    for (Target& device : machine.devices) {
+        set_default(device, "python", python.version().to_string());
+        set_default(device, "free_threaded", python.free_threaded());
+    }
+}
+
+/// Says how the environment's Torch was built, where the devices do not say already.
+void describe_torch(Machine& machine, const PythonEnvironment& python) {
+    const auto& torch = python.torch();
+    for (Target& device : machine.devices) {
+        if (!torch || device.find("torch") == nullptr) {
+            continue;
+        }
+        set_default(device, "torch_prerelease", torch->prerelease);
+        set_default(device, "cxx11_abi", python.torch_cxx11_abi());
+        if (torch->toolkit && torch->backend == machine.kind.name &&
+            !machine.kind.toolkit_attribute.empty()) {
+            set_default(device, machine.kind.toolkit_attribute, torch->toolkit->to_string());
+        }
+    }
+}
+
+void add_frameworks(Machine& machine, const PythonEnvironment& python) {
+    const auto& torch = python.torch();
+    machine.torch_backend = torch ? torch->backend : "";
+    for (Target& device : machine.devices) {
+        if (torch) {
+            device.set("torch", torch->version.to_string());
+        }
+        if (python.tvm_ffi()) {
+            device.set("tvm_ffi", python.tvm_ffi()->version.to_string());
+        }
+        if (python.mlx()) {
+            device.set("mlx", true);
+        }
+    }
+    describe_torch(machine, python);
+}
+
+/// How the environment differs from the frameworks that a target names; empty if it does not.
+std::string framework_mismatch(const Machine& machine, const PythonEnvironment& python) {
+    const Target& device = machine.devices.front();
+    const auto differs = [&device](std::string_view name, const std::optional<Version>& installed) {
+        const auto wanted = device.version(name);
+        return wanted && wanted->major_minor() != installed;
+    };
+    if (differs("tvm_ffi",
+                python.tvm_ffi() ? std::optional(python.tvm_ffi()->version) : std::nullopt)) {
+        return fmt::format("the environment does not have tvm-ffi {}", *device.string("tvm_ffi"));
+    }
+    if (differs("python", python.version())) {
+        return fmt::format("the environment does not have Python {}", *device.string("python"));
+    }
+    if (device.find("torch") == nullptr) {
+        return "";
+    }
+    const auto& torch = python.torch();
+    if (!torch || differs("torch", torch->version)) {
+        return fmt::format("the environment does not have Torch {}", *device.string("torch"));
+    }
+    if (machine.kind.built_into_torch &&
+        (torch->backend != machine.kind.name ||
+         differs(machine.kind.toolkit_attribute, torch->toolkit))) {
+        return fmt::format("the environment's Torch is built for {}{}", torch->backend,
+                           torch->toolkit ? " " + torch->toolkit->to_string() : "");
+    }
+    const auto wanted_abi = device.boolean("cxx11_abi");
+    if (wanted_abi && python.torch_cxx11_abi().value_or(*wanted_abi) != *wanted_abi) {
+        return "the environment's Torch has the other C++ ABI";
+    }
+    return "";
+}
+
+std::string backend_for_targets(Services& services, const std::vector<Target>& targets,
+                                const PythonEnvironment* frameworks_from) {
+    if (const auto& chosen = services.settings().options().backend) {
+        return *chosen;
+    }
+    const Target* accelerator = first_accelerator(targets);
+    if (frameworks_from != nullptr && frameworks_from->torch()) {
+        const std::string& torchs = frameworks_from->torch()->backend;
+        const bool offered =
+            std::any_of(targets.begin(), targets.end(),
+                        [&torchs](const Target& target) { return target.kind() == torchs; });
+        if (torchs == host_kind && accelerator != nullptr && !offered) {
+            services.reporter().warning(
+                fmt::format("the environment's Torch is built for the CPU, so {} is not used; name "
+                            "the target's `torch`, or give `--backend {}`",
+                            accelerator->to_string(), accelerator->kind()));
+        }
+        if (offered || torchs == host_kind) {
+            return torchs;
+        }
+    }
+    return accelerator != nullptr ? accelerator->kind() : std::string(host_kind);
+}
+
+Destination described_destination(Services& services, const std::vector<Target>& targets) {
+    const PythonEnvironment* python = services.python();
+    const bool has_frameworks = std::any_of(targets.begin(), targets.end(), names_a_framework);
+    const std::string backend =
+        backend_for_targets(services, targets, has_frameworks ? nullptr : python);
+    const HostPlatform here = this_platform();
+    Destination destination{
+        .machine = machine_of(services.backends().require(backend).kind(), targets, here)};
+    if (python == nullptr) {
+        destination.no_python_reason = "no Python environment was found";
+        return destination;
+    }
+    if (!has_frameworks) {
+        add_frameworks(destination.machine, *python);
+    }
+    const Target& host = destination.machine.devices.front().host();
+    destination.no_python_reason =
+        host.string("machine") != here.machine || host.string("os") != here.os
+            ? fmt::format("the target is not {} {}, as this machine is", here.machine, here.os)
+            : framework_mismatch(destination.machine, *python);
+    if (destination.no_python_reason.empty()) {
+        destination.python = python;
+        // The build is linked here, so it must suit this Torch in all that the target left open.
+        describe_torch(destination.machine, *python);
+        add_interpreter(destination.machine, *python);
+    }
+    return destination;
+}
+
+std::vector<Probe> probe_devices(Services& services, const std::optional<std::string>& backend) {
+    const Backends& backends = services.backends();
+    std::vector<Probe> probes;
+    if (!backend) {
+        probes = backends.probe_all();
+    } else if (const TargetKind& kind = backends.require(*backend).kind(); !kind.is_host) {
+        probes = {backends.probe(kind.name)};
+    }
+    for (const Probe& probe : probes) {
+        if (probe.status == ProbeStatus::unusable) {
+            services.reporter().warning(fmt::format("{} is not usable: {}{}", probe.backend,
+                                                    probe.reason,
+                                                    probe.fix.empty() ? "" : "; " + probe.fix));
+        }
+    }
+    return probes;
+}
+
+Destination probed_destination(Services& services) {
+    // Every machine has a host, so its probe need not wait to hear which backend Torch has.
+    const Backends& backends = services.backends();
+    const PythonEnvironment* python = nullptr;
+    parallel_for(2, 2, [&](std::size_t job) {
+        if (job == 0) {
+            python = services.python();
+        } else {
+            static_cast<void>(backends.probe(host_kind, ProbeMode::cached));
+        }
+    });
+    std::optional<std::string> backend = services.settings().options().backend;
+    if (!backend && python != nullptr && python->torch()) {
+        backend = python->torch()->backend;
+    }
+    std::vector<Target> targets;
+    std::string no_device_reason;
+    for (const Probe& probe : probe_devices(services, backend)) {
+        targets.insert(targets.end(), probe.devices.begin(), probe.devices.end());
+        if (backend && probe.devices.empty()) {
+            no_device_reason = probe.reason;
+        }
+    }
+    if (targets.empty()) {
+        targets.push_back(services.backends().probe_host());
+    }
+    const Target* accelerator = first_accelerator(targets);
+    const std::string name =
+        backend.value_or(accelerator != nullptr ? accelerator->kind() : std::string(host_kind));
+    Destination destination{
+        machine_of(services.backends().require(name).kind(), targets, this_platform()), python};
+    destination.machine.no_device_reason = no_device_reason;
+    if (python != nullptr) {
+        add_frameworks(destination.machine, *python);
+        add_interpreter(destination.machine, *python);
+    } else {
+        destination.no_python_reason = "no Python environment was found";
+    }
+    return destination;
+}
+
+}  // namespace
+
+std::vector<Destination> find_destinations(Services& services) {
+    std::vector<Destination> destinations;
+    for (const std::string& spec : services.settings().options().targets) {
+        destinations.push_back(
+            described_destination(services, services.target_parser().parse(spec)));
+    }
+    if (destinations.empty()) {
+        destinations.push_back(probed_destination(services));
+    }
+    return destinations;
+}
+
+Destination find_destination(Services& services) {
+    if (services.settings().options().targets.size() > 1) {
+        throw Error(Errc::usage, "this command takes one `--target`")
+            .with_hint(
+                "run it once for each, or list the targets in a project and use `khub sync`");
+    }
+    return find_destinations(services).front();
+}
+
+Machine portable_machine(const Backends& backends, const std::vector<Target>& targets) {
+    const Target* accelerator = first_accelerator(targets);
+    Machine machine = machine_of(
+        backends.require(accelerator != nullptr ? accelerator->kind() : std::string(host_kind))
+            .kind(),
+        targets, {"x86_64", "linux"});
+    const Target& device = machine.devices.front();
+    const std::string& toolkit = machine.kind.toolkit_attribute;
+    if (!names_a_framework(device) || (!toolkit.empty() && device.find(toolkit) == nullptr)) {
+        throw Error(Errc::invalid_input,
+                    fmt::format("the target {} does not name {}", device.to_string(),
+                                names_a_framework(device) ? "its toolkit" : "a framework"))
+            .with_note(
+                "a project's target must say all that decides a build, so that the lock is the "
+                "same everywhere")
+            .with_hint(
+                names_a_framework(device)
+                    ? fmt::format("add `{}=VERSION`, the toolkit that its framework was built with",
+                                  toolkit)
+                    : fmt::format(
+                          "add `torch=VERSION` or `tvm_ffi=VERSION`{}",
+                          toolkit.empty() ? "" : fmt::format(", and `{}=VERSION`", toolkit)));
+    }
+    return machine;
+}
+
+}  // namespace khub

@@ -1,0 +1,128 @@
+#include "project/audit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "hub/hub.hpp"
+#include "install/releases/releases.hpp"
+#include "install/releases/yanks.hpp"
+#include "project/project.hpp"
+#include "store/store.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::size_t kernels_in_flight = 16;
+
+/// An install goes on without advisories that it cannot read; an audit must not pass.
+Advisories read_advisories(Services& services, const RepoId& repo,
+                           const std::optional<std::string>& hub_name) {
+    const std::string origin = fmt::format("{} of `{}`", advisories_file, repo.to_string());
+    if (services.settings().offline()) {
+        const auto cached = services.store(hub_name).read_side_file(repo, advisories_file);
+        return cached ? Advisories::parse(*cached, "the cached " + origin) : Advisories{};
+    }
+    const Hub& hub = services.hub(hub_name);
+    // A repository that is gone would otherwise look like one with no yanks.
+    auto refs = hub.refs(repo);
+    auto file = hub.read_file(repo, advisories_branch, advisories_file, max_advisories_bytes);
+    refs.get();
+    const auto text = file.get();
+    Advisories advisories = text ? Advisories::parse(*text, origin) : Advisories{};
+    keep_advisories(services.store(hub_name), repo, advisories);
+    return advisories;
+}
+
+/// Whether the release's branch has moved on to a build of this variant that is not yanked.
+bool has_successor(const Hub& hub, const Release& release, const std::string& variant,
+                   const Advisories& advisories) {
+    const auto head = hub.refs(release.repo).get().commit_of(release.revision);
+    if (!head || *head == release.commit) {
+        return false;
+    }
+    const std::string folder = "build/" + variant;
+    Build build;
+    build.variant = variant;
+    build.files = files_below(hub.tree(release.repo, *head, folder, true).get().files, folder);
+    build.files_hash = files_hash(build.files);
+    return !build.files.empty() && advisories.find(*head, build) == nullptr;
+}
+
+/// A kernel whose builds ask for this one, and so for its version, whatever the project pins.
+const LockedKernel* dependant_of(const Lock& lock, const LockedKernel& kernel) {
+    for (const LockedKernel& other : lock.kernels) {
+        const auto closure = lock.closure_of(other);
+        if (&other != &kernel &&
+            std::find(closure.begin(), closure.end(), &kernel) != closure.end()) {
+            return &other;
+        }
+    }
+    return nullptr;
+}
+
+/// The way on while the release's branch has no replacement.
+std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, const Yank& yank,
+                                  const Advisories& advisories) {
+    const Release& release = locked.release;
+    const std::string kernel = release.repo.to_string();
+    const LockedKernel* dependant = dependant_of(lock, locked);
+    if (yank.use && dependant == nullptr) {
+        return fmt::format("run `khub add {}@rev:{}`", kernel, *yank.use);
+    }
+    if (std::any_of(release.builds.begin(), release.builds.end(), [&](const Build& build) {
+            return advisories.find(release.commit, build) == nullptr;
+        })) {
+        return fmt::format("run `khub update {}`, which drops the build or takes its replacement",
+                           kernel);
+    }
+    return fmt::format(
+        "no build is left; run `khub update {}` once it has a new one, or do without {}", kernel,
+        dependant == nullptr
+            ? "it"
+            : fmt::format("`{}`, which depends on it", dependant->release.repo.to_string()));
+}
+
+std::vector<AuditFinding> audit_kernel(Services& services, const Lock& lock,
+                                       const LockedKernel& kernel,
+                                       const std::optional<std::string>& hub_name) {
+    const Release& locked = kernel.release;
+    const bool offline = services.settings().offline().has_value();
+    const Advisories advisories = read_advisories(services, locked.repo, hub_name);
+    Release release = locked;
+    release.builds.clear();
+    std::vector<AuditFinding> findings;
+    for (const Build& build : locked.builds) {
+        if (const Yank* yank = advisories.find(locked.commit, build)) {
+            const bool can_update = !offline && has_successor(services.hub(hub_name), locked,
+                                                              build.variant, advisories);
+            findings.push_back({release, *yank,
+                                can_update
+                                    ? fmt::format("run `khub update {}`", locked.repo.to_string())
+                                    : fix_without_successor(lock, kernel, *yank, advisories)});
+        }
+    }
+    return findings;
+}
+
+}  // namespace
+
+Audit audit_project(Services& services, const Project& project) {
+    const Lock lock = current_lock(services, project, LockMode::frozen);
+    if (services.settings().offline()) {
+        services.reporter().warning("offline, so only the yanks that the cache has seen are known");
+    }
+    std::vector<std::vector<AuditFinding>> by_kernel(lock.kernels.size());
+    parallel_for(lock.kernels.size(), kernels_in_flight, [&](std::size_t i) {
+        const LockedKernel& kernel = lock.kernels[i];
+        by_kernel[i] = audit_kernel(services, lock, kernel, project.hub_of(lock, kernel));
+    });
+    Audit audit{.kernels = lock.kernels.size(), .findings = {}};
+    for (const auto& findings : by_kernel) {
+        audit.findings.insert(audit.findings.end(), findings.begin(), findings.end());
+    }
+    return audit;
+}
+
+}  // namespace khub

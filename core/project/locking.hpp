@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "project/fleet.hpp"
+#include "project/project.hpp"
+
+namespace khub {
+
+struct LockOptions {
+    /// Moves every pin that can move.
+    bool update_all = false;
+    /// The dependencies and locked kernels whose pins may move.
+    Strings update;
+    /// Allows a new pin that is unsigned, or signed by another, where the old one was signed.
+    bool accept_signer_change = false;
+    /// By dependency: a machine that its version must fit, besides the project's targets.
+    std::map<std::string, NamedMachine> also_fit;
+};
+
+struct MadeLock {
+    Lock lock;
+    /// Whether `kernels.lock` gave the pin of every dependency.
+    bool is_kernels_lock = false;
+};
+
+/// Locks the project, and writes nothing to it. A pin of `previous` or of `kernels.lock` stays
+/// while the dependency allows it and it fits the targets; only for the others is a hub asked.
+MadeLock make_lock(Services& services, const Project& project, const Lock* previous,
+                   const LockOptions& options = {});
+
+/// The requirement that a project's dependency stands for, by the catalog's aliases.
+Requirement requirement_of(Services& services, const Request& request);
+
+/// The project's dependency that `name` means, as written or by its real id; nullptr if none.
+const ProjectDependency* find_dependency(Services& services, const Project& project,
+                                         const std::string& name);
+
+/// As `did_you_mean`, which also knows a name that lacks its owner.
+std::string suggest_kernel(const std::string& name, const Strings& ids);
+
+}  // namespace khub

@@ -1,1 +1,0 @@
-khub_layer(resolve)

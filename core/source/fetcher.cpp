@@ -1,0 +1,341 @@
+#include "source/fetcher.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/liveness.hpp"
+#include "hub/answers.hpp"
+
+namespace khub {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+constexpr auto progress_interval = 100ms;
+constexpr auto unmentioned_wait = 2s;
+
+Errc code_of(const std::exception_ptr& failure) {
+    try {
+        std::rethrow_exception(failure);
+    } catch (const Error& error) {
+        return error.code();
+    } catch (...) {
+        return Errc::failure;
+    }
+}
+
+}  // namespace
+
+BlobSupply::Open Fetcher::from(const Hub& hub) {
+    return [hub](const Store& store, BuildKey key, WorkFolder& work) {
+        return std::make_unique<Fetcher>(hub, store, std::move(key), work);
+    };
+}
+
+Fetcher::Fetcher(Hub hub, const Store& store, BuildKey key, WorkFolder& work)
+    : hub_(std::move(hub)), store_(store), key_(std::move(key)), work_(work), thread_([this] {
+          run();
+      }) {}
+
+Fetcher::~Fetcher() {
+    if (thread_.joinable()) {
+        fail(std::make_exception_ptr(Error(Errc::failure, "the download was cancelled")));
+        thread_.join();
+    }
+}
+
+void Fetcher::add(std::vector<RepoFile> files) {
+    for (const RepoFile& file : files) {
+        bytes_wanted_ += file.size;
+    }
+    const std::lock_guard lock(mutex_);
+    batches_.push_back(std::move(files));
+    changed_.notify_all();
+}
+
+std::map<std::string, std::string> Fetcher::finish() {
+    {
+        const std::lock_guard lock(mutex_);
+        closed_ = woken_ = true;
+        changed_.notify_all();
+    }
+    if (thread_.joinable()) {
+        thread_.join();
+    }
+    if (failure_) {
+        std::rethrow_exception(failure_);
+    }
+    return sha256_;
+}
+
+void Fetcher::run() {
+    try {
+        work();
+    } catch (...) {
+        fail(std::current_exception());
+    }
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return requests_ == 0; });
+    if (failure_ && code_of(failure_) == Errc::network) {
+        keep_for_resuming();
+    }
+    lock.unlock();
+    download_lock_.reset();
+    show_progress(true);
+}
+
+void Fetcher::work() {
+    for (;;) {
+        std::unique_lock lock(mutex_);
+        if (requests_ == 0 && batches_.empty() && large_.empty()) {
+            download_lock_.reset();
+            if (closed_) {
+                return;
+            }
+        }
+        changed_.wait_for(lock, progress_interval,
+                          [this] { return woken_ || failure_ || !batches_.empty(); });
+        if (failure_) {
+            return;
+        }
+        woken_ = false;
+        std::list<Batch> batches = std::exchange(batches_, {});
+        lock.unlock();
+
+        for (Batch& batch : batches) {
+            fetch(std::move(batch));
+        }
+        advance_large();
+        show_progress(false);
+    }
+}
+
+void Fetcher::fetch(Batch files) {
+    if (path_exists(work_.layout().blobs()) || path_exists(store_.build_folder(key_))) {
+        std::erase_if(files, [this](const RepoFile& file) { return adopt(file, {}); });
+    }
+    if (files.empty()) {
+        return;
+    }
+    const HttpOptions& options = hub_.client().options();
+    if (!download_lock_ && large_.empty()) {
+        wait_for_download_lock(2 * options.timeout);
+    }
+
+    const std::vector<fs::path> others = work_.others();
+    const auto lies_somewhere = [&](const RepoFile& file) {
+        const std::vector<fs::path> sources = sources_of(file, others);
+        return std::any_of(sources.begin(), sources.end(), path_exists);
+    };
+    if (large_.empty() && std::all_of(files.begin(), files.end(), lies_somewhere)) {
+        // Only hashing is left, which all who waited can do at once.
+        const std::lock_guard lock(mutex_);
+        if (requests_ == 0) {
+            download_lock_.reset();
+        }
+    }
+
+    // The largest first, since they take longest.
+    std::stable_sort(files.begin(), files.end(),
+                     [](const RepoFile& a, const RepoFile& b) { return a.size > b.size; });
+    const bool may_lie_somewhere = !others.empty() || path_exists(work_.layout().blobs());
+    for (const RepoFile& file : files) {
+        if (stop_.stop_requested() || (may_lie_somewhere && adopt(file, others))) {
+            continue;
+        }
+        if (file.size <= copy_buffer_bytes) {
+            download_small(file);
+            continue;
+        }
+        const auto sender = [this, file](HttpRequest request, const auto& done) {
+            send(file, std::move(request), [this, done](const std::exception_ptr& failure) {
+                done(failure);
+                wake();
+            });
+        };
+        large_.emplace_back(work_, file, others, sender, [this] { wake(); }).start_pieces();
+    }
+}
+
+std::vector<fs::path> Fetcher::sources_of(const RepoFile& file,
+                                          const std::vector<fs::path>& others) const {
+    // The store comes last, since a commit moves blobs from a work folder to it.
+    std::vector<fs::path> sources;
+    for (const fs::path& other : others) {
+        sources.push_back(WorkFolder::blob_in(other, file));
+    }
+    sources.push_back(work_.layout().blobs() / file.content_id());
+    // Without symlinks, Python keeps the content in the snapshot itself.
+    std::error_code ignored;
+    if (fs::path plain = store_.build_folder(key_) / file.path; !fs::is_symlink(plain, ignored)) {
+        sources.push_back(std::move(plain));
+    }
+    return sources;
+}
+
+bool Fetcher::adopt(const RepoFile& file, const std::vector<fs::path>& others) {
+    for (const fs::path& source : sources_of(file, others)) {
+        if (auto sha256 = work_.adopt(file, source)) {
+            record(file, std::move(*sha256));
+            return true;
+        }
+    }
+    return false;
+}
+
+/// The holder touches the lock's file as bytes arrive. One that shows no progress is passed over.
+void Fetcher::wait_for_download_lock(std::chrono::milliseconds patience) {
+    const fs::path path = work_.layout().download_lock(key_.variant);
+    const auto began = Clock::now();
+    auto last_progress = began;
+    auto stamp = stamp_of(path);
+    bool mentioned = false;
+    while (!stop_.stop_requested()) {
+        const auto asked = Clock::now();
+        download_lock_ = FileLock::acquire(path, progress_interval);
+        const auto now = Clock::now();
+        if (download_lock_ ||
+            (now - asked < progress_interval && lock_state(path) != LockState::held)) {
+            return;
+        }
+        if (const auto present = stamp_of(path); present != stamp) {
+            stamp = present;
+            last_progress = now;
+        } else if (now - last_progress > patience) {
+            return;
+        }
+        if (now - began > unmentioned_wait && !std::exchange(mentioned, true)) {
+            store_.reporter().note(fmt::format(
+                "waiting for another process, which is fetching `{}`", key_.repo.to_string()));
+        }
+        work_.touch();
+    }
+}
+
+void Fetcher::download_small(const RepoFile& file) {
+    if (file.size == 0) {
+        record(file, work_.put(file, ""));
+        return;
+    }
+    const auto bytes = std::make_shared<std::string>();
+    HttpRequest request;
+    request.on_head = refuse_web_page;
+    request.on_body = [bytes, file](std::string_view more) {
+        if (more.size() > file.size - bytes->size()) {
+            throw too_long_error(file);
+        }
+        bytes->reserve(file.size);
+        *bytes += more;
+    };
+    send(file, std::move(request), [this, bytes, file](const std::exception_ptr& failure) {
+        if (failure) {
+            std::rethrow_exception(failure);
+        }
+        received_ += bytes->size();
+        record(file, work_.put(file, *bytes));
+    });
+}
+
+void Fetcher::send(const RepoFile& file, HttpRequest request,
+                   std::function<void(std::exception_ptr)> done) {
+    const std::string path = fmt::format("build/{}/{}", key_.variant, file.path);
+    HttpRequest authorized = hub_.request("GET", hub_.file_url(key_.repo, key_.commit, path));
+    request.url = std::move(authorized.url);
+    request.token = std::move(authorized.token);
+    request.token_origin = std::move(authorized.token_origin);
+    request.stop = stop_.get_token();
+    {
+        const std::lock_guard lock(mutex_);
+        ++requests_;
+    }
+    auto finish_request = [this, path, then = std::move(done)](const HttpResponse& response,
+                                                               std::exception_ptr failure) {
+        try {
+            if (!failure && !response.ok()) {
+                failure = std::make_exception_ptr(hub_.error_for(
+                    response, fmt::format("`{}` of `{}`", path, key_.repo.to_string())));
+            }
+            then(failure);
+        } catch (...) {
+            fail(std::current_exception());
+        }
+        const std::lock_guard lock(mutex_);
+        if (--requests_ == 0) {
+            woken_ = true;
+            changed_.notify_all();
+        }
+    };
+    hub_.client().start(std::move(request), std::move(finish_request));
+}
+
+void Fetcher::advance_large() {
+    for (auto download = large_.begin(); download != large_.end();) {
+        if (auto sha256 = download->advance()) {
+            received_ += download->bytes_received();
+            record(download->file(), std::move(*sha256));
+            download = large_.erase(download);
+        } else {
+            ++download;
+        }
+    }
+}
+
+void Fetcher::show_progress(bool is_last) {
+    if (is_last ? bytes_shown_ == 0 : Clock::now() - last_shown_ < progress_interval) {
+        return;
+    }
+    last_shown_ = Clock::now();
+    std::uint64_t done = bytes_done_;
+    for (const LargeDownload& download : large_) {
+        done += download.bytes_present();
+    }
+    if (!is_last && std::exchange(bytes_shown_, done) == done) {
+        return;
+    }
+    const std::uint64_t total = bytes_wanted_;
+    store_.reporter().progress(key_.repo.to_string(), is_last ? total : std::min(done, total - 1),
+                               total);
+    work_.touch();
+    if (download_lock_) {
+        touch_file(work_.layout().download_lock(key_.variant));
+    }
+}
+
+void Fetcher::keep_for_resuming() {
+    try {
+        for (LargeDownload& download : large_) {
+            if (download.save_progress()) {
+                work_.keep();
+            }
+        }
+    } catch (const Error& error) {
+        store_.reporter().detail("the download will start afresh: " + error.message());
+    }
+}
+
+void Fetcher::record(const RepoFile& file, std::string sha256) {
+    bytes_done_ += file.size;
+    const std::lock_guard lock(mutex_);
+    sha256_.emplace(file.content_id(), std::move(sha256));
+}
+
+void Fetcher::fail(std::exception_ptr failure) {
+    {
+        const std::lock_guard lock(mutex_);
+        if (!failure_) {
+            failure_ = std::move(failure);
+        }
+        changed_.notify_all();
+    }
+    stop_.request_stop();
+}
+
+void Fetcher::wake() {
+    const std::lock_guard lock(mutex_);
+    woken_ = true;
+    changed_.notify_all();
+}
+
+}  // namespace khub

@@ -1,0 +1,265 @@
+#include "source/large_download.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "hub/answers.hpp"
+
+namespace khub {
+namespace {
+
+constexpr std::uint64_t mebibyte = 1 << 20;
+/// Up to here, one request is over before a second would have got up to speed.
+constexpr std::uint64_t largest_single_piece = 16 * mebibyte;
+constexpr std::uint64_t smallest_piece = 8 * mebibyte;
+constexpr std::uint64_t largest_piece = 64 * mebibyte;
+/// Several rounds of pieces, taken in order, let hashing follow closely.
+constexpr std::uint64_t wanted_pieces = 32;
+constexpr std::ptrdiff_t parallel_pieces = 8;
+/// The most that one `advance` hashes, so that finished pieces are soon replaced.
+constexpr std::uint64_t step_bytes = 4 * mebibyte;
+constexpr std::uint64_t wake_bytes = mebibyte;
+constexpr std::string_view progress_format = "1";
+
+fs::path partial_in(const fs::path& work_folder, const RepoFile& file) {
+    return work_folder / (file.content_id() + ".part");
+}
+
+/// The format, then how many bytes each piece has, in columns of one width: it is overwritten in
+/// place. It is not synced; after a power cut it may claim too much, which the hash then shows.
+fs::path progress_of(const fs::path& partial) {
+    return partial.native() + ".progress";
+}
+
+}  // namespace
+
+LargeDownload::LargeDownload(const WorkFolder& work, RepoFile file,
+                             const std::vector<fs::path>& others, Send send,
+                             std::function<void()> wake)
+    : work_(work),
+      file_(std::move(file)),
+      partial_(partial_in(work.path(), file_)),
+      send_(std::move(send)),
+      wake_(std::move(wake)),
+      check_(file_) {
+    plan_pieces();
+    resumed_ = std::any_of(others.begin(), others.end(),
+                           [this](const fs::path& other) { return resume_from(other); });
+    save_progress();
+}
+
+void LargeDownload::plan_pieces() {
+    const std::uint64_t length = one_stream_ || file_.size <= largest_single_piece
+                                     ? file_.size
+                                     : std::clamp((file_.size + wanted_pieces - 1) / wanted_pieces,
+                                                  smallest_piece, largest_piece);
+    pieces_.clear();
+    for (std::uint64_t offset = 0; offset < file_.size; offset += length) {
+        pieces_.emplace_back(offset, std::min(length, file_.size - offset));
+    }
+}
+
+bool LargeDownload::resume_from(const fs::path& other) {
+    const fs::path theirs = partial_in(other, file_);
+    Strings counts;
+    if (!write_if_allowed(
+            [&] { counts = split(read_file_if_exists(progress_of(theirs)).value_or(""), ' '); }) ||
+        counts.size() != pieces_.size() + 1 || counts[0] != progress_format) {
+        return false;
+    }
+    // A process that may still be writing keeps its own file.
+    std::error_code problem;
+    if (is_work_folder_alive(other)) {
+        fs::copy_file(theirs, partial_, problem);
+    } else {
+        fs::rename(theirs, partial_, problem);
+    }
+    if (problem || access(partial_.c_str(), R_OK | W_OK) != 0) {
+        remove_tree(partial_);
+        return false;
+    }
+    const std::uint64_t size = stamp_of(partial_).value_or(FileStamp()).size;
+    for (std::size_t index = 0; index < pieces_.size(); ++index) {
+        Piece& piece = pieces_[index];
+        const auto count = static_cast<std::uint64_t>(parse_integer(counts[index + 1]).value_or(0));
+        piece.written = count <= piece.length && piece.offset + count <= size ? count : 0;
+    }
+    return true;
+}
+
+std::uint64_t LargeDownload::bytes_present() const {
+    std::uint64_t total = 0;
+    for (const Piece& piece : pieces_) {
+        total += piece.written;
+    }
+    return total;
+}
+
+bool LargeDownload::save_progress() {
+    const std::uint64_t present = bytes_present();
+    if (one_stream_ || present == 0) {
+        return false;
+    }
+    if (std::exchange(saved_, present) != present) {
+        std::string text(progress_format);
+        for (const Piece& piece : pieces_) {
+            text += fmt::format(" {:012}", piece.written.load());
+        }
+        File::open(progress_of(partial_), O_WRONLY | O_CREAT).write(text);
+    }
+    return true;
+}
+
+std::optional<std::string> LargeDownload::advance() {
+    // First, so that a piece cannot fail unnoticed between the two steps.
+    const bool is_idle = std::none_of(pieces_.begin(), pieces_.end(),
+                                      [](const Piece& piece) { return piece.running.load(); });
+    start_pieces();
+    if (bytes_present() >= saved_ + wake_bytes) {
+        save_progress();
+    }
+    if (hash_more()) {
+        wake_();
+    }
+    return is_idle && check_.size() == file_.size ? complete() : std::nullopt;
+}
+
+void LargeDownload::start_pieces() {
+    std::ptrdiff_t running = 0;
+    for (const Piece& piece : pieces_) {
+        if (piece.running) {
+            ++running;
+        } else if (piece.failure && !ranges_refused_) {
+            std::rethrow_exception(piece.failure);
+        }
+    }
+    if (ranges_refused_) {
+        if (running > 0) {
+            return;
+        }
+        ranges_refused_ = false;
+        one_stream_ = true;
+        plan_pieces();
+        pieces_.front().written = check_.size();
+    }
+    for (Piece& piece : pieces_) {
+        if (!piece.started && piece.written < piece.length && running++ < parallel_pieces) {
+            start(piece);
+        }
+    }
+}
+
+void LargeDownload::start(Piece& piece) {
+    HttpRequest request;
+    if (const std::uint64_t left = piece.length - piece.written; left < file_.size) {
+        request.range = {piece.offset + piece.written, left};
+    }
+    request.own_connection = file_.size > largest_single_piece;
+    request.on_head = [this, is_one_of_many = pieces_.size() > 1](const HttpResponse& head) {
+        refuse_web_page(head);
+        // Otherwise each piece would read the whole file up to its own end.
+        if (is_one_of_many && head.status != 206) {
+            ranges_refused_ = true;
+            throw Error(Errc::network, "the server does not send ranges");
+        }
+    };
+    request.on_body = [this, &piece](std::string_view bytes) { receive(piece, bytes); };
+    piece.started = true;
+    piece.running = true;
+    send_(std::move(request), [this, &piece](std::exception_ptr failure) {
+        try {
+            flush(piece);
+            if (!failure && piece.written < piece.length) {
+                throw Error(Errc::integrity,
+                            fmt::format("`{}` is shorter than the {} bytes that were listed",
+                                        file_.path, file_.size));
+            }
+        } catch (const Error&) {
+            failure = failure ? failure : std::current_exception();
+        }
+        piece.failure = std::move(failure);
+        piece.output.close();
+        std::string().swap(piece.buffer);
+        piece.running = false;
+    });
+}
+
+void LargeDownload::receive(Piece& piece, std::string_view bytes) {
+    if (bytes.size() > piece.length - piece.written - piece.buffer.size()) {
+        throw too_long_error(file_);
+    }
+    if (piece.buffer.size() + bytes.size() > copy_buffer_bytes) {
+        flush(piece);
+    }
+    piece.buffer.reserve(copy_buffer_bytes);
+    piece.buffer += bytes;
+}
+
+void LargeDownload::flush(Piece& piece) {
+    const std::uint64_t count = piece.buffer.size();
+    if (count == 0) {
+        return;
+    }
+    if (piece.output.descriptor() < 0) {
+        piece.output = File::open(partial_, O_WRONLY | O_CREAT);
+    }
+    piece.output.write_at(piece.offset + piece.written, piece.buffer);
+    piece.buffer.clear();
+    piece.written += count;
+    if ((received_ += count) % wake_bytes < count) {
+        wake_();
+    }
+}
+
+/// Whether there is yet more to hash.
+bool LargeDownload::hash_more() {
+    std::uint64_t unbroken = 0;
+    for (auto piece = pieces_.begin(); piece != pieces_.end() && piece->offset == unbroken;) {
+        unbroken += piece++->written;
+    }
+    if (unbroken == check_.size()) {
+        return false;
+    }
+    const File source = File::open_for_reading(partial_);
+    const std::uint64_t end = std::min(unbroken, check_.size() + step_bytes);
+    if (end == file_.size || end - written_back_ >= step_bytes) {
+        start_writeback(source, written_back_, end - written_back_);
+        written_back_ = end;
+    }
+    if (unbroken == file_.size && file_.size > largest_single_piece && !synced_.valid()) {
+        synced_ = std::async([file = File::open_for_reading(partial_)] { file.sync(); });
+    }
+    check_.update_from(source, end);
+    if (check_.size() < end) {
+        throw Error(Errc::io, fmt::format("another program cut `{}` short", partial_.native()));
+    }
+    return end < unbroken;
+}
+
+std::optional<std::string> LargeDownload::complete() {
+    if (synced_.valid()) {
+        // Linux reports a failed write once, so a later sync would not.
+        synced_.get();
+    }
+    try {
+        std::string sha256 = check_.finish();
+        rename_path(partial_, work_.blob(file_));
+        return sha256;
+    } catch (const Error& error) {
+        if (error.code() != Errc::integrity || !std::exchange(resumed_, false)) {
+            throw;
+        }
+    }
+    // The fault may lie in what the earlier run left.
+    remove_tree(partial_);
+    check_ = ContentCheck(file_);
+    written_back_ = saved_ = 0;
+    plan_pieces();
+    start_pieces();
+    return std::nullopt;
+}
+
+}  // namespace khub
