@@ -7,8 +7,8 @@ namespace khub {
 namespace {
 
 /// A program, a library that needs `libdep.so.1`, and a copy of that in each of several folders.
-struct Libraries {
-    Libraries() {
+struct LibraryFolder {
+    LibraryFolder() {
         const std::string dependency = read_file(compile_library(dir, "libdep.so.1", "int dep;"));
         for (const char* folder : {"program", "rpath", "variable", "runpath", "cached"}) {
             dir.write(fs::path(folder) / "libdep.so.1", dependency);
@@ -39,7 +39,7 @@ struct Libraries {
     LoaderSettings settings;
 };
 
-TEST_CASE_FIXTURE(Libraries, "libraries are searched in the loader's order") {
+TEST_CASE_FIXTURE(LibraryFolder, "libraries are searched in the loader's order") {
     const fs::path plain = library("plain.so");
     const fs::path rpath = library("rpath.so", "-Wl,--disable-new-dtags,-rpath,${ORIGIN}/rpath");
     const fs::path runpath = library("run.so", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/runpath");
@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(Libraries, "libraries are searched in the loader's order") {
     CHECK(process.consulted().contains("/nowhere"));
 }
 
-TEST_CASE_FIXTURE(Libraries,
+TEST_CASE_FIXTURE(LibraryFolder,
                   "a file for another machine is passed over, and named if none is left") {
     std::string foreign = read_file(dir.path() / "libdep.so.1");
     foreign[18] = 21;
@@ -88,7 +88,8 @@ TEST_CASE_FIXTURE(Libraries,
     CHECK(source(LoaderModel(settings), user) == "variable");
 }
 
-TEST_CASE_FIXTURE(Libraries, "only a global or a preloaded library shows its symbols to others") {
+TEST_CASE_FIXTURE(LibraryFolder,
+                  "only a global or a preloaded library shows its symbols to others") {
     const fs::path user = compile_library(dir, "user.so", "extern int dep; int* use = &dep;");
     const auto count_faults = [&](LoaderModel model) {
         return find_link_faults(model, model.open(user, LoaderModel::Visibility::local)).size();

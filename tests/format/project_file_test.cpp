@@ -9,7 +9,7 @@
 namespace khub {
 namespace {
 
-ProjectFile read(std::string_view tables, std::string_view kernels_table = "") {
+ProjectFile read_project(std::string_view tables, std::string_view kernels_table = "") {
     const Value own = parse_toml(tables, "khub.toml");
     const Value theirs = parse_toml(kernels_table, "pyproject.toml");
     return ProjectFile::read(&own, &theirs);
@@ -18,7 +18,7 @@ ProjectFile read(std::string_view tables, std::string_view kernels_table = "") {
 }  // namespace
 
 TEST_CASE("the golden project file is read whole") {
-    const ProjectFile project = read(read_file("tests/golden/project/khub.toml"));
+    const ProjectFile project = read_project(read_file("tests/golden/project/khub.toml"));
     Strings written;
     for (const ProjectDependency& dependency : project.dependencies) {
         written.push_back(dependency.name + " " + to_inline_toml(write_dependency(dependency)));
@@ -32,18 +32,20 @@ flash-attn { version = 3, targets = ["h100"], alias = true })");
 }
 
 TEST_CASE("a dependency means the same however it was saved") {
-    const ProjectFile clean = read("[dependencies]\n\"acme/gelu\" = 1\n");
+    const ProjectFile clean = read_project("[dependencies]\n\"acme/gelu\" = 1\n");
     for (const std::string_view text :
          {"\xEF\xBB\xBF[dependencies]\r\n\t\"acme/gelu\"\t=\t1\r\n",
           "[dependencies]\n'Acme/GELU' = \"1\"", "dependencies = { 'acme/gelu' = ' ==1 ' }",
           "[dependencies.'acme/gelu']\nversion = '1'"}) {
-        CHECK_MESSAGE(read(text).dependencies.at(0).same_as(clean.dependencies.at(0)), text);
+        CHECK_MESSAGE(read_project(text).dependencies.at(0).same_as(clean.dependencies.at(0)),
+                      text);
     }
 }
 
 TEST_CASE("the kernels package's table counts, and khub's may narrow it") {
-    const ProjectFile project = read("targets.a = 'cpu'\ndependencies.'acme/a'.targets = 'A'",
-                                     "'acme/a' = 1\n'acme/b' = 2\n'acme/c' = '>= 0.0.2'");
+    const ProjectFile project =
+        read_project("targets.a = 'cpu'\ndependencies.'acme/a'.targets = 'A'",
+                     "'acme/a' = 1\n'acme/b' = 2\n'acme/c' = '>= 0.0.2'");
     REQUIRE(project.dependencies.size() == 3);
     CHECK(project.dependencies[0].targets == Strings{"a"});
     CHECK_FALSE(project.dependencies[0].from_kernels_table);
@@ -51,7 +53,7 @@ TEST_CASE("the kernels package's table counts, and khub's may narrow it") {
     CHECK(project.dependencies[1].from_kernels_table);
     CHECK(project.dependencies[2].tag_range == ">=0.0.2");
 
-    check_mentions(error_of([] { read("dependencies.'acme/a' = 2", "'acme/a' = 1"); }),
+    check_mentions(error_of([] { read_project("dependencies.'acme/a' = 2", "'acme/a' = 1"); }),
                    "asks for `acme/a@1`, but khub's dependencies ask for `acme/a@2`");
 }
 
@@ -73,7 +75,7 @@ TEST_CASE("a bad project file is refused at the place of the fault") {
         {"[targets]\na = 'cpu'\nA = 'cpu'", "listed twice"},
     };
     for (const auto& one : cases) {
-        const Error error = error_of([&] { read(one.first); });
+        const Error error = error_of([&] { read_project(one.first); });
         CHECK(error.code() == Errc::invalid_input);
         check_mentions(error, one.second);
     }
