@@ -2,6 +2,8 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_executable(khub)
 khub_add_sources(khub)
+# The program that writes the manual takes all objects but this one.
+set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 khub_carry_runtime(khub)
 target_link_libraries(khub PRIVATE khub_author CLI11::CLI11)
 target_include_directories(khub PRIVATE .)
