@@ -13,8 +13,8 @@ inline constexpr std::size_t max_toml_depth = 32;
 inline constexpr std::size_t max_toml_key_parts = 32;
 inline constexpr std::size_t max_toml_values = 300'000;
 
-/// `origin` names the text in errors. Members come in the file's order; dates become strings.
-/// Input beyond a limit above is `Errc::invalid_input`.
+/// Reads TOML 1.1. `origin` names the text in errors. Members come in the file's order; dates
+/// become strings. Input beyond a limit above is `Errc::invalid_input`.
 Value parse_toml(std::string_view text, std::string_view origin);
 
 /// A key, quoted where it must be.

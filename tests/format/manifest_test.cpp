@@ -1,10 +1,9 @@
-#include "format/manifest.hpp"
-
 #include <doctest/doctest.h>
 
 #include "base/json.hpp"
 #include "base/toml.hpp"
-#include "format/manifest_text.hpp"
+#include "format/manifest.hpp"
+#include "format/toml_editor.hpp"
 #include "support/errors.hpp"
 
 namespace khub {
@@ -111,6 +110,11 @@ Manifest read(std::string_view text) {
     return Manifest::parse(text, "build.toml");
 }
 
+std::optional<std::string> assigned(std::string_view text, const Value& wanted) {
+    TomlEditor editor(text, "build.toml");
+    return editor.assign(wanted) ? std::optional(editor.text()) : std::nullopt;
+}
+
 Manifest in_edition(std::string_view text, int edition) {
     Manifest manifest = read(text);
     manifest.edition = edition;
@@ -131,7 +135,7 @@ TEST_CASE("every key of edition 5 is read, and written back") {
     CHECK(manifest.kernels[0].archs == Strings{"8.0", "9.0a"});
     CHECK(manifest.kernels[0].toolkit_minver == Version{12, 8});
     CHECK(manifest.kernels[1].device_flags == Strings{"-DWAVE=64"});
-    CHECK(write_manifest_text(manifest.to_value()) == everything);
+    CHECK(write_toml(manifest.to_value()) == everything);
 }
 
 TEST_CASE("a manifest's edition follows from its shape") {
@@ -250,8 +254,7 @@ TEST_CASE("a migrated text says the same, and keeps its comments and line ends")
         for (const int edition : {5, 6}) {
             for (const char* newline : {"\n", "\r\n"}) {
                 const Manifest wanted = in_edition(text, edition);
-                const auto edited =
-                    edit_manifest_text(replace_all(text, "\n", newline), wanted.to_value());
+                const auto edited = assigned(replace_all(text, "\n", newline), wanted.to_value());
                 REQUIRE(edited);
                 const Manifest again = read(*edited);
                 CHECK(again == wanted);
@@ -259,8 +262,8 @@ TEST_CASE("a migrated text says the same, and keeps its comments and line ends")
             }
         }
     }
-    const auto edited = edit_manifest_text("\xEF\xBB\xBF" + std::string(first_edition),
-                                           in_edition(first_edition, 5).to_value());
+    const auto edited = assigned("\xEF\xBB\xBF" + std::string(first_edition),
+                                 in_edition(first_edition, 5).to_value());
     REQUIRE(edited);
     for (const char* comment : {"# Kept by", "# The only", "# Both vendors.", "# The hot one."}) {
         CHECK(contains(*edited, comment));
@@ -270,8 +273,8 @@ TEST_CASE("a migrated text says the same, and keeps its comments and line ends")
 TEST_CASE("a manifest of dotted keys is migrated too") {
     const std::string text = "general.name = \"ab\"\ngeneral.backends = [\"cpu\"]\n";
     const Manifest wanted = in_edition(text, 5);
-    const auto edited = edit_manifest_text(text, wanted.to_value());
-    CHECK(read(edited ? *edited : write_manifest_text(wanted.to_value())) == wanted);
+    const auto edited = assigned(text, wanted.to_value());
+    CHECK(read(edited ? *edited : write_toml(wanted.to_value())) == wanted);
 }
 
 TEST_CASE("a build's metadata has the backend's dependencies and the package table") {

@@ -12,7 +12,6 @@
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
 #include "format/manifest.hpp"
-#include "format/manifest_text.hpp"
 #include "format/python_source.hpp"
 #include "format/toml_editor.hpp"
 #include "format/variant.hpp"
@@ -39,9 +38,9 @@ void read_manifest(std::string_view input) {
     manifest.edition = std::max(manifest.edition, 5);
     manifest.license = manifest.license.value_or("MIT");
     const Value wanted = manifest.to_value();
-    read_back([&] { return Manifest::parse(write_manifest_text(wanted), "output"); });
-    if (const auto edited = edit_manifest_text(input, wanted)) {
-        read_back([&] { return Manifest::parse(*edited, "output"); });
+    read_back([&] { return Manifest::parse(write_toml(wanted), "output"); });
+    if (TomlEditor editor(input, "input"); editor.assign(wanted)) {
+        read_back([&] { return Manifest::parse(editor.text(), "output"); });
     }
 }
 

@@ -8,7 +8,6 @@
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
 #include "format/manifest.hpp"
-#include "format/manifest_text.hpp"
 #include "format/toml_editor.hpp"
 #include "round_trips/generators.hpp"
 
@@ -117,7 +116,7 @@ TEST_CASE("both forms of `kernels.lock` survive writing") {
 TEST_CASE("a manifest of any edition survives writing") {
     CHECK(always([] {
         const Manifest manifest = any_manifest();
-        return Manifest::parse(shown(write_manifest_text(manifest.to_value())), "x") == manifest;
+        return Manifest::parse(shown(write_toml(manifest.to_value())), "x") == manifest;
     }));
 }
 

@@ -1,12 +1,10 @@
-#include "author/build/migrate.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "author/build/migrate.hpp"
 #include "base/atomic_file.hpp"
-#include "base/toml.hpp"
-#include "format/manifest_text.hpp"
+#include "format/toml_editor.hpp"
 
 namespace khub {
 namespace {
@@ -46,12 +44,13 @@ Migration migrate_manifest(const KernelSource& source, const MigrationRequest& r
         return {manifest.edition, false, before};
     }
     const Value document = document_of(manifest);
-    if (document == parse_toml(before, manifest_file)) {
+    TomlEditor editor(before, std::string(manifest_file));
+    if (document == editor.document()) {
         return {manifest.edition, false, before};
     }
 
-    const auto edited = edit_manifest_text(before, document);
-    const std::string text = edited ? *edited : write_manifest_text(document);
+    const bool edited = editor.assign(document);
+    const std::string text = edited ? editor.text() : write_toml(document);
     if (!request.dry_run) {
         const auto mode = static_cast<unsigned>(fs::status(path).permissions());
         if (!edited && contains(before, "#")) {
