@@ -1,6 +1,6 @@
 #include "project/project_edit.hpp"
 
-#include "settings/project_source.hpp"
+#include <fmt/format.h>
 
 namespace khub {
 namespace {
@@ -14,10 +14,15 @@ Value copy_of(const Value* value) {
 
 }  // namespace
 
+void ProjectEdit::Document::set(const Strings& path, const Value& value) {
+    editor.set(path, value);
+    changes.emplace_back(path, value);
+}
+
 Strings ProjectEdit::Place::path_of(const std::string& name) const {
     Strings entry = path;
     entry.push_back(name);
-    if (const Value* table = editor->find(path)) {
+    if (const Value* table = document->editor.find(path)) {
         for (const Value& member : table->members()) {
             entry.back() = to_lower(member.key()) == to_lower(name) ? member.key() : entry.back();
         }
@@ -26,24 +31,47 @@ Strings ProjectEdit::Place::path_of(const std::string& name) const {
 }
 
 const Value* ProjectEdit::Place::find(const std::string& name) const {
-    return editor != nullptr ? editor->find(path_of(name)) : nullptr;
+    return exists() ? document->editor.find(path_of(name)) : nullptr;
+}
+
+bool ProjectEdit::Place::exists() const {
+    return document != nullptr && document->editor.find(path) != nullptr;
+}
+
+void ProjectEdit::Place::set(const std::string& name, const Value& value) const {
+    if (document != nullptr) {
+        document->set(path_of(name), value);
+    }
 }
 
 ProjectEdit::ProjectEdit(Services& services, fs::path folder)
-    : folder_(std::move(folder)), guard_(guard_project(services, folder_)) {
+    : folder_(std::move(folder)),
+      guard_(guard_project(services, folder_)),
+      source_(ProjectSource::open(folder_)) {
     discard();
 }
 
+void ProjectEdit::require_same_project() const {
+    if (const auto now = ProjectSource::open(folder_); now != source_) {
+        const bool is_theirs = now && source_ && now->kernels_table != source_->kernels_table;
+        const fs::path file = is_theirs ? folder_ / python_file : (now ? now : source_)->file;
+        throw Error(
+            Errc::failure,
+            fmt::format("`{}` was changed while khub ran, so khub saved nothing", file.string()))
+            .with_hint("run the command again");
+    }
+}
+
 void ProjectEdit::discard() {
-    const auto source = ProjectSource::open(folder_);
-    const bool is_in_pyproject = source && source->file.filename() == python_file;
-    if (is_in_pyproject || (source && !source->kernels_table.is_null())) {
+    const bool is_in_pyproject = source_ && source_->file.filename() == python_file;
+    if (is_in_pyproject || (source_ && !source_->kernels_table.is_null())) {
         pyproject_.emplace(read_file(folder_ / python_file), folder_ / python_file);
     }
     if (!is_in_pyproject) {
-        khub_.emplace(source ? read_file(source->file) : "", folder_ / own_file);
+        khub_.emplace(source_ ? read_file(source_->file) : "", folder_ / own_file);
     }
-    if (!source) {
+    require_same_project();
+    if (!source_) {
         const Project implied = Project::open(folder_);
         for (const ProjectDependency& dependency : implied.file().dependencies) {
             set_dependency(dependency);
@@ -54,8 +82,9 @@ void ProjectEdit::discard() {
 Project ProjectEdit::project() const {
     return Project(ProjectSource{
         folder_, folder_ / (khub_ ? own_file : python_file),
-        khub_ ? khub_->document() : copy_of(pyproject_->find({"tool", "khub"})),
-        pyproject_ ? copy_of(pyproject_->find({"tool", "kernels", "dependencies"})) : Value()});
+        khub_ ? khub_->editor.document() : copy_of(pyproject_->editor.find({"tool", "khub"})),
+        pyproject_ ? copy_of(pyproject_->editor.find({"tool", "kernels", "dependencies"}))
+                   : Value()});
 }
 
 ProjectEdit::Place ProjectEdit::own_table(const std::string& name) {
@@ -73,49 +102,52 @@ void ProjectEdit::set_dependency(const ProjectDependency& dependency) {
     Value value = write_dependency(dependency);
     const Value* old = own.find(name);
     const bool is_theirs = theirs.find(name) != nullptr;
-    const bool has_only_theirs = pyproject_ && pyproject_->find(theirs.path) != nullptr &&
-                                 own.editor->find(own.path) == nullptr;
+    const bool has_only_theirs = theirs.exists() && !own.exists();
     if (old == nullptr && value.is_integer() && (is_theirs || has_only_theirs)) {
-        theirs.editor->set(theirs.path_of(name), value);
+        theirs.set(name, value);
         return;
     }
     if (old != nullptr && old->is_object() && !value.is_object()) {
         value = Value::object({{"version", value}});
     }
-    own.editor->set(own.path_of(name), value);
+    own.set(name, value);
     // The other table must not contradict it, and can say nothing but a major.
     if (const auto version = dependency.versions.exact(); is_theirs && version) {
-        theirs.editor->set(theirs.path_of(name), *version);
+        theirs.set(name, *version);
     } else if (is_theirs) {
-        theirs.editor->erase(theirs.path_of(name));
+        theirs.set(name, nullptr);
     }
 }
 
 void ProjectEdit::erase_dependency(const std::string& name) {
-    for (const Place& place : {own_table("dependencies"), kernels_table()}) {
-        if (place.editor != nullptr) {
-            place.editor->erase(place.path_of(name));
-        }
-    }
+    own_table("dependencies").set(name, nullptr);
+    kernels_table().set(name, nullptr);
 }
 
 void ProjectEdit::set_target(const std::string& name, const Value& spec) {
-    const Place place = own_table("targets");
-    place.editor->set(place.path_of(name), spec);
+    own_table("targets").set(name, spec);
 }
 
 void ProjectEdit::erase_target(const std::string& name) {
-    const Place place = own_table("targets");
-    place.editor->erase(place.path_of(name));
+    own_table("targets").set(name, nullptr);
 }
 
 void ProjectEdit::save(const Lock& lock) const {
     FileTexts texts;
-    for (const auto& [name, editor] : {std::pair(own_file, &khub_), {python_file, &pyproject_}}) {
-        if (*editor && read_file_if_exists(folder_ / name) != (*editor)->text()) {
-            texts.emplace_back(folder_ / name, (*editor)->text());
+    for (const auto& [name, document] : {std::pair(own_file, &khub_), {python_file, &pyproject_}}) {
+        if (!*document) {
+            continue;
+        }
+        const auto text = read_file_if_exists(folder_ / name);
+        TomlEditor editor(text.value_or(""), folder_ / name);
+        for (const auto& [path, value] : (*document)->changes) {
+            editor.set(path, value);
+        }
+        if (text != editor.text()) {
+            texts.emplace_back(folder_ / name, editor.text());
         }
     }
+    require_same_project();
     save_lock(project(), lock, std::move(texts));
 }
 

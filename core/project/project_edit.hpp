@@ -2,9 +2,12 @@
 
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "format/toml_editor.hpp"
 #include "project/lock_files.hpp"
+#include "settings/project_source.hpp"
 
 namespace khub {
 
@@ -26,27 +29,44 @@ public:
 
     /// Forgets the changes so far.
     void discard();
+    /// Makes the changes to the files as they are now, so that what someone saved meanwhile stays.
+    /// Throws, and writes nothing, if that changed the project, since `lock` would not match it.
     void save(const Lock& lock) const;
 
 private:
+    struct Document {
+        Document(std::string_view text, const fs::path& file) : editor(text, file) {}
+
+        /// A null value erases the entry.
+        void set(const Strings& path, const Value& value);
+
+        TomlEditor editor;
+        std::vector<std::pair<Strings, Value>> changes;
+    };
+
     /// A table in one of the files.
     struct Place {
-        TomlEditor* editor = nullptr;
+        Document* document = nullptr;
         Strings path;
 
         /// The path of an entry, with its key as the file spells it.
         [[nodiscard]] Strings path_of(const std::string& name) const;
         [[nodiscard]] const Value* find(const std::string& name) const;
+        [[nodiscard]] bool exists() const;
+        void set(const std::string& name, const Value& value) const;
     };
 
     Place own_table(const std::string& name);
     Place kernels_table();
+    void require_same_project() const;
 
     fs::path folder_;
     std::optional<FileLock> guard_;
-    std::optional<TomlEditor> pyproject_;
+    /// The project as it was when the guard was taken.
+    std::optional<ProjectSource> source_;
+    std::optional<Document> pyproject_;
     /// Absent if the project lives in `pyproject.toml`.
-    std::optional<TomlEditor> khub_;
+    std::optional<Document> khub_;
 };
 
 }  // namespace khub

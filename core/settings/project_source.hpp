@@ -21,6 +21,8 @@ struct ProjectSource {
     static std::optional<ProjectSource> open(const fs::path& folder);
     /// The project in this folder or the nearest above it.
     static std::optional<ProjectSource> find(const fs::path& folder);
+
+    friend bool operator==(const ProjectSource&, const ProjectSource&) = default;
 };
 
 }  // namespace khub
