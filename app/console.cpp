@@ -203,7 +203,8 @@ void Console::progress(std::string_view label, std::uint64_t done, std::uint64_t
 
 void Console::finish() {
     if (options_.json && !std::exchange(state_->is_finished, true)) {
-        raw(printable_json(to_pretty_json(state_->result.value_or(Value::object()))) + "\n");
+        const Value object = state_->result.value_or(Value::object());
+        raw(printable_json(to_pretty_json(object, StrayBytes::escape)) + "\n");
     }
 }
 

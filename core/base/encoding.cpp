@@ -7,6 +7,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/error.hpp"
@@ -86,6 +87,40 @@ std::optional<std::string> percent_decode(std::string_view text) {
         at += 2;
     }
     return decoded;
+}
+
+std::optional<Utf8Character> first_character(std::string_view text) {
+    const auto first = static_cast<unsigned char>(text.at(0));
+    if (first < 0x80) {
+        return Utf8Character{first, 1};
+    }
+    const std::size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    if (first < 0xc2 || first > 0xf4 || text.size() < length) {
+        return std::nullopt;
+    }
+    char32_t point = first & (0xffU >> (length + 1));
+    for (const char byte : text.substr(1, length - 1)) {
+        if ((byte & 0xc0) != 0x80) {
+            return std::nullopt;
+        }
+        point = point << 6 | (byte & 0x3f);
+    }
+    constexpr std::array<char32_t, 5> lowest = {0, 0, 0x80, 0x800, 0x10000};
+    if (point < lowest[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff)) {
+        return std::nullopt;
+    }
+    return Utf8Character{point, length};
+}
+
+bool is_utf8(std::string_view text) {
+    while (!text.empty()) {
+        const auto character = first_character(text);
+        if (!character) {
+            return false;
+        }
+        text.remove_prefix(character->length);
+    }
+    return true;
 }
 
 std::string random_hex(std::size_t bytes) {

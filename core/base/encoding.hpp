@@ -21,6 +21,15 @@ std::optional<std::string> from_base64(std::string_view text);
 std::string percent_encode(std::string_view text, std::string_view keep = {});
 std::optional<std::string> percent_decode(std::string_view text);
 
+struct Utf8Character {
+    char32_t point = 0;
+    std::size_t length = 0;
+};
+
+/// The character that `text` starts with; nothing if those bytes are not UTF-8.
+std::optional<Utf8Character> first_character(std::string_view text);
+bool is_utf8(std::string_view text);
+
 /// `2 * bytes` hex digits from the system's secure generator.
 std::string random_hex(std::size_t bytes);
 

@@ -1,10 +1,12 @@
 #include "base/json.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
+
+#include "base/encoding.hpp"
 
 namespace khub {
 namespace {
@@ -119,22 +121,33 @@ bool has_long_token(std::string_view text) {
     return text.size() - start > max_json_token_bytes;
 }
 
-std::string scalar_text(const Json& scalar) {
-    return scalar.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-void write_string(const std::string& text, std::string& out) {
-    // Most strings need no escape, and the library's writer is slow to set up.
-    if (std::all_of(text.begin(), text.end(),
-                    [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
-        out.append(1, '"').append(text).append(1, '"');
-    } else {
-        out += scalar_text(text);
+void write_string(std::string_view text, StrayBytes stray, std::string& out) {
+    constexpr std::string_view escaped = "\"\\\b\f\n\r\t";
+    constexpr std::string_view escapes = "\"\\bfnrt";
+    out += '"';
+    while (!text.empty()) {
+        const auto byte = static_cast<unsigned char>(text[0]);
+        std::size_t length = 1;
+        if (byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\') {
+            out += text[0];
+        } else if (const auto index = escaped.find(text[0]); index != std::string_view::npos) {
+            out.append(1, '\\').append(1, escapes[index]);
+        } else if (byte < ' ') {
+            out += fmt::format("\\u{:04x}", byte);
+        } else if (const auto character = first_character(text)) {
+            length = character->length;
+            out += text.substr(0, length);
+        } else {
+            out += stray == StrayBytes::escape ? fmt::format("\\udc{:02x}", byte) : "\uFFFD";
+        }
+        text.remove_prefix(length);
     }
+    out += '"';
 }
 
 /// `indent` is the current line's, or nothing for compact output.
-void write(const Value& value, std::optional<std::size_t> indent, std::string& out) {
+void write(const Value& value, std::optional<std::size_t> indent, StrayBytes stray,
+           std::string& out) {
     switch (value.type()) {
         case Value::Type::null:
             out += "null";
@@ -146,10 +159,10 @@ void write(const Value& value, std::optional<std::size_t> indent, std::string& o
             out += std::to_string(value.as_integer());
             return;
         case Value::Type::real:
-            out += scalar_text(value.as_real());
+            out += Json(value.as_real()).dump();
             return;
         case Value::Type::string:
-            write_string(value.as_string(), out);
+            write_string(value.as_string(), stray, out);
             return;
         case Value::Type::array:
         case Value::Type::object:
@@ -169,10 +182,10 @@ void write(const Value& value, std::optional<std::size_t> indent, std::string& o
         }
         start_line(inner);
         if (value.is_object()) {
-            write_string(child.key(), out);
+            write_string(child.key(), stray, out);
             out += indent ? ": " : ":";
         }
-        write(child, inner, out);
+        write(child, inner, stray, out);
     }
     if (!children.empty()) {
         start_line(indent);
@@ -199,15 +212,15 @@ Value parse_json(std::string_view text, std::string_view origin) {
     return builder.take();
 }
 
-std::string to_json(const Value& value) {
+std::string to_json(const Value& value, StrayBytes stray) {
     std::string out;
-    write(value, std::nullopt, out);
+    write(value, std::nullopt, stray, out);
     return out;
 }
 
-std::string to_pretty_json(const Value& value) {
+std::string to_pretty_json(const Value& value, StrayBytes stray) {
     std::string out;
-    write(value, 0, out);
+    write(value, 0, stray, out);
     return out;
 }
 

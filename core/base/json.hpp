@@ -16,9 +16,17 @@ inline constexpr std::size_t max_json_values = 500'000;
 /// `Errc::invalid_input`.
 Value parse_json(std::string_view text, std::string_view origin);
 
-/// One line, no spaces. Invalid UTF-8 becomes U+FFFD.
-std::string to_json(const Value& value);
+/// What is written for a byte that is not UTF-8, which a path may hold.
+enum class StrayBytes {
+    /// U+FFFD, which loses the byte.
+    replace,
+    /// `\udc80` to `\udcff`, which Python turns back into the byte. `parse_json` refuses these.
+    escape,
+};
+
+/// One line, no spaces.
+std::string to_json(const Value& value, StrayBytes stray = StrayBytes::replace);
 /// Indented by two, with no final newline.
-std::string to_pretty_json(const Value& value);
+std::string to_pretty_json(const Value& value, StrayBytes stray = StrayBytes::replace);
 
 }  // namespace khub

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/encoding.hpp"
 #include "base/text.hpp"
 
 namespace khub {
@@ -15,13 +16,11 @@ std::string printable_json(const std::string& json) {
             result += json[at++];
             continue;
         }
-        const std::size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1;
+        const auto [point, length] = first_character(std::string_view(json).substr(at)).value();
         const std::string character = json.substr(at, length);
-        unsigned point = length == 1 ? first : first & (0xffU >> (length + 1));
-        for (const char byte : character.substr(1)) {
-            point = point << 6 | (byte & 0x3f);
-        }
-        result += printable(character) == character ? character : fmt::format("\\u{:04x}", point);
+        result += printable(character) == character
+                      ? character
+                      : fmt::format("\\u{:04x}", static_cast<unsigned>(point));
         at += length;
     }
     return result;

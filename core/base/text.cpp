@@ -7,6 +7,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/encoding.hpp"
+
 namespace khub {
 namespace {
 
@@ -32,27 +34,11 @@ std::size_t edit_distance(std::string_view left, std::string_view right) {
 
 /// The length of the harmless UTF-8 character that `text` starts with, else 0.
 std::size_t printable_length(std::string_view text) {
-    const auto first = static_cast<unsigned char>(text[0]);
-    if (first < 0x80) {
-        return (first >= 0x20 && first != 0x7f) || first == '\n' || first == '\t' ? 1 : 0;
-    }
-    const std::size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-    if (first < 0xc2 || first > 0xf4 || text.size() < length) {
-        return 0;
-    }
-    char32_t point = first & (0xffU >> (length + 1));
-    for (const char byte : text.substr(1, length - 1)) {
-        if ((byte & 0xc0) != 0x80) {
-            return 0;
-        }
-        point = point << 6 | (byte & 0x3f);
-    }
-    // U+0080 to U+009F are controls too.
-    constexpr std::array<char32_t, 5> lowest = {0, 0, 0xa0, 0x800, 0x10000};
+    const auto [point, length] = first_character(text).value_or(Utf8Character());
+    const bool is_control = point < 0x20 || (point >= 0x7f && point < 0xa0);
     const bool reorders_text =
         (point >= 0x202a && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-    const bool is_character = point <= 0x10ffff && (point < 0xd800 || point > 0xdfff);
-    return point >= lowest[length] && is_character && !reorders_text ? length : 0;
+    return (is_control && point != '\n' && point != '\t') || reorders_text ? 0 : length;
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ void say(std::string_view line) {
 /// Prints records that have the same members: as `{NAME: [...]}`, or in columns.
 void show(const Arguments& arguments, std::string_view name, const Value& records) {
     if (arguments.has("--json")) {
-        fmt::print("{}\n", printable_json(to_json(Value::object({{name, records}}))));
+        fmt::print("{}\n",
+                   printable_json(to_json(Value::object({{name, records}}), StrayBytes::escape)));
         return;
     }
     std::vector<Strings> lines(1);
