@@ -8,6 +8,7 @@
 
 #include "backend/answer.hpp"
 #include "backend/plugin_call.hpp"
+#include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/reasons.hpp"
 #include "base/shared_library.hpp"
@@ -47,6 +48,17 @@ CodeMatch read_code(const Value& answer) {
     return CodeMatch::unknown;
 }
 
+/// JSON cannot carry other bytes, so the plugin would look at another path than the one meant.
+void require_utf8(const Value& request) {
+    for (const Value& member : request.members()) {
+        if (member.is_string() && !is_utf8(member.as_string())) {
+            throw Error(Errc::invalid_input,
+                        fmt::format("the path `{}` is not UTF-8", member.as_string()))
+                .with_hint("rename it, or choose another cache with `--cache`");
+        }
+    }
+}
+
 /// Runs `read`, whose failure is the plugin's fault and not the user's.
 template <typename Read>
 auto from_plugin(Read read) {
@@ -61,9 +73,12 @@ auto from_plugin(Read read) {
 
 Backend::Backend(std::string name, fs::path path) : name_(std::move(name)), path_(std::move(path)) {
     try {
+        std::optional<PluginCall> loading(std::in_place, path_.c_str(), "dlopen");
         const SharedLibrary library(path_.string());
+        loading.emplace(path_.c_str(), "khub_backend_abi_version");
         const std::uint32_t version =
             library.require<decltype(khub_backend_abi_version)>("khub_backend_abi_version")();
+        loading.reset();
         if (version != KHUB_BACKEND_ABI_VERSION) {
             throw Error(Errc::failure, fmt::format("it has ABI version {}, and this khub has {}",
                                                    version, KHUB_BACKEND_ABI_VERSION));
@@ -89,6 +104,7 @@ Backend::Backend(std::string name, fs::path path) : name_(std::move(name)), path
 }
 
 std::optional<Value> Backend::call(const char* call_name, const Value& request) const {
+    require_utf8(request);
     const PluginCall running(path_.c_str(), call_name);
     const std::unique_ptr<char, void (*)(char*)> text(call_(call_name, to_json(request).c_str()),
                                                       free_);

@@ -10,9 +10,15 @@ public:
     PluginCall& operator=(const PluginCall&) = delete;
     ~PluginCall();
 
-    /// From now on, a crash within a call names the plugin on stderr before it ends the process.
-    /// For programs only: a library leaves the signals to its host.
+    /// From now on, a crash or an `exit` within a call names the plugin on stderr before it ends
+    /// the process. For programs only: a library leaves the signals to its host.
     static void report_crashes();
+
+private:
+    void report(const char* event) const;
+
+    const char* plugin_;
+    const char* call_;
 };
 
 }  // namespace khub

@@ -7,8 +7,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
+#include <span>
 
 #include "base/process.hpp"
+#include "binary/library_cache.hpp"
 
 namespace khub::plugin {
 namespace {
@@ -17,6 +20,28 @@ constexpr std::size_t max_attribute_bytes = std::size_t{1} << 20;
 
 Strings entries_of(const fs::path& folder) {
     return access(folder.c_str(), R_OK) == 0 ? list_folder(folder) : Strings();
+}
+
+/// Whether a file of this name lies where the loader looks. `dlopen` tells a missing library from a
+/// broken one only in words.
+bool is_installed(const std::string& library) {
+    Strings files;
+#ifdef __GLIBC__
+    void* program = dlopen(nullptr, RTLD_LAZY);
+    if (Dl_serinfo size{}; dlinfo(program, RTLD_DI_SERINFOSIZE, &size) == 0) {
+        std::vector<Dl_serinfo> list(size.dls_size / sizeof size + 1, size);
+        dlinfo(program, RTLD_DI_SERINFO, list.data());
+        for (const Dl_serpath& folder : std::span(&list[0].dls_serpath[0], size.dls_cnt)) {
+            files.push_back(fs::path(folder.dls_name) / library);
+        }
+    }
+#endif
+    const auto is_present = [](const std::string& file) { return access(file.c_str(), R_OK) == 0; };
+    if (constexpr const char* cache = "/etc/ld.so.cache"; is_present(cache)) {
+        std::ranges::move(find_in_library_cache(read_file(cache), library),
+                          std::back_inserter(files));
+    }
+    return std::ranges::any_of(files, is_present);
 }
 
 }  // namespace
@@ -90,9 +115,7 @@ std::optional<SharedLibrary> Survey::open_driver(const std::string& name, const 
     }
     if (dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL) == nullptr) {
         const std::string message = dlerror();
-        // The loader names the file that it could not find, which may be one that the driver needs.
-        if (!message.starts_with(name + ": cannot open shared object file") &&
-            !contains(message, "no such file")) {
+        if (is_installed(name)) {
             unusable(fmt::format("{} does not load: {}", name, message), "reinstall the driver");
         }
         return std::nullopt;

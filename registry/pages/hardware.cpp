@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/plugin_call.hpp"
 #include "common/log.hpp"
 #include "target/target_parser.hpp"
 
@@ -29,6 +30,7 @@ const Hardware& Hardware::get() {
 }
 
 Hardware::Hardware() : catalog_(Catalog::load()) {
+    PluginCall::report_crashes();
     for (const auto& problem : backends_.problems()) {
         log_line("warning: " + problem.message());
     }
