@@ -54,7 +54,8 @@ const CurlApi& CurlApi::get() {
         return api;
     } catch (const Error& error) {
         throw error.with_context("cannot use libcurl")
-            .with_hint("khub needs libcurl 7.68 or newer to reach a hub: `apt install libcurl4`");
+            .with_hint(
+                "khub needs libcurl 7.68 or newer to use the network: `apt install libcurl4`");
     }
 }
 

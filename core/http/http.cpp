@@ -43,10 +43,10 @@ std::optional<Number> number_variable(const char* name, Number least, Number mos
 
 }  // namespace
 
-HttpOptions HttpOptions::from_environment() {
+HttpOptions HttpOptions::from_environment(const char* other_timeout) {
     HttpOptions options;
     options.user_agent = fmt::format("khub/{}", khub_version());
-    for (const char* name : {"KHUB_HTTP_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"}) {
+    for (const char* name : {"KHUB_HTTP_TIMEOUT", other_timeout}) {
         if (const auto seconds = number_variable<double>(name, 0.01, longest_timeout_seconds)) {
             options.timeout = std::chrono::milliseconds(static_cast<long>(*seconds * 1000));
             break;
@@ -90,7 +90,7 @@ void HttpClient::start(HttpRequest request, Completion done) {
         url = Url::parse(request.url);
         if (options_.offline) {
             throw Error(Errc::offline, fmt::format("cannot ask {} while offline", url.origin()))
-                .with_hint("run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`");
+                .with_hint(options_.offline_hint);
         }
         const std::lock_guard lock(starting_);
         if (!loop_) {

@@ -27,11 +27,15 @@ inline constexpr std::size_t max_response_header_bytes = std::size_t{128} << 10;
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
 struct HttpOptions {
-    /// The defaults below, changed by the variables that `docs/cache.md` lists.
-    static HttpOptions from_environment();
+    /// The defaults below, changed by the `KHUB_HTTP_*`, proxy and certificate variables.
+    /// `other_timeout` names a variable that counts where `KHUB_HTTP_TIMEOUT` is not set.
+    static HttpOptions from_environment(const char* other_timeout = "KHUB_HTTP_TIMEOUT");
 
-    /// Every request fails with `Errc::offline`, and nothing is opened.
+    /// Every request fails with `Errc::offline` and `offline_hint`, and nothing is opened.
     bool offline = false;
+    std::string offline_hint;
+    /// What hints call the other side.
+    std::string server_noun = "server";
     std::string user_agent = "khub";
     std::size_t max_in_flight = max_requests_in_flight;
 
@@ -41,7 +45,7 @@ struct HttpOptions {
     int retries = 5;
     /// Doubles with each try.
     std::chrono::milliseconds first_backoff = std::chrono::milliseconds(200);
-    /// The most that one request waits because a server asked it to. The Hub's window is 300 s.
+    /// The most that one request waits because a server asked it to.
     std::chrono::milliseconds max_wait = std::chrono::seconds(330);
 
     std::string http_proxy;

@@ -103,7 +103,8 @@ Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
     }
     return error.with_hint(code == CURLE_OPERATION_TIMEDOUT
                                ? "try again, or allow more seconds with `KHUB_HTTP_TIMEOUT`"
-                               : "check the hub's address, your network and any proxy");
+                               : fmt::format("check the {}'s address, your network and any proxy",
+                                             options_.server_noun));
 }
 
 Transfer::Next Transfer::after_answer(HttpResponse response) {
@@ -131,7 +132,9 @@ Transfer::Next Transfer::after_answer(HttpResponse response) {
     if (response.ok() && request_.method != "GET" && trim(response.body).starts_with('<') &&
         contains(to_lower(response.body), "<html")) {
         throw Error(Errc::network, fmt::format("{} answered with a web page", url_.without_query()))
-            .with_hint("check the hub's address; a proxy or the network may want a login");
+            .with_hint(
+                fmt::format("check the {}'s address; a proxy or the network may want a login",
+                            options_.server_noun));
     }
     response.redirects = std::move(redirects_);
     finish(std::move(response), nullptr);

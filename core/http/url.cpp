@@ -73,8 +73,7 @@ Url Url::parse(std::string_view text) {
     }
     if (contains(text, "@")) {
         // The text is not repeated, since it holds a secret.
-        throw Error(Errc::invalid_input, "a URL may not have a user name or password in it")
-            .with_hint("give a token with `khub auth login` or in `KHUB_TOKEN`");
+        throw Error(Errc::invalid_input, "a URL may not have a user name or password in it");
     }
     throw Error(Errc::invalid_input, fmt::format("`{}` is not an http or https URL", text))
         .with_hint("write it as in `https://kernels.example.com`");

@@ -17,7 +17,7 @@ public:
     /// Where a `Location` or `Link` header of this URL's answer leads.
     [[nodiscard]] std::optional<Url> resolve(std::string_view reference) const;
 
-    /// Scheme, host and port, in lower case and without a default port: `https://huggingface.co`.
+    /// Scheme, host and port, in lower case and without a default port: `https://example.com`.
     [[nodiscard]] std::string origin() const;
     /// An IPv6 address keeps its brackets.
     [[nodiscard]] const std::string& host() const { return host_; }

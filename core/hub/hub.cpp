@@ -339,4 +339,11 @@ std::map<std::string, std::vector<RepoFile>> files_by_variant(const std::vector<
     return builds;
 }
 
+HttpOptions hub_http_options() {
+    HttpOptions options = HttpOptions::from_environment("HF_HUB_DOWNLOAD_TIMEOUT");
+    options.offline_hint = "run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`";
+    options.server_noun = "hub";
+    return options;
+}
+
 }  // namespace khub

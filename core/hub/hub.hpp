@@ -18,6 +18,9 @@ inline constexpr std::string_view default_hub_endpoint = "https://huggingface.co
 inline constexpr std::size_t max_listing_pages = 500;
 inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
 
+/// For a client that talks to hubs: it heeds Hugging Face's variables too.
+HttpOptions hub_http_options();
+
 enum class HubRepoType { kernel, model };
 
 struct HubRef {

@@ -74,7 +74,7 @@ const TrustPolicy& Services::trust() {
 
 HttpClient& Services::http() {
     return state_->get(state_->http, [this] {
-        HttpOptions options = HttpOptions::from_environment();
+        HttpOptions options = hub_http_options();
         options.offline = settings().offline().has_value();
         return std::make_unique<HttpClient>(std::move(options), *reporter_);
     });

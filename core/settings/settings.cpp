@@ -80,7 +80,10 @@ std::string normalized_endpoint(const Setting& url) {
     try {
         return Url::parse(trim(url.value)).as_base();
     } catch (const Error& error) {
-        throw error.with_context(url.source);
+        const Error named = error.with_context(url.source);
+        throw contains(url.value, "@")
+            ? named.with_hint("give a token with `khub auth login` or in `KHUB_TOKEN`")
+            : named;
     }
 }
 

@@ -22,7 +22,7 @@ constexpr Timestamp absence_lifetime = 3'600'000;
 constexpr std::size_t max_overview_bytes = std::size_t{1} << 20;
 
 HttpOptions http_options(int retries) {
-    auto options = HttpOptions::from_environment();
+    auto options = hub_http_options();
     options.user_agent = fmt::format("khub-registry/{}", khub_version());
     // Clients wait ten seconds, and the copy must be served before that.
     options.timeout = 4s;
@@ -184,16 +184,15 @@ void Mirror::save_repo(const RepoName& name, const Value& info, const HubRefs& r
         }
         const auto known = repos_.find(sql, name);
         const auto repo = known ? *known : Repo{insert_repo(sql, name, true)};
+        auto changes = wanted;
         for (const auto& [ref, commit] : repo.refs) {
-            if (!wanted.contains(ref)) {
-                delete_ref(sql, repo.id, ref);
+            // A ref that upstream no longer has gets "", which deletes it.
+            if (changes[ref] == commit) {
+                changes.erase(ref);
             }
         }
-        for (const auto& [ref, commit] : wanted) {
-            if (const auto old = repo.refs.find(ref);
-                old == repo.refs.end() || old->second != commit) {
-                set_ref(sql, repo.id, ref, commit);
-            }
+        if (!changes.empty()) {
+            set_refs(sql, repo.id, changes);
         }
         sql.query(
             "UPDATE repos SET upstream_info = $1, private = $2, checked_at = $3, "

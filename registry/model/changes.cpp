@@ -90,7 +90,7 @@ void Editor::create_ref(const std::string& ref, const std::optional<std::string>
         revision ? history_.at(sql_, repo_, *revision)->commit.id
                  : insert_commit(sql_, repo_.id, {.title = "Initial commit", .author = actor_.name},
                                  Tree(Files{}));
-    set_ref(sql_, repo_.id, ref, commit);
+    set_refs(sql_, repo_.id, {{ref, commit}});
     record("ref.create", ref + ' ' + commit);
 }
 
@@ -101,7 +101,7 @@ void Editor::remove_ref(const std::string& ref) {
     if (!repo_.refs.contains(ref)) {
         refuse_unknown_revision(repo_, ref);
     }
-    delete_ref(sql_, repo_.id, ref);
+    set_refs(sql_, repo_.id, {{ref, ""}});
     record("ref.delete", ref + ' ' + repo_.refs.at(ref));
 }
 
@@ -159,7 +159,7 @@ Committed Editor::commit(const Proposal& proposal) {
         ref = PullRequest{*result.pull_request}.ref();
     }
     if (result.commit != base->commit.id) {
-        set_ref(sql_, repo_.id, *ref, result.commit);
+        set_refs(sql_, repo_.id, {{*ref, result.commit}});
         record("commit", *ref + ' ' + result.commit);
     }
     return result;
@@ -174,7 +174,7 @@ std::int64_t Editor::open_pull_request(const std::string& branch, const std::str
     sql_.query(
         "INSERT INTO pull_requests VALUES ($1, $2, $3, $4, $5, $6, $7, 'open', $8)",
         {repo_.id, request.number, title, description, actor_.name, branch, base_commit, now()});
-    set_ref(sql_, repo_.id, request.ref(), base_commit);
+    set_refs(sql_, repo_.id, {{request.ref(), base_commit}});
     record("pull-request.open", request.ref() + ' ' + branch);
     return request.number;
 }
@@ -207,7 +207,7 @@ void Editor::merge_pull_request(std::int64_t number) {
     }
     const auto commit = add_commit(
         *head, Tree(files), fmt::format("{} (#{})", request.title, number), request.description);
-    set_ref(sql_, repo_.id, request.branch, commit);
+    set_refs(sql_, repo_.id, {{request.branch, commit}});
     record("commit", request.branch + ' ' + commit);
     set_pull_request_status(number, "merged");
 }

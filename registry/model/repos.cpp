@@ -7,15 +7,6 @@
 #include "common/refusal.hpp"
 
 namespace khub::registry {
-namespace {
-
-void mark_changed(Sql& sql, const std::string& id) {
-    sql.query(
-        "UPDATE repos SET generation = generation + 1, indexed = 0, modified_at = $1 WHERE id = $2",
-        {now(), id});
-}
-
-}  // namespace
 
 std::string RepoName::web_path() const {
     return '/' + (type == "model" ? id.to_string() : to_string());
@@ -100,24 +91,26 @@ void set_private(Sql& sql, const std::string& id, bool is_private) {
               {is_private, id});
 }
 
-void set_ref(Sql& sql, const std::string& repo_id, const std::string& ref,
-             const std::string& commit) {
-    sql.query(
-        "INSERT INTO refs VALUES ($1, $2, $3) "
-        "ON CONFLICT (repo_id, ref) DO UPDATE SET commit_id = excluded.commit_id",
-        {repo_id, ref, commit});
+void set_refs(Sql& sql, const std::string& repo_id, const decltype(Repo::refs)& refs) {
+    for (const auto& [ref, commit] : refs) {
+        if (commit.empty()) {
+            sql.query("DELETE FROM refs WHERE repo_id = $1 AND ref = $2", {repo_id, ref});
+        } else {
+            sql.query(
+                "INSERT INTO refs VALUES ($1, $2, $3) "
+                "ON CONFLICT (repo_id, ref) DO UPDATE SET commit_id = excluded.commit_id",
+                {repo_id, ref, commit});
+        }
+    }
     if (sql.query("SELECT COUNT(*) FROM refs WHERE repo_id = $1", {repo_id})[0][0].size() >
         max_repo_refs) {
         throw Refusal(400, fmt::format("a repository may have up to {} branches, tags and pull "
                                        "requests",
                                        max_repo_refs));
     }
-    mark_changed(sql, repo_id);
-}
-
-void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref) {
-    sql.query("DELETE FROM refs WHERE repo_id = $1 AND ref = $2", {repo_id, ref});
-    mark_changed(sql, repo_id);
+    sql.query(
+        "UPDATE repos SET generation = generation + 1, indexed = 0, modified_at = $1 WHERE id = $2",
+        {now(), repo_id});
 }
 
 bool is_reserved_namespace(std::string_view owner) {

@@ -72,9 +72,8 @@ Repo load_repo(Sql& sql, const std::string& id);
 std::string insert_repo(Sql& sql, const RepoName& name, bool is_private);
 void delete_repo(Sql& sql, const std::string& id);
 void set_private(Sql& sql, const std::string& id, bool is_private);
-void set_ref(Sql& sql, const std::string& repo_id, const std::string& ref,
-             const std::string& commit);
-void delete_ref(Sql& sql, const std::string& repo_id, const std::string& ref);
+/// Adds or moves each of these refs, or deletes it if its commit is "".
+void set_refs(Sql& sql, const std::string& repo_id, const decltype(Repo::refs)& refs);
 
 /// A model's URL begins with its namespace, so some names would collide with routes.
 bool is_reserved_namespace(std::string_view owner);
