@@ -193,12 +193,16 @@ Response complete(Call& call) {
 
 }  // namespace
 
+void redeem_upload_url(Call& call) {
+    UploadTicket::redeem(call);
+}
+
 Routes lfs_routes() {
     return {{"POST", "{web}.git/info/lfs/objects/batch", "lfs-batch", Gate::reader, batch},
             {"POST", "{web}.git/info/lfs/objects/verify", "lfs-verify", Gate::token, verify},
-            {"PUT", "/api/lfs/uploads", "lfs-upload", Gate::open, nullptr, open_upload},
-            {"PUT", "/api/lfs/uploads/{part}", "lfs-upload", Gate::open, nullptr, open_upload},
-            {"POST", "/api/lfs/uploads", "lfs-complete", Gate::open, complete}};
+            {"PUT", "/api/lfs/uploads", "lfs-upload", Gate::ticket, nullptr, open_upload},
+            {"PUT", "/api/lfs/uploads/{part}", "lfs-upload", Gate::ticket, nullptr, open_upload},
+            {"POST", "/api/lfs/uploads", "lfs-complete", Gate::ticket, complete}};
 }
 
 }  // namespace khub::registry

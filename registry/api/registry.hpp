@@ -61,6 +61,8 @@ struct Registry {
     KernelReader kernels;
     SearchIndex index;
     Metrics metrics;
+    /// The memory that the large bodies of requests without a token hold.
+    std::atomic<std::uint64_t> anonymous_body_bytes{0};
     Cache<CachedAnswer> answers{std::size_t{16} << 20};
     /// nullptr without an upstream.
     std::unique_ptr<Mirror> mirror;

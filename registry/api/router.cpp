@@ -83,19 +83,27 @@ Refusal current_refusal() {
     return {500, "the registry failed; its log says why"};
 }
 
+Refusal busy(std::string_view with) {
+    return Refusal(503, fmt::format("the registry has too many {}", with))
+        .with_header("Retry-After", "1");
+}
+
 class RoutedExchange final : public Exchange {
 public:
-    RoutedExchange(const Router& router, Registry& registry, Request request, bool crowded)
+    RoutedExchange(const Router& router, Registry& registry, Request request,
+                   const Server::Admit& admit)
         : call_(registry, std::move(request)), limit_(registry.options.max_request_bytes) {
         ++registry.metrics.requests_in_flight;
         attempt([&] {
-            if (crowded) {
-                throw Refusal(503, "the registry has too many connections")
-                    .with_header("Retry-After", "1");
-            }
             route_ = &router.match(call_);
             call_.query = Form(call_.request.query);
             pass_gate();
+            token_id_ = call_.token() ? call_.token()->id : "";
+        });
+        if (!admit(token_id_)) {
+            refusal_ = busy("connections");
+        }
+        attempt([&] {
             if (route_->open != nullptr) {
                 receiver_ = route_->open(call_);
                 limit_ = receiver_->limit();
@@ -103,6 +111,8 @@ public:
             check_size(call_.request.content_length().value_or(0));
         });
     }
+
+    ~RoutedExchange() override { call_.registry.anonymous_body_bytes -= charged_; }
 
     [[nodiscard]] bool is_refused() const override { return refusal_.has_value(); }
 
@@ -113,6 +123,7 @@ public:
             if (receiver_) {
                 receiver_->receive(bytes);
             } else {
+                charge_for_body();
                 call_.body += bytes;
             }
         });
@@ -164,11 +175,26 @@ private:
         }
     }
 
-    void pass_gate() {
-        if (route_->gate == Gate::browser) {
-            call_.token();  // Every page says who is signed in.
+    /// Anonymous bodies are kept in memory, so all but the small ones share a budget.
+    void charge_for_body() {
+        constexpr std::uint64_t small_body = std::uint64_t{64} << 10;
+        constexpr std::uint64_t largest_at_once = 16;
+        if (!token_id_.empty() || received_ <= small_body) {
+            return;
         }
-        if (route_->gate == Gate::token) {
+        const auto more = received_ - std::exchange(charged_, received_);
+        auto& total = call_.registry.anonymous_body_bytes;
+        if ((total += more) > largest_at_once * limit_) {
+            total -= std::exchange(charged_, 0);
+            std::string().swap(call_.body);
+            throw busy("large requests without a token");
+        }
+    }
+
+    void pass_gate() {
+        if (route_->gate == Gate::ticket) {
+            redeem_upload_url(call_);
+        } else if (route_->gate == Gate::token) {
             call_.require_token();
         } else if (route_->gate != Gate::open && call_.registry.options.is_private &&
                    !call_.token()) {
@@ -190,6 +216,8 @@ private:
     std::unique_ptr<Receiver> receiver_;
     std::optional<Refusal> refusal_;
     std::uint64_t limit_;
+    std::string token_id_;
+    std::uint64_t charged_ = 0;
     std::uint64_t received_ = 0;
     std::uint64_t sent_ = 0;
     int status_ = unanswered;
@@ -240,8 +268,8 @@ const Route& Router::match(Call& call) const {
         .with_header("Allow", join(allowed, ", "));
 }
 
-std::unique_ptr<Exchange> Router::open(Request request, bool crowded) const {
-    return std::make_unique<RoutedExchange>(*this, registry_, std::move(request), crowded);
+std::unique_ptr<Exchange> Router::open(Request request, const Server::Admit& admit) const {
+    return std::make_unique<RoutedExchange>(*this, registry_, std::move(request), admit);
 }
 
 }  // namespace khub::registry

@@ -13,7 +13,7 @@ class Router {
 public:
     explicit Router(Registry& registry);
 
-    std::unique_ptr<Exchange> open(Request request, bool crowded) const;
+    std::unique_ptr<Exchange> open(Request request, const Server::Admit& admit) const;
 
     /// Fills in the call's parameters. Throws a 404 or 405.
     const Route& match(Call& call) const;

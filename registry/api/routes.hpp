@@ -27,7 +27,9 @@ enum class Gate {
     /// The same, and refusals are pages.
     browser,
     token,
-    /// Nothing: it tells nothing, or its URL is signed.
+    /// A signed upload URL, which stands for a token.
+    ticket,
+    /// Nothing, since it tells nothing.
     open,
 };
 
@@ -44,6 +46,9 @@ struct Route {
     Response (*answer)(Call&) = nullptr;
     std::unique_ptr<Receiver> (*open)(Call&) = nullptr;
 };
+
+/// Has the call act as the token that asked for its upload URL. Throws a 403.
+void redeem_upload_url(Call& call);
 
 using Routes = std::vector<Route>;
 

@@ -113,8 +113,8 @@ int serve(const Arguments& arguments) {
     make_first_token(registry);
 
     const Router router(registry);
-    Server server(server_options, [&](Request request, bool crowded) {
-        return router.open(std::move(request), crowded);
+    Server server(server_options, [&](Request request, const Server::Admit& admit) {
+        return router.open(std::move(request), admit);
     });
     fmt::print("{}\n", server.url());
     std::fflush(stdout);

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "common/log.hpp"
+#include "http/connections.hpp"
 #include "http/listener.hpp"
 
 namespace khub::registry {
@@ -19,20 +20,22 @@ namespace {
 constexpr std::size_t connection_memory = std::size_t{64} << 10;
 constexpr std::size_t stream_block = std::size_t{64} << 10;
 constexpr std::size_t thread_stack = std::size_t{1} << 20;
-// Connections over the limit that still get an answer. Any more are closed at once.
-constexpr unsigned refusal_allowance = 128;
+// Sockets beyond the limit: those in the lobby, and as many that are cut but not yet closed.
+constexpr unsigned spare_sockets = 2 * Connections::lobby_size;
 
-struct Peer {
-    std::string address;
-    bool crowded = false;
-};
+using Phase = Connections::Phase;
+
+Connections::Connection& peer_of(MHD_Connection* connection) {
+    return *static_cast<Connections::Connection*>(
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+}
 
 struct Transaction {
     std::string target;
     std::unique_ptr<Exchange> exchange;
     /// Lent to libmicrohttpd until the request ends.
     std::shared_ptr<const std::string> text;
-    bool crowded = false;
+    bool has_seat = false;
 };
 
 ssize_t pull(void* source, std::uint64_t /*position*/, char* buffer, std::size_t capacity) {
@@ -90,11 +93,11 @@ unsigned make_room_for(unsigned connections) {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
-    const auto room = std::max<rlim_t>(limit.rlim_cur / 3, refusal_allowance + 1);
-    if (room - refusal_allowance >= connections) {
+    const auto room = std::max<rlim_t>(limit.rlim_cur / 3, Connections::lobby_size + 1);
+    if (room - Connections::lobby_size >= connections) {
         return connections;
     }
-    connections = static_cast<unsigned>(room - refusal_allowance);
+    connections = static_cast<unsigned>(room - Connections::lobby_size);
     log_line(
         fmt::format("warning: the limit on open files allows only {} connections", connections));
     return connections;
@@ -108,8 +111,7 @@ struct Server::State {
     std::string url;
     std::string certificate;
     std::string key;
-    unsigned max_connections = 0;
-    std::atomic<unsigned> connections{0};
+    std::optional<Connections> connections;
     std::atomic<std::size_t> in_flight{0};
     std::atomic<bool> stopping{false};
     MHD_Daemon* daemon = nullptr;
@@ -118,18 +120,20 @@ struct Server::State {
                               MHD_ConnectionNotificationCode event) noexcept {
         auto& state = *static_cast<State*>(self);
         if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
-            --state.connections;
-            delete static_cast<Peer*>(*context);
+            state.connections->close(*static_cast<Connections::Connection*>(*context));
             return;
         }
+        const int socket =
+            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         const auto* info = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
-        *context =
-            new Peer{address_text(*info->client_addr), ++state.connections > state.max_connections};
+        *context = &state.connections->open(socket, address_text(*info->client_addr));
     }
 
     // Only here is the URL still encoded.
-    static void* on_target(void* self, const char* target, MHD_Connection*) noexcept {
-        ++static_cast<State*>(self)->in_flight;
+    static void* on_target(void* self, const char* target, MHD_Connection* connection) noexcept {
+        auto& state = *static_cast<State*>(self);
+        ++state.in_flight;
+        state.connections->enter(peer_of(connection), Phase::headers);
         return new Transaction{target == nullptr ? "" : target};
     }
 
@@ -144,7 +148,9 @@ struct Server::State {
             }
             if (*body_size != 0) {
                 const std::string_view piece(body, std::exchange(*body_size, 0));
-                return transaction.exchange->receive(piece) ? MHD_YES : MHD_NO;
+                const bool goes_on = transaction.exchange->receive(piece);
+                state.connections->count_received(peer_of(connection), piece.size());
+                return goes_on ? MHD_YES : MHD_NO;
             }
             return state.answer(connection, transaction);
         } catch (const std::exception& error) {
@@ -153,7 +159,7 @@ struct Server::State {
         }
     }
 
-    static void on_end(void* self, MHD_Connection*, void** context,
+    static void on_end(void* self, MHD_Connection* connection, void** context,
                        MHD_RequestTerminationCode how) noexcept {
         std::unique_ptr<Transaction> transaction(
             static_cast<Transaction*>(std::exchange(*context, nullptr)));
@@ -164,27 +170,31 @@ struct Server::State {
             transaction->exchange->ended(how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
         }
         transaction.reset();
-        --static_cast<State*>(self)->in_flight;
+        auto& state = *static_cast<State*>(self);
+        state.connections->enter(peer_of(connection), Phase::rest);
+        --state.in_flight;
     }
 
     MHD_Result begin(MHD_Connection* connection, const char* method, Transaction& transaction) {
-        const auto& peer = *static_cast<Peer*>(
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-                ->socket_context);
+        auto& peer = peer_of(connection);
+        connections->enter(peer, Phase::answer);
         auto request = read_request(connection, method, transaction.target);
         request.address = peer.address;
         const bool skip_body = !request.header("expect").empty() ||
                                request.content_length().value_or(0) > max_discarded_bytes;
-        transaction.crowded = peer.crowded;
-        transaction.exchange = open(std::move(request), peer.crowded);
+        transaction.exchange = open(std::move(request), [&](const std::string& token) {
+            return transaction.has_seat = connections->admit(peer, token);
+        });
+        connections->enter(peer, Phase::body);
         return skip_body && transaction.exchange->is_refused() ? answer(connection, transaction)
                                                                : MHD_YES;
     }
 
-    MHD_Result answer(MHD_Connection* connection, Transaction& transaction) const {
+    MHD_Result answer(MHD_Connection* connection, Transaction& transaction) {
+        connections->enter(peer_of(connection), Phase::answer);
         auto response = transaction.exchange->respond();
         transaction.text = response.text;
-        if (stopping || transaction.crowded) {
+        if (stopping || !transaction.has_seat) {
             response.headers.emplace_back("Connection", "close");
         }
         const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> made(make_body(response),
@@ -203,7 +213,8 @@ Server::Server(const ServerOptions& options, Open open) : state_(std::make_uniqu
     auto& state = *state_;
     const bool secure = !options.tls_certificate.empty();
     state.open = std::move(open);
-    state.max_connections = make_room_for(options.max_connections);
+    const unsigned seats = make_room_for(options.max_connections);
+    state.connections.emplace(seats, options.idle_time);
     state.listener = listen_on(options.listen);
     state.url = (secure ? "https://" : "http://") + state.listener.authority;
 
@@ -217,7 +228,7 @@ Server::Server(const ServerOptions& options, Open open) : state_(std::make_uniqu
         // The daemon closes the descriptor that it is given.
         number(MHD_OPTION_LISTEN_SOCKET,
                fcntl(state.listener.socket.descriptor(), F_DUPFD_CLOEXEC, 0)),
-        number(MHD_OPTION_CONNECTION_LIMIT, state.max_connections + refusal_allowance),
+        number(MHD_OPTION_CONNECTION_LIMIT, seats + spare_sockets),
         number(MHD_OPTION_CONNECTION_TIMEOUT, options.idle_time.count()),
         number(MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_memory),
         number(MHD_OPTION_THREAD_STACK_SIZE, thread_stack),

@@ -42,8 +42,9 @@ struct ServerOptions {
 /// An HTTP server with a thread per connection.
 class Server {
 public:
-    /// `crowded` tells that the request came on a connection beyond the limit.
-    using Open = std::function<std::unique_ptr<Exchange>(Request request, bool crowded)>;
+    /// Asks for a seat for a request with the token of this id, or "". False if there is none.
+    using Admit = std::function<bool(const std::string& token)>;
+    using Open = std::function<std::unique_ptr<Exchange>(Request request, const Admit& admit)>;
 
     Server(const ServerOptions& options, Open open);
     Server(const Server&) = delete;
