@@ -2,7 +2,6 @@
 
 #include "backend/backend.hpp"
 #include "backend/backends.hpp"
-#include "backend/probe.hpp"
 
 namespace khub {
 

@@ -1,4 +1,4 @@
-// Who the caller is, what they may do, and whom the registry trusts.
+// Who the caller is and what it may do, and what load balancers and monitoring ask.
 
 #include <fmt/format.h>
 
@@ -65,6 +65,16 @@ Response check_write(Call& call) {
     return Response::of_json(Value::object());
 }
 
+// Upstream is left out: a mirror is useful without it.
+Response health(Call& call) {
+    call.registry.storage.check_reachable();
+    return Response::of_text("ok\n", "text/plain");
+}
+
+Response metrics(Call& call) {
+    return Response::of_text(call.registry.metrics.to_text(), "text/plain; version=0.0.4");
+}
+
 }  // namespace
 
 Routes account_routes() {
@@ -72,6 +82,11 @@ Routes account_routes() {
             {"GET", "/api/organizations/{owner}/overview", "overview", Gate::reader, overview},
             {"GET", "{api}/auth-check", "auth-check", Gate::reader, check_read},
             {"GET", "{api}/auth-check/write", "auth-check", Gate::token, check_write}};
+}
+
+Routes operator_routes() {
+    return {{"GET", "/healthz", "health", Gate::open, health},
+            {"GET", "/metrics", "metrics", Gate::reader, metrics}};
 }
 
 }  // namespace khub::registry

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "storage/staging.hpp"
+#include "storage/storage.hpp"
 
 namespace khub::registry {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/routes.hpp"
-#include "http/range.hpp"
+#include "http/message.hpp"
 #include "model/contents.hpp"
 
 namespace khub::registry {

@@ -7,7 +7,6 @@
 
 #include "common/log.hpp"
 #include "pages/pages.hpp"
-#include "pages/render.hpp"
 
 namespace khub::registry {
 namespace {

@@ -42,4 +42,8 @@ private:
     std::shared_ptr<const Snapshot> snapshot_;
 };
 
+/// A table for the template, with a row per framework version and a column per backend and
+/// toolkit. Each cell lists the platforms that are built.
+Value build_grid(const std::vector<BuildView>& builds);
+
 }  // namespace khub::registry

@@ -5,11 +5,10 @@
 
 #include "base/encoding.hpp"
 #include "base/parallel.hpp"
-#include "pages/build_grid.hpp"
 #include "pages/hardware.hpp"
 #include "pages/markdown.hpp"
 #include "pages/pages.hpp"
-#include "pages/render.hpp"
+#include "pages/release_view.hpp"
 #include "select/obstacles.hpp"
 #include "select/versions.hpp"
 

@@ -2,7 +2,6 @@
 
 #include "pages/hardware.hpp"
 #include "pages/pages.hpp"
-#include "pages/render.hpp"
 
 namespace khub::registry {
 namespace {

@@ -1,13 +1,61 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "base/file_lock.hpp"
+#include "base/files.hpp"
+#include "base/hash.hpp"
 #include "storage/blobs.hpp"
 #include "storage/database.hpp"
-#include "storage/staging.hpp"
 
 namespace khub::registry {
+
+/// This process's folder for bytes that are still arriving. Making one clears away those of
+/// processes that were killed.
+class StagingFolder {
+public:
+    explicit StagingFolder(const fs::path& parent);
+    StagingFolder(const StagingFolder&) = delete;
+    StagingFolder& operator=(const StagingFolder&) = delete;
+    ~StagingFolder();
+
+    [[nodiscard]] const fs::path& path() const { return path_; }
+
+private:
+    fs::path path_;
+    std::optional<FileLock> in_use_;
+};
+
+/// A file that is hashed as it is written, and removed on destruction.
+class StagedFile {
+public:
+    explicit StagedFile(const fs::path& folder);
+    StagedFile(StagedFile&& other) noexcept;
+    StagedFile& operator=(StagedFile&&) = delete;
+    ~StagedFile();
+
+    void write(std::string_view bytes);
+    /// Ends the writing, and frees the descriptor.
+    void finish();
+
+    [[nodiscard]] const fs::path& path() const { return path_; }
+    [[nodiscard]] std::uint64_t size() const { return size_; }
+    /// Known after `finish`.
+    [[nodiscard]] const std::string& sha256() const { return sha256_; }
+    /// Reads the file again, since git's hash begins with the size.
+    [[nodiscard]] std::string compute_git_id() const;
+
+private:
+    fs::path path_;
+    File file_;
+    std::optional<Hasher> hasher_;
+    std::uint64_t size_ = 0;
+    std::string sha256_;
+};
 
 struct StorageOptions {
     /// Holds whatever the two below do not put elsewhere, and uploads while they arrive.

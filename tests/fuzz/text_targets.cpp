@@ -16,7 +16,7 @@
 #include "format/toml_editor.hpp"
 #include "format/variant.hpp"
 #include "fuzz_target.hpp"
-#include "http/range.hpp"
+#include "http/message.hpp"
 #include "http/url.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"

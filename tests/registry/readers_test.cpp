@@ -5,7 +5,7 @@
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
 #include "common/refusal.hpp"
-#include "http/range.hpp"
+#include "http/message.hpp"
 #include "pages/markdown.hpp"
 #include "support/errors.hpp"
 

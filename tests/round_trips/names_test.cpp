@@ -4,7 +4,7 @@
 
 #include "format/schema.hpp"
 #include "format/variant.hpp"
-#include "http/range.hpp"
+#include "http/message.hpp"
 #include "http/url.hpp"
 #include "round_trips/generators.hpp"
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "binary/elf_file.hpp"
 #include "cuda/capability.hpp"
+#include "cuda/fatbin.hpp"
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
 #include "sdk/staged.hpp"
@@ -122,7 +124,72 @@ std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& b
     return std::nullopt;
 }
 
+constexpr std::string_view first_driver_with_zstd = "12.4";
+
+Value code_entry(const Fatbin::Arch& arch, std::string_view kind) {
+    return Value::object({{"arch", arch.to_string()}, {"kind", kind}});
+}
+
 }  // namespace
+
+Value describe(const Value& /*request*/) {
+    const Value options = Value::array({
+        option("arch", "string", "the compute capability: sm_90"),
+        option("driver", "version", "the highest CUDA version that the driver supports"),
+        option("driver_release", "string", "the driver's own number, for messages"),
+        option("cuda", "version", "the toolkit that the framework was built with"),
+        option("ptx_jit", "boolean", "false when the driver may not compile PTX"),
+        option("sm_count", "integer", "multiprocessors"),
+        memory_option(),
+        option("max_shared_memory_per_block", "integer", "in bytes, without opting in"),
+        option("max_shared_memory_per_block_optin", "integer", "in bytes"),
+        option("max_threads_per_block", "integer", "threads"),
+        option("registers_per_block", "integer", "32-bit registers"),
+        option("l2_cache_size_bytes", "integer", "in bytes"),
+        option("thread_warp_size", "integer", "threads", 32),
+        option("max_num_threads", "integer", "TVM's; carried along", 1024),
+        option("mcpu", "string", "TVM's; carried along"),
+    });
+    return Value::object(
+        {{"kind", "cuda"},
+         {"summary", "NVIDIA GPUs"},
+         {"device_type", 2},
+         {"keys", Strings{"cuda", "gpu"}},
+         {"variant_token", "cu"},
+         {"toolkit",
+          Value::object({{"attribute", "cuda"}, {"rule", "same-major-minor-not-above"}})},
+         {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
+                                     "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
+         {"built_into_torch", true},
+         {"options", options}});
+}
+
+Value normalize(const Value& request) {
+    Value target = request.at("target");
+    if (const auto arch = target.optional_string("arch")) {
+        const auto capability = Capability::of_device(to_lower(*arch));
+        if (!capability) {
+            auto meant = DeclaredArch::parse(*arch);
+            meant = meant ? meant : DeclaredArch::parse("sm_" + replace_all(*arch, "sm", ""));
+            throw Error(Errc::invalid_input,
+                        fmt::format("the `arch` of a cuda target is like `sm_90`, not `{}`", *arch))
+                .with_hint(meant ? fmt::format("write `arch={}`", meant->capability.arch()) : "");
+        }
+        target.set("arch", capability->arch());
+    }
+    // A release such as 550.54, or a `cu128` without its dot, would pass for a very new version.
+    constexpr int first_implausible_major = 100;
+    for (const char* attribute : {"driver", "cuda"}) {
+        const auto version = version_in(target, attribute);
+        if (version && version->major() >= first_implausible_major) {
+            throw Error(Errc::invalid_input,
+                        fmt::format("`{}` is a CUDA version such as `12.8`, not `{}`", attribute,
+                                    version->to_string()))
+                .with_hint("the driver's is the `CUDA Version` that `nvidia-smi` shows");
+        }
+    }
+    return Value::object({{"target", target}});
+}
 
 Value judge(const Value& request) {
     const OfferedBuild build(request);
@@ -168,6 +235,43 @@ Value install(const Value& request) {
                                                 *files.driver_floor(), target));
     }
     return files.to_answer({"libcuda.so.1", "libnvidia-ml.so.1"});
+}
+
+Value inspect(const Value& request) {
+    const std::string& path = request.at("file").as_string();
+    const MappedFile file(path);
+    if (!ElfFile::is_elf(file.bytes())) {
+        return Value::object();
+    }
+    const ElfFile library(file.bytes(), path);
+    const auto section = library.find_section(".nv_fatbin");
+    const Fatbin fatbin = section ? Fatbin::read(*section) : Fatbin{};
+
+    Value code = Value::array();
+    std::optional<Version> newest_ptx;
+    for (const auto& [arch, found] : fatbin.code) {
+        if (found.sass) {
+            code.push_back(code_entry(arch, "sass"));
+        }
+        if (found.ptx) {
+            code.push_back(code_entry(arch, "ptx").set("version", found.ptx->to_string()));
+            newest_ptx = std::max(newest_ptx, found.ptx);
+        }
+        if (found.lto) {
+            code.push_back(code_entry(arch, "lto"));
+        }
+    }
+    Value answer = Value::object({{"code", code}});
+    if (const Strings archs = fatbin.archs(); !archs.empty()) {
+        answer.set("archs", archs);
+    }
+    if (newest_ptx) {
+        answer.set("floors", Value::object({{"ptx", newest_ptx->to_string()}}));
+    }
+    if (fatbin.zstd_sass) {
+        answer.set("driver", first_driver_with_zstd);
+    }
+    return answer;
 }
 
 }  // namespace khub::plugin

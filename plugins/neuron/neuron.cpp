@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/process.hpp"
+#include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
 #include "sdk/probing.hpp"
+#include "sdk/staged.hpp"
 
 namespace khub::plugin {
 namespace {
@@ -58,6 +60,36 @@ std::optional<std::int64_t> count_listed(std::string_view list, std::int64_t fir
 
 }  // namespace
 
+Value describe(const Value& /*request*/) {
+    const Value options = Value::array({
+        option("arch", "string", "the chip, by its instance family: inf2, trn1, trn2"),
+        option("core_count", "integer", "the visible NeuronCores of the device"),
+    });
+    return Value::object({{"kind", "neuron"},
+                          {"summary", "AWS Trainium and Inferentia"},
+                          {"device_type", 18},
+                          {"keys", Strings{"neuron"}},
+                          {"probe_variables", Strings{"NEURON_RT_VISIBLE_CORES"}},
+                          {"built_into_torch", true},
+                          {"options", options}});
+}
+
+Value normalize(const Value& request) {
+    Value target = request.at("target");
+    if (const auto given = target.optional_string("arch")) {
+        // Instance types such as `trn1n.32xlarge` add to the family's name.
+        const std::string arch = to_lower(*given).substr(0, 4);
+        if (!glob_match("inf[1-9]", arch) && !glob_match("trn[1-9]", arch)) {
+            throw Error(
+                Errc::invalid_input,
+                fmt::format("the `arch` of a neuron target is like `trn2` or `inf2`, not `{}`",
+                            *given));
+        }
+        target.set("arch", arch);
+    }
+    return Value::object({{"target", target}});
+}
+
 Value probe(const Value& request) {
     Survey survey(request);
     survey.watch(device_class);
@@ -103,6 +135,27 @@ Value probe(const Value& request) {
         survey.absent("NEURON_RT_VISIBLE_CORES hides every Neuron device");
     }
     return survey.to_answer();
+}
+
+Value judge(const Value& request) {
+    const OfferedBuild build(request);
+    const auto arch = request.at("target").optional_string("arch");
+    Assessment assessment;
+    if (assessment.can_compare_archs(build, arch, "Neuron device")) {
+        if (std::any_of(build.archs.begin(), build.archs.end(),
+                        [&](const std::string& listed) { return to_lower(listed) == *arch; })) {
+            assessment.code = "native";
+        } else {
+            assessment.refuse_archs(build, *arch);
+        }
+    }
+    return assessment.to_answer();
+}
+
+Value install(const Value& request) {
+    StagedFiles files(request);
+    files.list_runtime({"libnrt.", "libnccom."});
+    return files.to_answer();
 }
 
 }  // namespace khub::plugin
