@@ -57,6 +57,23 @@ TEST_CASE("JSON that readers would disagree on is refused") {
     check_mentions(error_of([] { parse_json("{\n\"a\": }", "x"); }), "line 2");
 }
 
+TEST_CASE("JSON replaces a byte that is not UTF-8, or escapes it as Python does") {
+    CHECK(to_json("é\xe9\b\x1f/") == "\"é\uFFFD\\b\\u001f/\"");
+    CHECK(to_json("é\xe9\xed\xa0\x80", StrayBytes::escape) == R"("é\udce9\udced\udca0\udc80")");
+}
+
+TEST_CASE("TOML 1.1 is read, and its abandoned drafts are not") {
+    CHECK(parse_toml("a = { # c\n b = \"\\e\\xe9\"\n, }", "x").at("a").at("b") == "\x1bé");
+    for (const std::string value : {"07:32", "1979-05-27 07:32Z", "1979-05-27T07:32-07:00", "23:59:60",
+          "1e-999", "'\u2028\u0085' # \u2028\u0085 x", "{ b = 07:32}"}) {
+        CAPTURE(value);
+        CHECK(parse_toml("a = " + value, "x").find("a") != nullptr);
+    }
+    for (const char* text : {"é = 1", "a+b = 1", "a = {,}", "a = 23:59:61"}) {
+        check_mentions(error_of([&] { parse_toml(text, "x"); }), "not valid TOML");
+    }
+}
+
 TEST_CASE("a letter beyond ASCII is no white space in TOML") {
     for (const std::string letter : {"é", "Ж", "ア", "\ufe70"}) {
         CHECK(parse_toml("a = \"\"\"\\\n " + letter + "\"\"\"", "x").at("a") == letter);

@@ -7,6 +7,7 @@ import pytest
 
 from support.builds import MACHINE, release_files
 from support.cli import ROOT
+from support.registry import Registry
 
 ACME = f"torch213-cxx11-acme-{MACHINE}-linux"
 SICK = r"""
@@ -121,6 +122,39 @@ def test_a_plugin_that_crashes_on_a_library_is_named(compile_plugin, khub, crash
     done = khub("inspect", f"{khub.env['KHUB_PLUGIN_PATH'].split(':')[-1]}", status=None)
     assert done.status < 0
     assert "khub-backend-sick.so` crashed in `inspect`" in done.err
+
+
+AT_LOAD = "__attribute__((constructor)) static void start(void) { abort(); }\n"
+OVERFLOW = "volatile char deep[999] = {1}; if (deep[0]) khub_backend_call(name, request)"
+IN_A_THREAD = "pthread_t other; pthread_create(&other, NULL, NULL, NULL); pthread_join(other, NULL)"
+CRASHES = {
+    "crashed in `dlopen`": sick_plugin("sick") + AT_LOAD,
+    "crashed in `khub_backend_abi_version`": sick_plugin("sick", version="(abort(), 1)"),
+    "crashed in `inspect`": sick_plugin("sick", probe=OVERFLOW),
+    "seems to have crashed, on another thread, in `inspect`": (
+        "#include <pthread.h>\n" + sick_plugin("sick", probe=IN_A_THREAD)
+    ),
+    "called `exit` in `inspect`": sick_plugin("sick", probe="exit(0)"),
+}
+
+
+@pytest.mark.parametrize("words", CRASHES)
+def test_a_plugin_is_named_however_it_ends_khub(compile_plugin, khub, words):
+    compile_plugin("sick", CRASHES[words], "-pthread", "-Wno-nonnull")
+    done = khub("inspect", khub.env["KHUB_PLUGIN_PATH"].split(":")[-1], status=None)
+    assert done.status != 0
+    assert f"khub-backend-sick.so` {words}" in done.err
+
+
+def test_a_plugin_that_crashes_the_registry_is_named(compile_plugin, khub, tmp_path):
+    compile_plugin("sick", sick_plugin("sick") + AT_LOAD)
+    registry = Registry(tmp_path / "registry", env=khub.env).start()
+    try:
+        with pytest.raises(ConnectionError):
+            registry.get("/")
+    finally:
+        registry.stop()
+    assert "khub-backend-sick.so` crashed in `dlopen`" in registry.log
 
 
 def test_a_probe_that_hangs_is_given_up_and_the_others_work(compile_plugin, khub, hardware):

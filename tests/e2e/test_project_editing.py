@@ -184,3 +184,58 @@ def test_a_name_without_its_owner_is_pointed_to_the_dependency(project, command)
     project.release("acme/gelu")
     project("add", "acme/gelu", "--no-sync")
     assert "did you mean `acme/gelu`?" in project(command, "gelu", status=2).err
+
+
+def test_a_pyproject_in_toml_1_1_is_edited_only_where_it_must_be(project):
+    project.release("acme/gelu")
+    before = (
+        '[tool.other]\nstyle = {\n    bold = "\\e[1m\\x21", # ours\n    at = 07:32,\n}\n'
+        "[tool.khub]\ndependencies = {\n    # Kernels.\n}\n"
+    )
+    project.write(before, "pyproject.toml")
+    project("add", "acme/gelu", "--no-sync")
+    assert project.read("pyproject.toml") == before.replace("ls.\n", 'ls.\n    "acme/gelu" = 1,\n')
+    project("remove", "acme/gelu")
+    assert project.read("pyproject.toml") == before
+
+
+def save_meanwhile(project, text, name):
+    """Writes the file when the hub is next asked for refs, as someone in an editor might."""
+
+    def save(_request, answer):
+        project.write(text, name)
+        return answer()
+
+    project.hub.fail("refs", save)
+
+
+@pytest.mark.parametrize("name", ["khub.toml", "pyproject.toml"])
+def test_what_is_saved_during_an_add_stays(project, name):
+    project.release("acme/gelu")
+    text = "[dependencies]\n" if name == "khub.toml" else "[tool.khub.dependencies]\n"
+    project.write(text, name)
+    save_meanwhile(project, "# Meanwhile.\n" + text, name)
+    project("add", "acme/gelu", "--no-sync")
+    assert project.read(name) == "# Meanwhile.\n" + text + '"acme/gelu" = 1\n'
+    project("lock", "--check")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["add", "acme/other", "--no-sync"], ["remove", "acme/norm"], ["target", "add", "cpu", CPU]],
+)
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("khub.toml", '[dependencies]\n"acme/gelu" = 2\n'),
+        ("pyproject.toml", '[tool.kernels.dependencies]\n"acme/new" = 1\n'),
+    ],
+)
+def test_nothing_is_saved_over_a_project_that_changed_meanwhile(project, arguments, name, text):
+    for repo in ("acme/gelu", "acme/norm", "acme/other"):
+        project.release(repo)
+    project.depend({"acme/gelu": 1, "acme/norm": 1})
+    before = project.files()
+    save_meanwhile(project, text, name)
+    assert f"{name}` was changed while khub ran" in project(*arguments, status=1).err
+    assert project.files() == {**before, name: text.encode()}

@@ -97,6 +97,41 @@ TEST_CASE("erasing removes an entry's lines and no others") {
     }
 }
 
+TEST_CASE("a pair is added between braces on several lines, in their style") {
+    const std::vector<std::pair<std::string, std::string>> cases = {
+        {"{\n  a = 1, # why, }\n}", "{\n  a = 1, # why, }\n  \"acme/gelu\" = 2,\n}"},
+        {"{\r\n\ta = 1 # why\r\n}", "{\r\n\ta = 1, # why\r\n\t\"acme/gelu\" = 2\r\n}"},
+        {"{ # none\n}", "{ # none\n    \"acme/gelu\" = 2,\n}"},
+        {"{ a = [\n] }", "{ a = [\n], \"acme/gelu\" = 2 }"},
+        {"{ a.b = 0x1f, c = 07:32, }", "{ a.b = 0x1f, c = 07:32, \"acme/gelu\" = 2 }"},
+        {"{\n  'acme/gelu' = 1, # why\n}", "{\n  'acme/gelu' = 2, # why\n}"},
+        {"{\n  'acme/gelu'.version = 1,\n  b = 1,\n}", "{\n  b = 1,\n  \"acme/gelu\" = 2,\n}"},
+    };
+    for (const auto& [before, after] : cases) {
+        CHECK(after_set("dependencies = " + before, gelu, 2) == "dependencies = " + after);
+    }
+}
+
+TEST_CASE("a pair is erased from between braces with one comma") {
+    const std::vector<std::pair<std::string, std::string>> cases = {
+        {"{\n  # All.\n  'acme/gelu' = 1, # why\n  b = 1,\n}", "{\n  # All.\n  b = 1,\n}"},
+        {"{\n  b = 1, # why\n  'acme/gelu' = 1\n}", "{\n  b = 1 # why\n}"},
+        {"{ b = 1, 'acme/gelu' = 1 }", "{ b = 1 }"},
+        {"{ 'acme/gelu' = 1\n, b = 1 }", "{ b = 1 }"},
+        {"{ 'acme/gelu'.a = 1, b = 1, 'acme/gelu'.c = 1, }", "{ b = 1, }"},
+        {"{ 'acme/gelu' = 1 }", "{ }"},
+    };
+    for (const auto& [before, after] : cases) {
+        CHECK(after_erase("dependencies = " + before, gelu) == "dependencies = " + after);
+    }
+}
+
+TEST_CASE("an edit within nested braces leaves another tool's values as they are written") {
+    const std::string other = "tool = {\n  other = { day = 1979-05-27, bell = \"\\e\\x07\" }, # x\n";
+    CHECK(after_set(other + "  khub = { hub = 'corp' },\n}\n", {"tool", "khub", "targets", "a"}, 1) ==
+          other + "  khub = { hub = 'corp', targets.a = 1 },\n}\n");
+}
+
 TEST_CASE("others' text stays a string") {
     after_set("", {"targets", "a\"]\n[b"}, "x\"\n[trust]\x7f");
 }

@@ -244,3 +244,17 @@ def test_waiting_for_upstream_does_not_count_as_idle(registries, plain_hub, comm
     mirror = registries("--upstream", plain_hub.url, "--idle-time", "1s")
     plain_hub.server.delay = 1.5
     assert mirror.get(f"{WEB}/resolve/v1/{PATH}").body == LIBRARY
+
+
+def test_many_refs_are_saved_as_one_change(eager_mirror, plain_hub, commit):
+    def generation_after_a_look():
+        refs = eager_mirror.get(f"{API}/refs").json["branches"]
+        assert {ref["name"] for ref in refs} == set(branches)
+        return int(eager_mirror.state.run_sql("SELECT generation FROM repos"))
+
+    branches = plain_hub.repo("acme/gelu").branches
+    branches.update({f"old-{index}": branches["v1"] for index in range(300)})
+    assert generation_after_a_look() == 2
+    for index in range(300):
+        branches[f"new-{index}"] = branches.pop(f"old-{index}")
+    assert generation_after_a_look() == 4
