@@ -23,8 +23,10 @@
 #undef TOML_UNREACHABLE
 #define TOML_UNREACHABLE return false
 #if __has_include(<toml++/impl/unicode.h>)
+#include <toml++/impl/forward_declarations.h>
 #include <toml++/impl/unicode.h>
 #else
+#include <toml++/impl/forward_declarations.hpp>
 #include <toml++/impl/unicode.hpp>
 #endif
 #pragma pop_macro("TOML_UNREACHABLE")

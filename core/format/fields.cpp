@@ -1,8 +1,11 @@
 #include "format/fields.hpp"
 
 #include <fmt/format.h>
+
 #include <limits>
+
 #include "base/encoding.hpp"
+#include "base/error.hpp"
 #include "format/spec.hpp"
 
 namespace khub {
@@ -40,6 +43,15 @@ Error newer_format_error(Errc code, std::string_view origin, std::int64_t found,
     return Error(code, fmt::format("`{}` was written by a newer khub", origin))
         .with_note(fmt::format("its format is {}, and this khub reads up to {}", found, known))
         .with_hint("upgrade khub");
+}
+
+void require_first_format(const Value& table, std::string_view what) {
+    if (const auto format = table.optional_integer("format").value_or(1); format > 1) {
+        throw table.at("format")
+            .error(fmt::format("{} is for a newer khub", what))
+            .with_note(fmt::format("its format is {}, and this khub reads 1", format))
+            .with_hint("upgrade khub");
+    }
 }
 
 }  // namespace khub

@@ -6,7 +6,7 @@
 
 #include "base/parse_at.hpp"
 #include "base/toml.hpp"
-#include "format/optional_format.hpp"
+#include "format/fields.hpp"
 #include "format/schema.hpp"
 
 namespace khub {

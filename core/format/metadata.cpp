@@ -9,7 +9,6 @@
 #include "base/parse_at.hpp"
 #include "format/fields.hpp"
 #include "format/limits.hpp"
-#include "format/optional_format.hpp"
 
 namespace khub {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "http/upload_file.hpp"
 #include "hub/hub.hpp"
+#include "hub/upload_file.hpp"
 
 namespace khub {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/toml.hpp"
-#include "format/optional_format.hpp"
+#include "format/fields.hpp"
 
 namespace khub {
 namespace {

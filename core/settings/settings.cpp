@@ -6,7 +6,7 @@
 #include "base/encoding.hpp"
 #include "base/process.hpp"
 #include "base/toml.hpp"
-#include "format/optional_format.hpp"
+#include "format/fields.hpp"
 #include "http/url.hpp"
 #include "hub/hub.hpp"
 #include "trust/credentials.hpp"

@@ -5,7 +5,6 @@
 #include "sdk/compilers.hpp"
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
-#include "sdk/staged.hpp"
 
 namespace khub::plugin {
 namespace {

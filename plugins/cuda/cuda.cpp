@@ -8,7 +8,6 @@
 #include "cuda/fatbin.hpp"
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
-#include "sdk/staged.hpp"
 
 namespace khub::plugin {
 namespace {

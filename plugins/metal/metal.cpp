@@ -8,7 +8,6 @@
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
 #include "sdk/probing.hpp"
-#include "sdk/staged.hpp"
 
 namespace khub::plugin {
 namespace {

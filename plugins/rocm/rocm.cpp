@@ -7,7 +7,6 @@
 #include "rocm/target_id.hpp"
 #include "sdk/judging.hpp"
 #include "sdk/plugin.hpp"
-#include "sdk/staged.hpp"
 
 namespace khub::plugin {
 namespace {

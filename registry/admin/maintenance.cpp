@@ -11,7 +11,7 @@
 #include "model/access.hpp"
 #include "model/repos.hpp"
 #include "model/tree.hpp"
-#include "storage/schema.hpp"
+#include "storage/database.hpp"
 
 namespace khub::registry {
 namespace {

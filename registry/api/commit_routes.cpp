@@ -8,7 +8,7 @@
 #include "api/commit_reader.hpp"
 #include "api/routes.hpp"
 #include "base/encoding.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

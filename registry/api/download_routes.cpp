@@ -4,7 +4,7 @@
 
 #include "api/routes.hpp"
 #include "http/message.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

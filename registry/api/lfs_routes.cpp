@@ -11,7 +11,7 @@
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "common/hmac.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

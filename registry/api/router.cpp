@@ -1,10 +1,9 @@
-#include "api/router.hpp"
-
 #include <fmt/format.h>
 
 #include <cerrno>
 #include <chrono>
 
+#include "api/routes.hpp"
 #include "common/log.hpp"
 #include "pages/pages.hpp"
 

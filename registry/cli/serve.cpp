@@ -3,7 +3,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "api/router.hpp"
+#include "api/routes.hpp"
 #include "base/atomic_file.hpp"
 #include "base/process.hpp"
 #include "cli/commands.hpp"

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace khub::registry {
@@ -30,7 +31,12 @@ public:
     [[nodiscard]] virtual std::optional<Place> place() const { return std::nullopt; }
 
     /// Passes all that is left to `take`, a piece at a time.
-    void drain(const std::function<void(std::string_view)>& take);
+    void drain(const std::function<void(std::string_view)>& take) {
+        std::string buffer(std::size_t{128} << 10, '\0');
+        while (const auto count = read(buffer.data(), buffer.size())) {
+            take({buffer.data(), count});
+        }
+    }
 };
 
 }  // namespace khub::registry

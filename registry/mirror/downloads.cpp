@@ -6,7 +6,7 @@
 
 #include "common/log.hpp"
 #include "common/refusal.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 #include "model/search.hpp"
 
 namespace khub::registry {

@@ -10,7 +10,7 @@
 #include <stop_token>
 #include <string>
 
-#include "common/metrics.hpp"
+#include "common/log.hpp"
 #include "format/release.hpp"
 #include "http/http.hpp"
 #include "storage/storage.hpp"

@@ -4,7 +4,7 @@
 
 #include "common/refusal.hpp"
 #include "format/spec.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

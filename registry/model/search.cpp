@@ -8,7 +8,7 @@
 #include "common/log.hpp"
 #include "common/refusal.hpp"
 #include "format/variant.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/encoding.hpp"
 #include "common/refusal.hpp"
-#include "model/contents.hpp"
+#include "model/history.hpp"
 #include "select/name_rules.hpp"
 #include "trust/sigstore/verify.hpp"
 

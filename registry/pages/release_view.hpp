@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "api/registry.hpp"
+#include "api/call.hpp"
 #include "format/advisories.hpp"
 
 namespace khub::registry {

@@ -90,4 +90,15 @@ private:
     std::size_t lent_ = 0;
 };
 
+/// Applies the migrations that the database lacks, all or none. Throws for a newer schema.
+void migrate(Database& database);
+
+struct Table {
+    std::string_view name;
+    std::string_view primary_key;
+};
+
+/// The tables that hold a registry's state, each after those that it refers to.
+std::vector<Table> state_tables();
+
 }  // namespace khub::registry

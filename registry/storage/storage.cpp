@@ -10,7 +10,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
-#include "storage/schema.hpp"
+#include "storage/database.hpp"
 
 namespace khub::registry {
 namespace {

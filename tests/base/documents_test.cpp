@@ -64,8 +64,9 @@ TEST_CASE("JSON replaces a byte that is not UTF-8, or escapes it as Python does"
 
 TEST_CASE("TOML 1.1 is read, and its abandoned drafts are not") {
     CHECK(parse_toml("a = { # c\n b = \"\\e\\xe9\"\n, }", "x").at("a").at("b") == "\x1bé");
-    for (const std::string value : {"07:32", "1979-05-27 07:32Z", "1979-05-27T07:32-07:00", "23:59:60",
-          "1e-999", "'\u2028\u0085' # \u2028\u0085 x", "{ b = 07:32}"}) {
+    for (const std::string value :
+         {"07:32", "1979-05-27 07:32Z", "1979-05-27T07:32-07:00", "23:59:60", "1e-999",
+          "'\u2028\u0085' # \u2028\u0085 x", "{ b = 07:32}"}) {
         CAPTURE(value);
         CHECK(parse_toml("a = " + value, "x").find("a") != nullptr);
     }

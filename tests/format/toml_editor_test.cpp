@@ -127,9 +127,10 @@ TEST_CASE("a pair is erased from between braces with one comma") {
 }
 
 TEST_CASE("an edit within nested braces leaves another tool's values as they are written") {
-    const std::string other = "tool = {\n  other = { day = 1979-05-27, bell = \"\\e\\x07\" }, # x\n";
-    CHECK(after_set(other + "  khub = { hub = 'corp' },\n}\n", {"tool", "khub", "targets", "a"}, 1) ==
-          other + "  khub = { hub = 'corp', targets.a = 1 },\n}\n");
+    const std::string other =
+        "tool = {\n  other = { day = 1979-05-27, bell = \"\\e\\x07\" }, # x\n";
+    CHECK(after_set(other + "  khub = { hub = 'corp' },\n}\n", {"tool", "khub", "targets", "a"},
+                    1) == other + "  khub = { hub = 'corp', targets.a = 1 },\n}\n");
 }
 
 TEST_CASE("others' text stays a string") {

@@ -1,8 +1,8 @@
 // What khub and its registry write for themselves, or for another machine.
 
-#include <algorithm>
-
 #include <fmt/format.h>
+
+#include <algorithm>
 
 #include "api/commit_reader.hpp"
 #include "base/encoding.hpp"
@@ -12,7 +12,7 @@
 #include "environment/link_record.hpp"
 #include "model/tree.hpp"
 #include "round_trips/generators.hpp"
-#include "storage/schema.hpp"
+#include "storage/database.hpp"
 #include "store/bundle.hpp"
 #include "store/claim.hpp"
 #include "store/uses.hpp"

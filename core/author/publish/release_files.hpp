@@ -6,7 +6,7 @@
 
 #include "author/publish/branch_update.hpp"
 #include "author/publish/labels.hpp"
-#include "http/upload_file.hpp"
+#include "hub/upload_file.hpp"
 
 namespace khub {
 

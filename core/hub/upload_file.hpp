@@ -22,9 +22,9 @@ public:
     [[nodiscard]] std::uint64_t size() const { return size_; }
     [[nodiscard]] const std::string& sha256() const { return sha256_; }
 
-    /// Whether a server's file has this content.
+    /// Whether a hub's file has this content.
     [[nodiscard]] bool is_same_as(const RepoFile& listed) const;
-    /// The first bytes, from which a server tells text from binaries.
+    /// The first bytes, from which a hub tells text from binaries.
     [[nodiscard]] std::string sample() const;
     /// Throws `Errc::integrity` if the file has changed since it was hashed.
     [[nodiscard]] std::string read() const;

@@ -1,4 +1,4 @@
-#include "http/upload_file.hpp"
+#include "hub/upload_file.hpp"
 
 #include <fmt/format.h>
 
