@@ -9,6 +9,10 @@
 #include "http/url.hpp"
 #include "pages/hardware.hpp"
 
+namespace khub {
+std::span<const EmbeddedFile> registry_templates();
+}  // namespace khub
+
 namespace khub::registry {
 namespace {
 
@@ -87,10 +91,6 @@ Response search_page(Call& call) {
                        {"next", hits.size() > results_per_page ? link_to(page + 1) : ""}}));
 }
 
-std::span<const EmbeddedFile> registry_templates();
-}  // namespace khub::registry
-
-namespace khub::registry {
 namespace {
 
 namespace mustache = kainjow::mustache;
