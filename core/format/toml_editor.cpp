@@ -410,7 +410,8 @@ void TomlEditor::insert_pair(const Statement& table, const std::string& pair) {
     const std::string added = pair + (needs_comma ? "" : ",");
     const std::string indent =
         pairs.empty() ? indent_at(text_, end) + "    " : indent_at(text_, pairs.back().begin);
-    const std::size_t next_line = end_of_line(text_, end);
+    const std::size_t next_line =
+        pairs.empty() ? start_of_line(text_, table.value_end - 1) : end_of_line(text_, end);
     apply({{end, end, needs_comma ? "," : ""},
            ends_line(text_, end) ? Splice{next_line, next_line, indent + added + "\n"}
                                  : Splice{end, end, " " + added}});

@@ -22,10 +22,12 @@ def test_such_a_cache_is_refused_as_bad_input(project, torch_venv, variant):
 @pytest.mark.parametrize("mode", ["cache", "copy"])
 def test_such_a_project_and_environment_work(project, environments, mode):
     project.release("acme/gelu")
-    project.cwd = project.cwd / LATIN_1
-    project.cwd.mkdir()
-    venv = environments.empty(project.cwd / "venv")
+    # The `venv` module cannot make an environment in such a folder, but one can be moved there.
+    venv = environments.empty(project.cwd / "plain" / "venv")
     venv.add_torch("2.13.0+cpu")
+    project.cwd = (project.cwd / "plain").rename(project.cwd / LATIN_1)
+    venv.path = project.cwd / "venv"
+    venv.python = venv.path / "bin" / "python"
     project.env["KHUB_PYTHON"] = str(venv.path)
 
     project("add", "acme/gelu", "--link-mode", mode)
