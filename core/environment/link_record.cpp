@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/atomic_file.hpp"
+#include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/reasons.hpp"
@@ -46,7 +47,7 @@ Value describe_framework_need(const PythonEnvironment& environment, const Linked
 }
 
 Value write_build(const PythonEnvironment* environment, const LinkedBuild& build, Value copy) {
-    if (parse_json(to_json(build.folder.string()), "a path").as_string() != build.folder.string()) {
+    if (!is_utf8(build.folder.native())) {
         throw Error(Errc::invalid_input,
                     fmt::format("the path `{}` is not UTF-8", build.folder.string()))
             .with_hint("choose another cache with `--cache`");
@@ -114,11 +115,30 @@ Strings repair_command(const Link& link) {
     return command;
 }
 
+constexpr std::string_view file_scheme = "file://";
+
+/// JSON cannot hold a folder whose name is not UTF-8, so that one is written as a URL.
+Strings encode_owners(Strings owners) {
+    for (std::string& owner : owners) {
+        owner = is_utf8(owner) ? owner : std::string(file_scheme) + percent_encode(owner, "/");
+    }
+    return owners;
+}
+
+Strings decode_owners(Strings owners) {
+    for (std::string& owner : owners) {
+        if (owner.starts_with(file_scheme)) {
+            owner = percent_decode(owner.substr(file_scheme.size())).value_or(owner);
+        }
+    }
+    return owners;
+}
+
 void write_owners(Value& record, const Link& link) {
-    record.set("owners", link.owners)
+    record.set("owners", encode_owners(link.owners))
         .set("repair", repair_command(link))
         .set("alias", link.alias)
-        .set("alias_owners", link.alias_owners);
+        .set("alias_owners", encode_owners(link.alias_owners));
 }
 
 /// Without its stamps a link is checked again, and nothing is lost.
@@ -140,7 +160,7 @@ Link read_fields(const Value& record) {
     link.mode = parse_link_mode(record.at("mode").as_string());
     link.judgement = read_reasons(record.items_or_empty("reasons"));
     link.direct = record.at("direct").as_bool();
-    link.owners = record.strings_or_empty("owners");
+    link.owners = decode_owners(record.strings_or_empty("owners"));
     link.names = record.strings_or_empty("names");
     link.install_arguments = record.strings_or_empty("install_arguments");
     link.fingerprint = record.at("fingerprint").as_string();
@@ -149,7 +169,7 @@ Link read_fields(const Value& record) {
     }
     link.loader = record.at("loader").as_string();
     link.alias = record.optional_string("alias").value_or("");
-    link.alias_owners = record.strings_or_empty("alias_owners");
+    link.alias_owners = decode_owners(record.strings_or_empty("alias_owners"));
     return link;
 }
 
