@@ -3,6 +3,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "install/services.hpp"
+#include "project/run/run.hpp"
 #include "store/collection.hpp"
 #include "stored_build.hpp"
 
@@ -24,6 +25,9 @@ int run_cache_gc(const CollectionOptions& options, Services& services, Console& 
         total.kept += collection.kept;
         total.leftovers += collection.leftovers;
         total.bytes_freed += collection.bytes_freed;
+    }
+    if (!options.dry_run) {
+        sweep_run_plans();
     }
     if (total.leftovers > 0) {
         console.line(fmt::format("{} {}", verb, count_of(total.leftovers, "unfinished download")));

@@ -12,10 +12,11 @@ int run_cache_list(Services& services, Console& console) {
     std::vector<Strings> rows;
     for (const fs::path& root : services.settings().cache_roots()) {
         const Store store(root, console);
+        auto all_uses = store.uses();
         for (const Receipt& receipt : store.receipts()) {
             Value uses = Value::array();
             Strings users;
-            for (const BuildUse& use : store.uses(receipt.key())) {
+            for (const BuildUse& use : all_uses[receipt.key()]) {
                 uses.push_back(Value::object(
                     {{"kind", to_string(use.kind)},
                      {"path", use.witness.empty() ? Value() : Value(use.witness.native())}}));

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
-#include "install/inventory/uninstall.hpp"
+#include "install/inventory/inventory.hpp"
 #include "installed_view.hpp"
 
 namespace khub {

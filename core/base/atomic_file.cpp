@@ -18,12 +18,23 @@ namespace {
 /// Removes what killed processes left in `folder`. A process on another machine cannot be seen, so
 /// its file goes once it has lain unchanged for long, and its folder, which may be in use, stays.
 void sweep(const fs::path& folder) {
+    // A large folder is listed less often, so that replacing all of its files takes linear time.
+    constexpr std::size_t entries_per_sweep = 16;
+    thread_local fs::path last_folder;
+    thread_local std::size_t entries_listed = 0;
+    if (folder == last_folder && entries_listed > entries_per_sweep) {
+        entries_listed -= entries_per_sweep;
+        return;
+    }
+    last_folder = folder;
+    entries_listed = 0;
     const std::string neighbour =
         std::string(temporary_prefix) + process_mark().substr(0, process_mark().rfind('-') + 1);
     std::error_code problem;
     std::error_code ignored;
     for (fs::directory_iterator entry(folder.empty() ? "." : folder, problem), end;
          !problem && entry != end; entry.increment(problem)) {
+        ++entries_listed;
         if (is_abandoned_temporary(entry->path()) &&
             (entry->path().filename().native().starts_with(neighbour) ||
              entry->is_regular_file(ignored))) {
@@ -68,6 +79,7 @@ AtomicFile::AtomicFile(fs::path destination, unsigned mode) : destination_(std::
         throw os_error("write", destination_.native(), errno);
     }
     file_ = File(descriptor, destination_);
+    share_new_file(destination_, descriptor, mode);
 }
 
 AtomicFile::~AtomicFile() {
@@ -120,6 +132,7 @@ TempDir::TempDir(const fs::path& parent) : path_(temporary_path(parent)) {
     if (mkdir(path_.c_str(), 0777) != 0) {
         throw os_error("write in", parent.native(), errno);
     }
+    share_new_file(path_, File(open(path_.c_str(), O_RDONLY | O_CLOEXEC)).descriptor(), 0777);
 }
 
 TempDir::~TempDir() {

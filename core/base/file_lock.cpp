@@ -7,14 +7,24 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/error.hpp"
+
 namespace khub {
 
 std::optional<FileLock> FileLock::acquire(const fs::path& path, std::chrono::milliseconds patience,
                                           Mode mode) {
     using namespace std::chrono_literals;
-    std::error_code ignored;
-    fs::create_directories(path.parent_path(), ignored);
+    // A cache's `.locks` folder may be made before anything else has looked at that cache.
+    if (const std::size_t end = path.native().rfind("/.locks/"); end != std::string::npos) {
+        share_new_files_below(path.native().substr(0, end));
+    }
+    try {
+        make_folders(path.parent_path());
+    } catch (const Error&) {
+        return std::nullopt;
+    }
     int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    share_new_file(path, descriptor);
     if (descriptor < 0) {
         // Another user's lock file can still be locked.
         descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);

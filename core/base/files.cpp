@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 
 #include "base/error.hpp"
 
@@ -46,6 +47,31 @@ std::optional<struct stat> status_of(const fs::path& path) {
 
 bool means_absent(int number) {
     return number == ENOENT || number == ENOTDIR;
+}
+
+/// Process-wide, like the umask that they correct. Each ends in a slash.
+struct SharedRoots {
+    std::mutex mutex;
+    Strings paths;
+};
+
+SharedRoots& shared_roots() {
+    static SharedRoots roots;
+    return roots;
+}
+
+/// The permissions of group and others that something new at `path` must have.
+unsigned shared_permissions(const fs::path& path) {
+    SharedRoots& roots = shared_roots();
+    const std::scoped_lock lock(roots.mutex);
+    for (const std::string& root : roots.paths) {
+        const auto status = path.native().starts_with(root) ? status_of(root) : std::nullopt;
+        if (status && (status->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+            // In a sticky folder, users may add their own files and not change another's.
+            return status->st_mode & ((status->st_mode & S_ISVTX) != 0 ? 0055U : 0077U);
+        }
+    }
+    return 0;
 }
 
 std::string read_all(const File& file, std::size_t limit) {
@@ -90,8 +116,12 @@ File::~File() {
 
 File File::open(const fs::path& path, int flags, unsigned mode) {
     const auto action = (flags & O_ACCMODE) == O_RDONLY ? "read" : "write";
-    return File(
-        checked(action, path, [&] { return ::open(path.c_str(), flags | O_CLOEXEC, mode); }), path);
+    File file(checked(action, path, [&] { return ::open(path.c_str(), flags | O_CLOEXEC, mode); }),
+              path);
+    if ((flags & O_CREAT) != 0) {
+        share_new_file(path, file.descriptor(), mode);
+    }
+    return file;
 }
 
 File File::open_for_reading(const fs::path& path) {
@@ -211,12 +241,33 @@ bool is_folder(const fs::path& path) {
     return status && S_ISDIR(status->st_mode);
 }
 
+void share_new_files_below(const fs::path& root) {
+    SharedRoots& roots = shared_roots();
+    const std::scoped_lock lock(roots.mutex);
+    add_unique(roots.paths, root.native() + "/");
+}
+
+void share_new_file(const fs::path& path, int descriptor, unsigned mode) {
+    const unsigned wanted = shared_permissions(path) & mode;
+    struct stat status{};
+    if (wanted != 0 && fstat(descriptor, &status) == 0 && (status.st_mode & wanted) != wanted) {
+        fchmod(descriptor, (status.st_mode & 07777U) | wanted);
+    }
+}
+
 void make_folders(const fs::path& path) {
+    std::vector<fs::path> missing;
+    for (fs::path at = path; at.has_relative_path() && !path_exists(at); at = at.parent_path()) {
+        missing.push_back(at);
+    }
     std::error_code problem;
     if (!path.empty()) {
         fs::create_directories(path, problem);
     }
     throw_if(problem, "create", path);
+    for (const fs::path& made : missing) {
+        share_new_file(made, File(open(made.c_str(), O_RDONLY | O_CLOEXEC)).descriptor(), 0777);
+    }
 }
 
 void rename_path(const fs::path& from, const fs::path& to) {

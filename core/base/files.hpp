@@ -87,6 +87,13 @@ bool path_exists(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 
+/// If a group or everyone may write to `root`, what this process makes below it from now on gets
+/// the permissions that `root` gives them, whatever the umask.
+void share_new_files_below(const fs::path& root);
+/// Applies that rule to something that was just made, for those who do not use `File::open` or
+/// `make_folders`. `mode` limits what is added.
+void share_new_file(const fs::path& path, int descriptor, unsigned mode = 0666);
+
 void make_folders(const fs::path& path);
 void rename_path(const fs::path& from, const fs::path& to);
 /// Removes a file, link or tree; its absence is no error.

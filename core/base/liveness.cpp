@@ -48,6 +48,18 @@ LockState lock_state(const fs::path& path) {
     return try_lock(path, LOCK_EX, second) == EWOULDBLOCK ? LockState::free : LockState::unknown;
 }
 
+File hold(const fs::path& path) {
+    File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    // `is_held` has the lock for a moment, so this has to wait.
+    flock(file.descriptor(), LOCK_SH);
+    return file;
+}
+
+bool is_held(const fs::path& path) {
+    File probe;
+    return try_lock(path, LOCK_EX, probe) == EWOULDBLOCK;
+}
+
 const std::string& process_mark() {
     static const std::string mark = make_mark();
     return mark;

@@ -16,6 +16,12 @@ enum class LockState {
 
 LockState lock_state(const fs::path& path);
 
+/// Shows other processes that a folder or file is in use for as long as the result is open. It
+/// writes nothing. Where the path is absent or there are no locks, it holds nothing.
+File hold(const fs::path& path);
+/// Whether some process holds the path, by `hold` or as Python's loader does.
+bool is_held(const fs::path& path);
+
 std::string host_name();
 
 /// Names this process among all that share a cache: `BOOT-NAMESPACE-PID`.

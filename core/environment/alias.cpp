@@ -1,6 +1,9 @@
 #include "environment/alias.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
@@ -14,10 +17,18 @@ namespace {
 
 constexpr std::string_view alias_record_file = "khub-alias.json";
 
+bool was_made_as_alias(const fs::path& location) {
+    return is_file(location / alias_record_file) ||
+           (is_folder(location / "_khub") && !is_file(location / link_record_file));
+}
+
 /// False also when the real package was unpacked over the alias, which leaves the record behind.
 bool is_alias(const fs::path& location) {
-    return is_file(location / alias_record_file) &&
-           contains(read_file_if_exists(location / "__init__.py").value_or(""), alias_record_file);
+    if (!was_made_as_alias(location)) {
+        return false;
+    }
+    const std::string code = read_file_if_exists(location / "__init__.py").value_or("");
+    return code.empty() ? !is_overwritten(location) : contains(code, alias_record_file);
 }
 
 SiteDistribution distribution_of(const StandIn& stand_in, const RepoId& repo) {
@@ -53,7 +64,7 @@ std::string alias_refusal(const PythonEnvironment& environment, const Link& link
         return "khub never takes that name";
     }
     const fs::path location = environment.install_folder() / module;
-    const bool is_ours = is_alias(location);
+    const bool is_ours = was_made_as_alias(location);
     if (const auto occupant = find_occupant(environment, module, is_ours)) {
         return fmt::format("it is already installed, in `{}`", occupant->string());
     }
@@ -116,13 +127,19 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
         remove_alias(*link);
     }
     // The link learns of it first, so that no alias can outlive its link.
-    link->alias = distribution.module;
-    add_unique(link->alias_owners, std::string(owner));
-    update_link_owners(*link);
+    const bool is_recorded = link->alias == distribution.module;
+    if (!is_recorded || !contains(link->alias_owners, owner)) {
+        link->alias = distribution.module;
+        add_unique(link->alias_owners, std::string(owner));
+        // A second checkout of a project can use an alias without being able to write there.
+        if (!is_recorded || access(link->location.c_str(), W_OK) == 0) {
+            update_link_owners(*link);
+        }
+    }
 
     const fs::path location = site / distribution.module;
     const std::string record = record_text(*link, distribution);
-    if (!is_package_whole(location, distribution) ||
+    if (!package_damage(location, distribution).empty() ||
         read_file_if_exists(location / alias_record_file) != record) {
         StagedPackage package(site, distribution, "alias");
         package.write(alias_record_file, record);
@@ -134,7 +151,9 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
 
 void withdraw_alias(const PythonEnvironment& environment, const Link& link,
                     std::string_view owner) {
-    if (!contains(link.alias_owners, owner)) {
+    const bool has_moved = std::ranges::any_of(link.alias_owners, is_vanished_project) &&
+                           access(link.location.c_str(), W_OK) == 0;
+    if (!contains(link.alias_owners, owner) && !has_moved) {
         return;
     }
     const auto lock = lock_site(environment.install_folder());
@@ -144,6 +163,16 @@ void withdraw_alias(const PythonEnvironment& environment, const Link& link,
     }
 }
 
+std::string alias_damage(const Link& link, bool hash_all) {
+    const fs::path location = link.location.parent_path() / link.alias;
+    if (!is_linkable_name(link.alias) || is_overwritten(location)) {
+        return {};
+    }
+    return recorded(location, "link") == link.module
+               ? listed_files_damage(location, hash_all)
+               : fmt::format("`{}` is missing or damaged", (location / alias_record_file).native());
+}
+
 void remove_alias(const Link& link) {
     const fs::path site = link.location.parent_path();
     if (!is_linkable_name(link.alias) || !is_alias(site / link.alias)) {
@@ -151,11 +180,14 @@ void remove_alias(const Link& link) {
     }
     const std::string distribution = recorded(site / link.alias, "distribution");
     remove_package(site / link.alias);
-    remove_metadata(site, distribution.empty() ? link.alias : distribution);
+    remove_metadata(site, list_folder(site), distribution.empty() ? link.alias : distribution);
 }
 
 void release_alias(Link& link, std::string_view owner) {
-    if (std::erase(link.alias_owners, owner) > 0 && link.alias_owners.empty()) {
+    const auto leaves = [owner](const std::string& recorded) {
+        return recorded == owner || (owner != plain_install && is_vanished_project(recorded));
+    };
+    if (std::erase_if(link.alias_owners, leaves) > 0 && link.alias_owners.empty()) {
         remove_alias(link);
         link.alias.clear();
     }

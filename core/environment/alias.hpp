@@ -28,11 +28,14 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
 /// `link` was read; if `owner` has no alias there, no file is touched.
 void withdraw_alias(const PythonEnvironment& environment, const Link& link, std::string_view owner);
 
+/// What is wrong with the files of a link's alias, as a clause; empty if nothing, or it has none.
+std::string alias_damage(const Link& link, bool hash_all = false);
+
 // For the link's own use, with the site folder locked.
 
 /// Removes the link's alias, unless a real installation has taken its place since.
 void remove_alias(const Link& link);
-/// Takes `owner` off the alias, and removes the alias if no owner is left.
+/// Takes `owner` and vanished projects off the alias, and removes it if no owner is left.
 void release_alias(Link& link, std::string_view owner);
 
 }  // namespace khub

@@ -1,22 +1,47 @@
 #include "environment/link.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/liveness.hpp"
 #include "environment/alias.hpp"
 #include "environment/import_path.hpp"
 #include "environment/link_record.hpp"
 #include "environment/python_names.hpp"
 #include "environment/site_package.hpp"
+#include "format/kernels_lock.hpp"
+#include "format/lock.hpp"
 #include "format/spec.hpp"
 
 namespace khub {
 namespace {
 
 constexpr std::string_view distribution_prefix = "khub_kernel_";
+/// With a module's name, an empty file in the site folder: that package may have old copies.
+constexpr std::string_view old_copies_prefix = ".khub-old-copies-";
+/// The `__init__.py` of a removed link whose copies are still in use.
+constexpr std::string_view removed_stub =
+    "# Made by khub. A running program uses the files of this uninstalled kernel.\n"
+    "raise ModuleNotFoundError(f'No module named {__name__!r}', name=__name__)\n";
+
+fs::path old_copies_marker(const fs::path& location) {
+    return location.parent_path() / (std::string(old_copies_prefix) + location.filename().native());
+}
+
+/// A link that has lost its record or its metadata is still known by the other.
+bool is_link_package(const fs::path& site, const std::string& module, const Strings& described) {
+    return is_file(site / module / link_record_file) ||
+           (std::ranges::binary_search(described, module) && is_folder(site / module / "_khub"));
+}
+
+std::string owner_mark(const std::string& folder, const std::string& owner) {
+    struct stat status{};
+    stat(folder.c_str(), &status);
+    return fmt::format("{}:{}", status.st_ino, owner);
+}
 
 std::string module_of(const Link& link) {
     return link.module.empty() ? python_name(link.build.repo.name()) : link.module;
@@ -61,9 +86,8 @@ std::string occupant_refusal(const PythonEnvironment& environment, const std::st
             return fmt::format("pip could not tell `{}` from the linked `{}`", module, other);
         }
     }
-    // A link that has lost its record is still known by its metadata and its loader.
-    const bool is_ours = is_file(site / module / link_record_file) ||
-                         (contains(linked, module) && is_folder(site / module / "_khub"));
+    const bool is_ours =
+        is_link_package(site, module, linked) || is_file(old_copies_marker(site / module));
     const auto occupant = find_occupant(environment, module, is_ours);
     if (!occupant) {
         return {};
@@ -78,7 +102,8 @@ bool is_same_release(const LinkedBuild& one, const LinkedBuild& other) {
 
 /// Whether the link is a project's alone, and that project asks again: its lock then decides.
 bool is_own_project_link(const Link& existing, const Link& wanted) {
-    return existing.owners == wanted.owners && !contains(wanted.owners, plain_install);
+    return (existing.owners.empty() || existing.owners == wanted.owners) &&
+           !contains(wanted.owners, plain_install);
 }
 
 std::string rival_refusal(const Link& existing, const Link& wanted) {
@@ -92,7 +117,10 @@ std::string rival_refusal(const Link& existing, const Link& wanted) {
                        existing.module, describe(existing.build), existing.build.repo.to_string());
 }
 
-void inherit(Link& link, const Link& existing) {
+void inherit(Link& link, Link existing) {
+    std::erase_if(existing.owners, [&link](const std::string& owner) {
+        return !contains(link.owners, owner) && is_vanished_project(owner);
+    });
     if (existing.direct && !is_own_project_link(existing, link)) {
         link.direct = true;
     }
@@ -115,46 +143,131 @@ void stamp_framework(const PythonEnvironment& environment, Link& link) {
     }
 }
 
-/// Whether all but the record and the stamps can stay, which spares copying the builds again.
+/// Whether all but the record and the stamps can stay.
 bool has_same_files(const Link& existing, const Link& link) {
     return existing.build == link.build && existing.dependencies == link.dependencies &&
-           existing.mode == link.mode && link_damage(existing).empty() &&
-           is_file(existing.location / link_stamps_file);
+           existing.mode == link.mode && builds_damage(existing).empty() &&
+           loader_damage(existing).empty() && is_file(existing.location / link_stamps_file);
 }
 
-/// The build's folder; or, in an image that has left the cache out, some link's copy of it.
+std::string copy_damage(const Link& link, std::size_t index, bool hash_all = false) {
+    const fs::path copy = link.location / copy_folder(link, index);
+    // An older khub listed no files. Its copy is made again from the cache, where there is one.
+    const bool is_unlisted =
+        link.loader != loader_identity() && !path_exists(copy.parent_path() / file_list_name);
+    return is_unlisted && is_folder(copy) && !is_folder(builds_of(link)[index]->folder)
+               ? ""
+               : listed_files_damage(copy.parent_path(), hash_all);
+}
+
+std::optional<fs::path> sound_copy_in(const Link& link, const LinkedBuild& build) {
+    const auto builds = builds_of(link);
+    for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
+        const LinkedBuild& copied = *builds[index];
+        if (copied.repo == build.repo && copied.commit == build.commit &&
+            copied.version == build.version && copied.variant == build.variant &&
+            link.record_is_sound && copy_damage(link, index).empty()) {
+            return link.location / copy_folder(link, index);
+        }
+    }
+    return std::nullopt;
+}
+
+/// What to copy a build from. Its own link comes first: where that has a sound copy, nobody has
+/// checked the cache's files. Other links serve in an image that has left the cache out.
 fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build) {
+    const auto own = find_link(environment, build.repo);
+    if (const auto copy = own ? sound_copy_in(*own, build) : std::nullopt) {
+        return *copy;
+    }
     for (const Link& link :
          is_folder(build.folder) ? std::vector<Link>() : list_links(environment)) {
-        const auto builds = builds_of(link);
-        for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
-            const LinkedBuild& copied = *builds[index];
-            if (copied.repo == build.repo && copied.commit == build.commit &&
-                copied.version == build.version && copied.variant == build.variant) {
-                return link.location / copy_folder(index, copied);
-            }
+        if (const auto copy = sound_copy_in(link, build)) {
+            return *copy;
         }
     }
     return build.folder;
 }
 
-void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
-    StagedPackage package(environment.install_folder(), distribution_of(link), "link");
-    package.write(link_record_file, record);
-    package.write(link_stamps_file, link.stamps.text());
-    const auto builds = builds_of(link);
-    for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
-        package.copy_tree(files_of(environment, *builds[index]),
-                          copy_folder(index, *builds[index]));
-    }
-    package.commit();
+/// `folder` is one of a package's `builds/`.
+bool is_copy_held(const fs::path& folder) {
+    return std::ranges::any_of(list_folder(folder),
+                               [&](const std::string& name) { return is_held(folder / name); });
 }
 
-void remove_locked(const Link& link) {
-    const fs::path site = link.location.parent_path();
+/// Finishes the replacement or removal of a link that had copies, once no program uses them.
+void retire_copies(const fs::path& location) {
+    const auto link = read_link_record(location);
+    if (!link && is_file(location / link_record_file)) {
+        return;
+    }
+    Strings current;
+    for (const fs::path copy : link ? link->copies : Strings()) {
+        current.push_back(copy.parent_path().filename());
+    }
+    for (const std::string& name : list_folder(location / "builds")) {
+        if (!contains(current, name) && !is_copy_held(location / "builds" / name)) {
+            remove_tree(location / "builds" / name);
+        }
+    }
+    if (list_folder(location / "builds").size() > current.size()) {
+        return;
+    }
+    if (!link &&
+        read_file_if_exists(location / "__init__.py").value_or(std::string(removed_stub)) ==
+            removed_stub) {
+        remove_package(location);
+    } else if (current.empty()) {
+        remove_tree(location / "builds");
+    }
+    remove_tree(old_copies_marker(location));
+}
+
+void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
+    StagedPackage package(environment.install_folder(), distribution_of(link), "link");
+    const auto builds = builds_of(link);
+    for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
+        const fs::path copy = copy_folder(link, index);
+        const fs::path source = files_of(environment, *builds[index]);
+        if (source == link.location / copy) {
+            package.keep_tree(copy);
+        } else {
+            package.copy_tree(source, copy);
+        }
+    }
+    package.write(link_stamps_file, link.stamps.text());
+    package.write(link_record_file, record);
+    // A running program finds its files by their paths, so a package with copies stays in place.
+    const bool has_copies = is_folder(link.location / "builds");
+    if (has_copies) {
+        write_file(old_copies_marker(link.location), "");
+    }
+    package.commit(has_copies);
+    if (path_exists(old_copies_marker(link.location))) {
+        retire_copies(link.location);
+    }
+}
+
+bool has_held_copy(const fs::path& location) {
+    return std::ranges::any_of(list_folder(location / "builds"), [&](const std::string& name) {
+        return is_copy_held(location / "builds" / name);
+    });
+}
+
+/// `entries` lists the site folder.
+void remove_locked(const Link& link, const Strings& entries) {
     remove_alias(link);
-    remove_package(link.location);
-    remove_metadata(site, distribution_of(link).name);
+    if (is_overwritten(link.location)) {
+        remove_tree(link.location / link_record_file);
+    } else if (has_held_copy(link.location)) {
+        write_file(old_copies_marker(link.location), "");
+        replace_file(link.location / "__init__.py", removed_stub);
+        remove_tree(link.location / link_record_file);
+    } else {
+        remove_package(link.location);
+        remove_tree(old_copies_marker(link.location));
+    }
+    remove_metadata(link.location.parent_path(), entries, distribution_of(link).name);
 }
 
 LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
@@ -163,6 +276,8 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
         return outcome;
     }
     const auto existing = read_link(environment, link.module);
+    link.copies.clear();
+    link.owner_marks.clear();
     link.alias.clear();
     link.alias_owners.clear();
     if (existing && existing->build.repo.same_as(link.build.repo)) {
@@ -172,16 +287,20 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     }
     std::ranges::sort(link.owners);
     std::ranges::sort(link.names);
+    for (const std::string& owner : link.owners) {
+        if (owner != plain_install) {
+            link.owner_marks.push_back(owner_mark(owner, owner));
+        }
+    }
     stamp_framework(environment, link);
     for (const LinkedBuild* build : builds_of(link)) {
         // Another link's copy may be removed at any time, so it cannot be referred to.
-        if (files_of(environment, *build) != build->folder) {
+        if (!is_folder(build->folder) && files_of(environment, *build) != build->folder) {
             link.mode = LinkMode::copy;
         }
     }
 
-    // On one line, since every run parses it.
-    const std::string record = to_json(write_link_record(environment, link)) + "\n";
+    const std::string record = link_record_text(write_link_record(environment, link));
     if (existing && has_same_files(*existing, link)) {
         outcome.changed = read_file_if_exists(link.location / link_record_file) != record;
         replace_file(link.location / link_stamps_file, link.stamps.text());
@@ -240,16 +359,27 @@ Strings linked_modules(const fs::path& site) {
     Strings modules;
     for (const std::string& entry : list_folder(site)) {
         if (entry.starts_with(distribution_prefix) && entry.ends_with(".dist-info")) {
-            add_unique(modules, split(entry.substr(distribution_prefix.size()), '-').front());
+            modules.push_back(split(entry.substr(distribution_prefix.size()), '-').front());
         }
     }
     std::ranges::sort(modules);
+    modules.erase(std::unique(modules.begin(), modules.end()), modules.end());
+    return modules;
+}
+
+Strings list_link_modules(const PythonEnvironment& environment) {
+    const fs::path& site = environment.install_folder();
+    const Strings described = linked_modules(site);
+    Strings modules = list_folder(site);
+    std::erase_if(modules, [&](const std::string& name) {
+        return !is_linkable_name(name) || !is_link_package(site, name, described);
+    });
     return modules;
 }
 
 std::vector<Link> list_links(const PythonEnvironment& environment) {
     std::vector<Link> links;
-    for (const std::string& module : linked_modules(environment.install_folder())) {
+    for (const std::string& module : list_link_modules(environment)) {
         if (auto link = read_link(environment, module)) {
             links.push_back(std::move(*link));
         }
@@ -276,42 +406,101 @@ std::string link_staleness(const Link& link) {
     return changed ? fmt::format("`{}` has changed", *changed) : link_damage(link);
 }
 
-std::string link_damage(const Link& link) {
-    const auto builds = builds_of(link);
-    for (std::size_t index = 0; index < builds.size(); ++index) {
-        const fs::path folder = link.mode == LinkMode::copy
-                                    ? link.location / copy_folder(index, *builds[index])
-                                    : builds[index]->folder;
-        if (!is_folder(folder)) {
-            return fmt::format("`{}` is gone", folder.string());
+std::string link_damage(const Link& link, bool hash_all) {
+    for (const auto check : {builds_damage, loader_damage, alias_damage}) {
+        if (std::string damage = check(link, hash_all); !damage.empty()) {
+            return damage;
         }
     }
-    if (link.loader != loader_identity()) {
-        return "another version of khub made the link";
+    return {};
+}
+
+std::string builds_damage(const Link& link, bool hash_all) {
+    if (!link.record_is_sound) {
+        return fmt::format("`{}` was changed", (link.location / link_record_file).native());
     }
-    return is_package_whole(link.location, distribution_of(link)) ? "" : "the link has lost files";
+    const auto builds = builds_of(link);
+    for (std::size_t index = 0; index < builds.size(); ++index) {
+        if (link.mode == LinkMode::cache && !is_folder(builds[index]->folder)) {
+            return fmt::format("`{}` is gone", builds[index]->folder.native());
+        }
+        std::string damage = link.mode == LinkMode::copy ? copy_damage(link, index, hash_all) : "";
+        if (!damage.empty()) {
+            return damage;
+        }
+    }
+    return {};
+}
+
+std::string loader_damage(const Link& link, bool hash_all) {
+    return link.loader == loader_identity()
+               ? package_damage(link.location, distribution_of(link), hash_all)
+               : "another version of khub made the link";
+}
+
+bool is_vanished_project(const std::string& owner) {
+    const auto lacks = [&owner](std::string_view name) {
+        std::error_code ignored;
+        return fs::status(fs::path(owner) / name, ignored).type() == fs::file_type::not_found;
+    };
+    return owner != plain_install && lacks(lock_file_name) && lacks(kernels_lock_file_name);
+}
+
+bool is_owned_by(const Link& link, const std::string& owner) {
+    return std::ranges::any_of(link.owners, [&](const std::string& recorded) {
+        return recorded == owner || (contains(link.owner_marks, owner_mark(owner, recorded)) &&
+                                     is_vanished_project(recorded));
+    });
+}
+
+void remove_links(const PythonEnvironment& environment, const std::vector<Link>& links) {
+    sweep_site(environment.install_folder());
+    const auto lock = lock_site(environment.install_folder());
+    const Strings entries = list_folder(environment.install_folder());
+    for (const Link& link : links) {
+        if (const auto current = read_link(environment, link.module)) {
+            remove_locked(*current, entries);
+        }
+    }
 }
 
 void remove_link(const PythonEnvironment& environment, const Link& link) {
-    const auto lock = lock_site(environment.install_folder());
-    if (const auto current = read_link(environment, link.module)) {
-        remove_locked(*current);
-    }
+    remove_links(environment, {link});
 }
 
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner) {
     const auto lock = lock_site(environment.install_folder());
     auto current = read_link(environment, link.module);
-    if (!current || std::erase(current->owners, owner) == 0) {
+    if (!current || !is_owned_by(*current, std::string(owner))) {
         return false;
     }
+    std::erase_if(current->owners, [owner](const std::string& recorded) {
+        return recorded == owner || (owner != plain_install && is_vanished_project(recorded));
+    });
     if (current->owners.empty()) {
-        remove_locked(*current);
+        remove_locked(*current, list_folder(environment.install_folder()));
         return true;
     }
     release_alias(*current, owner);
     update_link_owners(*current);
     return false;
+}
+
+void sweep_site(const fs::path& site) {
+    for (const std::string& name : list_folder(site)) {
+        try {
+            // The name comes first, since making a path for each package would slow an idle run.
+            if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
+                remove_tree(site / name);
+            } else if (name.starts_with(old_copies_prefix) &&
+                       is_linkable_name(name.substr(old_copies_prefix.size()))) {
+                const auto lock = lock_site(site);
+                retire_copies(site / name.substr(old_copies_prefix.size()));
+            }
+        } catch (const Error&) {
+            // The environment is read-only, or another user's.
+        }
+    }
 }
 
 }  // namespace khub

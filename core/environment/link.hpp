@@ -82,6 +82,12 @@ struct Link {
     /// Set by reading: the package's folder, and what identifies the loader in it.
     fs::path location;
     std::string loader;
+    /// Set by reading: whether the record is as khub wrote it.
+    bool record_is_sound = true;
+    /// Set by reading, in copy mode: where each build lies, relative to `location`.
+    Strings copies;
+    /// Set by reading: `INODE:FOLDER` for each project, by which it is known after a move.
+    Strings owner_marks;
     /// Set by reading: the module that stands in for a distribution, if any, and who asked for it.
     std::string alias;
     Strings alias_owners;
@@ -110,6 +116,8 @@ std::string link_refusal(const PythonEnvironment& environment, const Link& link)
 /// The links in the environment's install folder, sorted by module. A damaged record counts as no
 /// link, so that installing again repairs it; one from a newer khub is `Errc::invalid_input`.
 std::vector<Link> list_links(const PythonEnvironment& environment);
+/// The modules that are links there, whether or not their records can be read.
+Strings list_link_modules(const PythonEnvironment& environment);
 std::optional<Link> read_link(const PythonEnvironment& environment, std::string_view module);
 /// The link under this repository's Python name, if it is this repository's.
 std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo);
@@ -117,15 +125,33 @@ std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId
 /// Where this repository's link has its record, once it is made.
 fs::path link_record_path(const PythonEnvironment& environment, const RepoId& repo);
 
-/// What changed since a link that was read had been made, or empty if nothing did. It only calls
-/// `stat`: on the stamps, the builds' folders and the link's own files.
+/// What changed since a link that was read had been made, or empty if nothing did. It looks at
+/// the stamps, the builds' folders and the link's own files.
 std::string link_staleness(const Link& link);
-/// The same without the stamps: what is missing from the link itself.
-std::string link_damage(const Link& link);
+/// The same without the stamps: what is wrong with any file of the link or its alias. Only a file
+/// whose time changed is hashed, unless `hash_all` is set.
+std::string link_damage(const Link& link, bool hash_all = false);
+/// The part of that which only the store can mend: the record, and the builds. Of a build in the
+/// cache it looks only for the folder.
+std::string builds_damage(const Link& link, bool hash_all = false);
+/// The other part, without the alias: the loader and the metadata.
+std::string loader_damage(const Link& link, bool hash_all = false);
 
-/// Removes a link that was read, with its aliases, whoever owns it. The store is not touched.
+/// Whether `owner` is a project that has been moved or deleted.
+bool is_vanished_project(const std::string& owner);
+/// Also true for a project that owned the link before its folder was renamed.
+bool is_owned_by(const Link& link, const std::string& owner);
+
+/// Removes links that were read, with their aliases, whoever owns them. The store is not touched.
+/// A copy that a running program has loaded stays until a later `sweep_site`.
+void remove_links(const PythonEnvironment& environment, const std::vector<Link>& links);
 void remove_link(const PythonEnvironment& environment, const Link& link);
-/// Takes `owner` off the link, and removes it if no owner is left. True if it was removed.
+/// Takes `owner` and vanished projects off the link, and removes it if no owner is left. True if it
+/// was removed.
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner);
+
+/// Where it is allowed, clears a site folder of what killed khub processes left, and of the old
+/// copies that no program uses any more.
+void sweep_site(const fs::path& site);
 
 }  // namespace khub

@@ -29,8 +29,7 @@ std::optional<Link> link_named(const PythonEnvironment& python, const std::strin
 }
 
 fs::path folder_of(const Link& link) {
-    return link.mode == LinkMode::copy ? link.location / copy_folder(0, link.build)
-                                       : link.build.folder;
+    return link.mode == LinkMode::copy ? link.location / copy_folder(link, 0) : link.build.folder;
 }
 
 bool is_same_build(const LinkedBuild& left, const LinkedBuild& right) {

@@ -8,7 +8,9 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/json.hpp"
+#include "base/quick_hash.hpp"
 #include "base/reasons.hpp"
+#include "environment/site_package.hpp"
 #include "format/fields.hpp"
 #include "format/spec.hpp"
 #include "format/variant.hpp"
@@ -136,6 +138,7 @@ Strings decode_owners(Strings owners) {
 
 void write_owners(Value& record, const Link& link) {
     record.set("owners", encode_owners(link.owners))
+        .set("owner_marks", encode_owners(link.owner_marks))
         .set("repair", repair_command(link))
         .set("alias", link.alias)
         .set("alias_owners", encode_owners(link.alias_owners));
@@ -151,6 +154,10 @@ Link read_fields(const Value& record) {
     Link link;
     for (const Value& entry : record.at("builds").items()) {
         link.dependencies.push_back(read_build(entry));
+        if (const auto copy = entry.optional_string("copy")) {
+            require_safe_relative_path(*copy, link_record_file);
+            link.copies.push_back(*copy);
+        }
     }
     if (link.dependencies.empty()) {
         throw record.error("a link has at least one build");
@@ -161,6 +168,7 @@ Link read_fields(const Value& record) {
     link.judgement = read_reasons(record.items_or_empty("reasons"));
     link.direct = record.at("direct").as_bool();
     link.owners = decode_owners(record.strings_or_empty("owners"));
+    link.owner_marks = decode_owners(record.strings_or_empty("owner_marks"));
     link.names = record.strings_or_empty("names");
     link.install_arguments = record.strings_or_empty("install_arguments");
     link.fingerprint = record.at("fingerprint").as_string();
@@ -186,9 +194,14 @@ std::vector<const LinkedBuild*> builds_of(const Link& link) {
     return builds;
 }
 
-fs::path copy_folder(std::size_t index, const LinkedBuild& build) {
+fs::path copy_folder(const Link& link, std::size_t index) {
+    if (index < link.copies.size()) {
+        return link.copies[index];
+    }
+    // Named after the build, so that an upgrade never changes the files of a running program.
+    const LinkedBuild& build = *builds_of(link)[index];
     require_safe_relative_path(build.variant, build.repo.to_string());
-    return fs::path("builds") / std::to_string(index) / build.variant;
+    return fs::path("builds") / quick_hash_hex(build.folder.native()) / build.variant;
 }
 
 const InstalledFramework* framework_of(const PythonEnvironment& environment,
@@ -207,7 +220,7 @@ Value describe_for_loader(const PythonEnvironment* environment, const Link& link
     Value builds = Value::array();
     for (const LinkedBuild* build : builds_of(link)) {
         const std::size_t index = builds.items().size();
-        Value copy = link.mode == LinkMode::copy ? copy_folder(index, *build).string() : Value();
+        Value copy = link.mode == LinkMode::copy ? copy_folder(link, index).string() : Value();
         builds.push_back(write_build(environment, *build, std::move(copy)));
     }
     return Value::object({{"format", link_format},
@@ -231,11 +244,16 @@ Value write_link_record(const PythonEnvironment& environment, const Link& link) 
     return record;
 }
 
+std::string link_record_text(Value record) {
+    const std::string checksum = quick_hash_hex(to_json(record.set("checksum", "")) + "\n");
+    return to_json(record.set("checksum", checksum)) + "\n";
+}
+
 void update_link_owners(const Link& link) {
     const fs::path file = link.location / link_record_file;
     Value record = parse_json(read_file(file), file.string());
     write_owners(record, link);
-    replace_file(file, to_json(record) + "\n");
+    replace_file(file, link.record_is_sound ? link_record_text(record) : to_json(record) + "\n");
 }
 
 std::optional<Link> read_link_record(const fs::path& location) {
@@ -252,6 +270,10 @@ std::optional<Link> read_link_record(const fs::path& location) {
             Link link = read_fields(record);
             link.module = location.filename();
             link.location = location;
+            const std::string checksum = record.optional_string("checksum").value_or("");
+            link.record_is_sound =
+                checksum.empty() ? link.loader != loader_identity()
+                                 : quick_hash_hex(replace_all(*text, checksum, "")) == checksum;
             link.stamps = read_stamps(record, location / link_stamps_file);
             return link;
         }

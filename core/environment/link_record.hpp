@@ -17,7 +17,7 @@ inline constexpr std::string_view link_stamps_file = "khub-stamps";
 std::vector<const LinkedBuild*> builds_of(const Link& link);
 
 /// Where a link in copy mode keeps the `index`th of those, relative to its package.
-fs::path copy_folder(std::size_t index, const LinkedBuild& build);
+fs::path copy_folder(const Link& link, std::size_t index);
 
 /// The installed Torch or tvm-ffi that this build is for, or nullptr.
 const InstalledFramework* framework_of(const PythonEnvironment& environment,
@@ -29,6 +29,8 @@ Value describe_for_loader(const PythonEnvironment* environment, const Link& link
 
 /// The whole record.
 Value write_link_record(const PythonEnvironment& environment, const Link& link);
+/// As it is stored: on one line, since every run parses it, and with a checksum.
+std::string link_record_text(Value record);
 /// Changes who owns a link and its alias, in the record alone. What it says of the frameworks
 /// stays.
 void update_link_owners(const Link& link);

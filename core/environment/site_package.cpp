@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -70,6 +71,93 @@ std::string place_of(const EmbeddedFile& file) {
                : fmt::format("_khub/{}", file.name.substr(file.name.rfind('/') + 1));
 }
 
+constexpr std::int64_t second_ns = 1'000'000'000;
+
+/// One entry of a file list: `SIZE TIME HASH PATH`, ended by a NUL. The list starts with the hash
+/// of its entries.
+struct ListedFile {
+    std::int64_t size = -1;
+    std::int64_t time = -1;
+    std::string hash;
+    std::string path;
+
+    friend bool operator==(const ListedFile&, const ListedFile&) = default;
+};
+
+struct FileTimes {
+    std::int64_t modified = 0;
+    std::int64_t status_changed = 0;
+
+    explicit FileTimes(const struct stat& status) {
+#ifdef __APPLE__
+        const timespec content = status.st_mtimespec;
+        const timespec inode = status.st_ctimespec;
+#else
+        const timespec content = status.st_mtim;
+        const timespec inode = status.st_ctim;
+#endif
+        modified = content.tv_sec * second_ns + content.tv_nsec;
+        status_changed = inode.tv_sec * second_ns + inode.tv_nsec;
+    }
+
+    /// A time in whole seconds may be one that an image builder gives to every file, changed or
+    /// not.
+    [[nodiscard]] std::int64_t to_list() const {
+        return modified % second_ns != 0 ? modified : status_changed;
+    }
+
+    /// Archives, and so the layers of an image, drop the fraction of a second.
+    [[nodiscard]] bool match(std::int64_t listed) const {
+        return listed > 0 && (listed == to_list() || listed - listed % second_ns == modified);
+    }
+};
+
+std::string file_list_text(const std::vector<ListedFile>& files) {
+    std::string entries;
+    for (const ListedFile& file : files) {
+        entries += fmt::format("{} {} {} {}{}", file.size, file.time, file.hash, file.path, '\0');
+    }
+    return quick_hash_hex(entries) + entries;
+}
+
+std::optional<std::vector<ListedFile>> parse_file_list(std::string_view text) {
+    constexpr std::size_t hash_digits = 16;
+    std::string_view rest = text.substr(std::min(hash_digits, text.size()));
+    if (!text.starts_with(quick_hash_hex(rest))) {
+        return std::nullopt;
+    }
+    const auto up_to = [&rest](char end) {
+        const std::string_view next = rest.substr(0, rest.find(end));
+        rest.remove_prefix(std::min(rest.size(), next.size() + 1));
+        return next;
+    };
+    std::vector<ListedFile> files;
+    while (!rest.empty()) {
+        files.push_back({parse_integer(up_to(' ')).value_or(-1),
+                         parse_integer(up_to(' ')).value_or(-1), std::string(up_to(' ')),
+                         std::string(up_to('\0'))});
+    }
+    return files;
+}
+
+std::string list_with_hashes(const fs::path& folder, const Strings& paths) {
+    std::vector<ListedFile> files;
+    for (const std::string& path : paths) {
+        const MappedFile content(folder / path);
+        struct stat status{};
+        stat((folder / path).c_str(), &status);
+        files.push_back(
+            {status.st_size, FileTimes(status).to_list(), quick_hash_hex(content.bytes()), path});
+    }
+    return file_list_text(files);
+}
+
+/// Empty for a file that cannot be read.
+std::string content_of(const fs::path& file) {
+    return is_file(file) && access(file.c_str(), R_OK) == 0 ? read_file_if_exists(file).value_or("")
+                                                            : "";
+}
+
 }  // namespace
 
 StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution,
@@ -81,6 +169,7 @@ StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution
             write(place, file.content);
         }
     }
+    fixed_files_ = files_;
 }
 
 void StagedPackage::write(const fs::path& relative, std::string_view bytes) {
@@ -89,6 +178,7 @@ void StagedPackage::write(const fs::path& relative, std::string_view bytes) {
 }
 
 void StagedPackage::copy_tree(const fs::path& source, const fs::path& relative) {
+    Strings copied;
     for (const std::string& file : list_files(source)) {
         if (is_bytecode(file)) {
             continue;
@@ -102,10 +192,20 @@ void StagedPackage::copy_tree(const fs::path& source, const fs::path& relative) 
         }
         File::open_for_reading(copy).sync();
         files_.push_back((relative / file).string());
+        copied.push_back(relative.filename() / file);
+    }
+    write(relative.parent_path() / file_list_name,
+          list_with_hashes(staging_.path() / "package" / relative.parent_path(), copied));
+}
+
+void StagedPackage::keep_tree(const fs::path& relative) {
+    for (const std::string& file :
+         list_files(site_ / distribution_.module / relative.parent_path())) {
+        kept_files_.push_back(relative.parent_path() / file);
     }
 }
 
-void StagedPackage::write_metadata(const fs::path& info) const {
+Strings StagedPackage::write_metadata(const fs::path& info) const {
     const std::string metadata = fmt::format(
         "Metadata-Version: 2.1\nName: {}\nVersion: {}\nSummary: {}\n",
         replace_all(distribution_.name, "_", "-"), distribution_.version, distribution_.summary);
@@ -114,23 +214,44 @@ void StagedPackage::write_metadata(const fs::path& info) const {
     write_durably(info / "top_level.txt", distribution_.module + "\n");
 
     std::string record;
-    for (const std::string& file : files_) {
-        record += csv_field(distribution_.module + "/" + file) + ",,\n";
+    for (const Strings& files : {files_, kept_files_, Strings{std::string(file_list_name)}}) {
+        for (const std::string& file : files) {
+            record += csv_field(distribution_.module + "/" + file) + ",,\n";
+        }
     }
+    Strings written;
     for (const char* file : {"METADATA", "INSTALLER", "top_level.txt", "RECORD"}) {
         record += csv_field((info.filename() / file).string()) + ",,\n";
+        written.push_back(".." / info.filename() / file);
     }
     write_durably(info / "RECORD", record);
+    return written;
 }
 
-void StagedPackage::commit() {
+void StagedPackage::commit(bool in_place) {
     const std::string info = distribution_.info_folder();
-    write_metadata(staging_.path() / info);
+    const fs::path package = staging_.path() / "package";
+    const fs::path location = site_ / distribution_.module;
+    Strings listed = write_metadata(staging_.path() / info);
+    listed.insert(listed.end(), fixed_files_.begin(), fixed_files_.end());
+    write(file_list_name, list_with_hashes(package, listed));
+
     swap_in(staging_.path() / info, site_ / info);
     // Until the package follows, the old one counts as broken, so a kill here is repaired.
-    remove_metadata(site_, distribution_.name, info);
-    swap_in(staging_.path() / "package", site_ / distribution_.module);
-    sync_folder(site_);
+    remove_metadata(site_, list_folder(site_), distribution_.name, info);
+    if (!in_place) {
+        swap_in(package, location);
+        sync_folder(site_);
+        return;
+    }
+    for (const std::string& file : files_) {
+        make_folders((location / file).parent_path());
+        if (is_folder(location / file)) {
+            remove_tree(location / file);
+        }
+        rename_path(package / file, location / file);
+    }
+    sync_folder(location);
 }
 
 std::string loader_identity() {
@@ -144,18 +265,67 @@ std::string loader_identity() {
     return identity;
 }
 
-bool is_package_whole(const fs::path& location, const SiteDistribution& distribution) {
+std::string listed_files_damage(const fs::path& folder, bool hash_all) {
+    const fs::path list = folder / file_list_name;
+    const std::string text = content_of(list);
+    auto files = parse_file_list(text);
+    if (!files) {
+        return fmt::format("`{}` is missing or damaged", list.native());
+    }
     // Every run asks this of every link, so the folder's long path is walked only once.
-    const File folder(open(location.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    return is_file(location.parent_path() / distribution.info_folder() / "RECORD") &&
-           std::ranges::all_of(python_loader_files(), [&](const EmbeddedFile& file) {
-               struct stat status{};
-               return fstatat(folder.descriptor(), place_of(file).c_str(), &status, 0) == 0;
-           });
+    const File opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    std::string damage;
+    bool has_hashed = false;
+    for (ListedFile& file : *files) {
+        struct stat status{};
+        const bool exists = fstatat(opened.descriptor(), file.path.c_str(), &status, 0) == 0;
+        bool is_sound = exists && S_ISREG(status.st_mode) && status.st_size == file.size;
+        if (is_sound && (hash_all || !FileTimes(status).match(file.time))) {
+            is_sound = access((folder / file.path).c_str(), R_OK) == 0 &&
+                       quick_hash_hex(MappedFile(folder / file.path).bytes()) == file.hash;
+            // No file has the time -1, so from now on the quick check sees the change too.
+            file.time = is_sound ? FileTimes(status).to_list() : -1;
+            has_hashed = true;
+        }
+        if (!is_sound && damage.empty()) {
+            damage = fmt::format("`{}` {}", (folder / file.path).lexically_normal().native(),
+                                 exists ? "was changed" : "is missing");
+        }
+    }
+    try {
+        if (has_hashed && content_of(list) == text) {
+            replace_file(list, file_list_text(*files));
+        }
+    } catch (const Error&) {
+        // The next run hashes those files again.
+    }
+    return damage;
+}
+
+std::string package_damage(const fs::path& location, const SiteDistribution& distribution,
+                           bool hash_all) {
+    const fs::path info = location.parent_path() / distribution.info_folder();
+    return is_folder(info) ? listed_files_damage(location, hash_all)
+                           : fmt::format("`{}` is missing", info.native());
 }
 
 bool is_khub_metadata(const fs::path& info) {
-    return is_folder(info) && read_file_if_exists(info / "INSTALLER") == installer_line;
+    // Either file may be the damaged one.
+    return content_of(info / "INSTALLER") == installer_line ||
+           contains(content_of(info / "RECORD"), "/_khub/record.py,");
+}
+
+bool is_overwritten(const fs::path& location) {
+    if (contains(content_of(location / "__init__.py"), "Made by khub.")) {
+        return false;
+    }
+    const fs::path site = location.parent_path();
+    const std::string line = fmt::format("\n{}/__init__.py,", location.filename().native());
+    return std::ranges::any_of(list_folder(site), [&](const std::string& entry) {
+        return entry.ends_with(".dist-info") &&
+               contains("\n" + content_of(site / entry / "RECORD"), line) &&
+               !is_khub_metadata(site / entry);
+    });
 }
 
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
@@ -171,26 +341,15 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
             return found;
         }
     }
-    if (is_ours) {
+    if (is_ours && !(is_folder(place) && is_overwritten(place))) {
         return std::nullopt;
     }
     // The environment's view may be older than what lies here now.
     return is_file(place) ? place : find_module_in(site, module);
 }
 
-void sweep_site(const fs::path& site) {
-    for (const std::string& name : list_folder(site)) {
-        // The name comes first, since making a path for each package would slow an idle run.
-        if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
-            std::error_code read_only;
-            fs::remove_all(site / name, read_only);
-        }
-    }
-}
-
 std::optional<FileLock> lock_site(const fs::path& site) {
     make_folders(site);
-    sweep_site(site);
     // The folder itself is locked, which leaves no file behind in it.
     return FileLock::acquire(site, lock_patience);
 }
@@ -202,12 +361,14 @@ void remove_package(const fs::path& location) {
     }
 }
 
-void remove_metadata(const fs::path& site, std::string_view name, std::string_view keep) {
+void remove_metadata(const fs::path& site, const Strings& entries, std::string_view name,
+                     std::string_view keep) {
     const std::string prefix = fmt::format("{}-", name);
-    for (const std::string& entry : list_folder(site)) {
-        if (entry != keep && entry.starts_with(prefix) && entry.ends_with(".dist-info") &&
-            is_khub_metadata(site / entry)) {
-            remove_package(site / entry);
+    for (auto entry = std::ranges::lower_bound(entries, prefix);
+         entry != entries.end() && entry->starts_with(prefix); ++entry) {
+        if (*entry != keep && entry->ends_with(".dist-info") &&
+            (contains(*entry, "+khub") || is_khub_metadata(site / *entry))) {
+            remove_package(site / *entry);
         }
     }
 }

@@ -28,42 +28,56 @@ public:
     StagedPackage(const fs::path& site, SiteDistribution distribution, std::string_view stub);
 
     void write(const fs::path& relative, std::string_view bytes);
-    /// Copies the files below `source`, without bytecode.
+    /// Copies the files below `source`, without bytecode, and lists them beside the copy.
     void copy_tree(const fs::path& source, const fs::path& relative);
+    /// Takes over a copy that the installed package already has.
+    void keep_tree(const fs::path& relative);
 
     /// Replaces whatever has the module's name. The package never appears without its metadata.
-    void commit();
+    /// `in_place` replaces file by file, in the order of writing, and leaves all other files.
+    void commit(bool in_place = false);
 
 private:
-    void write_metadata(const fs::path& info) const;
+    /// Returns its files, relative to the package.
+    [[nodiscard]] Strings write_metadata(const fs::path& info) const;
 
     fs::path site_;
     SiteDistribution distribution_;
     TempDir staging_;
     Strings files_;
+    Strings kept_files_;
+    /// The files that stay as they are written, and so can be listed with their hashes.
+    Strings fixed_files_;
 };
 
 /// Changes whenever the Python code that `StagedPackage` writes does.
 std::string loader_identity();
 
-/// Whether the metadata and every file of the loader are there.
-bool is_package_whole(const fs::path& location, const SiteDistribution& distribution);
+/// In a package, and beside each copy of a build: the files' sizes, times and hashes.
+inline constexpr std::string_view file_list_name = "khub-files";
+
+/// What differs from the file list in `folder`, as a clause, or empty. Unless `hash_all` is set,
+/// only a file whose time changed is hashed. What was found is saved where that is allowed.
+std::string listed_files_damage(const fs::path& folder, bool hash_all = false);
+/// The same for a package's loader and metadata.
+std::string package_damage(const fs::path& location, const SiteDistribution& distribution,
+                           bool hash_all = false);
 bool is_khub_metadata(const fs::path& info);
+/// Whether pip or the like has installed a real package over one that khub wrote.
+bool is_overwritten(const fs::path& location);
 
 /// What a new package `module` in the install folder would replace, hide or be hidden by.
 /// `is_ours` says that what lies there under that name may be replaced.
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
                                       const std::string& module, bool is_ours);
 
-/// Clears what killed khub processes left in a site folder, where that is allowed.
-void sweep_site(const fs::path& site);
-
-/// Sweeps this site folder, and keeps other khub processes from changing it.
+/// Keeps other khub processes from changing this site folder.
 std::optional<FileLock> lock_site(const fs::path& site);
 
 /// Removes a package from sight in one step.
 void remove_package(const fs::path& location);
-/// Removes each `NAME-*.dist-info` that khub wrote, except `keep`.
-void remove_metadata(const fs::path& site, std::string_view name, std::string_view keep = {});
+/// Removes each `NAME-*.dist-info` that khub wrote, except `keep`. `entries` lists the site folder.
+void remove_metadata(const fs::path& site, const Strings& entries, std::string_view name,
+                     std::string_view keep = {});
 
 }  // namespace khub

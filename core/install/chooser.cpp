@@ -111,13 +111,9 @@ std::string BuildChooser::memo_key_of(const ChosenBuild& untried) const {
 
 bool BuildChooser::take_from_link(ChosenBuild& chosen, const Store& store) const {
     const PythonEnvironment* python = linked_python();
-    auto link = python != nullptr ? find_link(*python, chosen.release.repo) : std::nullopt;
-    if (!link || link->build.commit != chosen.release.commit ||
-        link->build.variant != chosen.build.variant ||
-        link->details.optional_string("policy") != chosen.policy) {
-        return false;
-    }
-    if (!link_damage(*link).empty()) {
+    const BuildKey key{chosen.release.repo, chosen.release.commit, chosen.build.variant};
+    auto link = python != nullptr ? find_link_holding(*python, key) : std::nullopt;
+    if (!link || link->details.optional_string("policy") != chosen.policy) {
         return false;
     }
     const auto linked = release_of(*link);

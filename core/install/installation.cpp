@@ -1,12 +1,10 @@
 #include "install/installation.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "environment/alias.hpp"
 #include "format/limits.hpp"
 #include "install/python_depends.hpp"
 #include "install/releases/kernel_census.hpp"
@@ -21,19 +19,6 @@ bool answers(const Release& release, const Requirement& requirement) {
     return release.repo.same_as(requirement.repo) &&
            satisfies({release.repo, release.version, release.revision, release.commit},
                      requirement);
-}
-
-/// Whether writing `wanted` would change nothing that an import or an uninstall could notice.
-bool already_serves(const Link& existing, const Link& wanted) {
-    const auto has_all = [](const Strings& have, const Strings& need) {
-        return std::all_of(need.begin(), need.end(),
-                           [&have](const std::string& item) { return contains(have, item); });
-    };
-    return existing.mode == wanted.mode && (existing.direct || !wanted.direct) &&
-           has_all(existing.owners, wanted.owners) && has_all(existing.names, wanted.names) &&
-           std::is_permutation(existing.dependencies.begin(), existing.dependencies.end(),
-                               wanted.dependencies.begin(), wanted.dependencies.end(),
-                               is_same_build);
 }
 
 }  // namespace
@@ -63,20 +48,33 @@ std::vector<InstalledKernel> Installation::run(const std::vector<Wanted>& roots)
     parallel_for(nodes_.size(), any_fetched ? most_at_once : 1,
                  [this](std::size_t index) { settle_in_store(nodes_[index]); });
 
+    std::vector<KernelToLink> kernels;
+    std::vector<const Node*> sources;
     std::vector<InstalledKernel> installed;
     Strings python_depends;
     for (std::size_t index = 0; index < nodes_.size(); ++index) {
         const LinkedBuild build = linked_build(index);
-        if (std::any_of(installed.begin(), installed.end(), [&build](const InstalledKernel& one) {
+        if (std::any_of(kernels.begin(), kernels.end(), [&build](const KernelToLink& one) {
                 return is_same_build(one.link.build, build);
             })) {
             continue;
         }
-        installed.push_back(link(index));
-        report(nodes_[index], installed.back());
+        kernels.push_back(link_for(index));
+        sources.push_back(&nodes_[index]);
         for (const std::string& name : nodes_[index].chosen.build.needs.python_depends) {
             add_unique(python_depends, name);
         }
+    }
+    if (const PythonEnvironment* python = chooser_.linked_python()) {
+        const auto catalog = [this]() -> const Catalog& { return services_.catalog(); };
+        installed = link_kernels(*python, kernels, {owner_, mode_, catalog}, services_.reporter());
+    }
+    for (std::size_t index = 0; index < kernels.size(); ++index) {
+        if (index == installed.size()) {
+            installed.push_back({kernels[index].link});
+        }
+        installed[index].changed |= sources[index]->chosen.fetched;
+        report(*sources[index], installed[index]);
     }
     if (!chooser_.no_link_reason().empty() && !options_.no_link &&
         (any_fetched || owner_ == plain_install)) {
@@ -197,11 +195,10 @@ LinkedBuild Installation::linked_build(std::size_t index) const {
     return build;
 }
 
-Link Installation::link_for(std::size_t index) const {
+KernelToLink Installation::link_for(std::size_t index) const {
     const Node& node = nodes_[index];
     const ChosenBuild& chosen = node.chosen;
     Link link{.build = linked_build(index),
-              .mode = mode_.value_or(chosen.link ? chosen.link->mode : LinkMode::cache),
               .judgement = chosen.candidate.judgement,
               .direct = node.wanted.direct,
               .owners = {owner_},
@@ -219,69 +216,9 @@ Link Installation::link_for(std::size_t index) const {
             link.dependencies.push_back(linked_build(reached));
         }
     }
-    return link;
-}
-
-InstalledKernel Installation::link(std::size_t index) const {
-    const Node& node = nodes_[index];
-    const ChosenBuild& chosen = node.chosen;
-    InstalledKernel installed{.link = link_for(index), .changed = chosen.fetched};
-    const PythonEnvironment* python = chooser_.linked_python();
-    if (python == nullptr) {
-        return installed;
-    }
-    const bool serves = chosen.link && already_serves(*chosen.link, installed.link);
-    // A link that only has to note new surroundings works as it is where it cannot be written.
-    if (serves && (chosen.link_is_current || access(chosen.link->location.c_str(), W_OK) != 0)) {
-        installed.link.module = chosen.link->module;
-        installed.link.location = chosen.link->location;
-        installed.link.names = chosen.link->names;
-        installed.linked = true;
-    } else {
-        add_catalog_names(installed.link, services_.catalog());
-        const LinkOutcome outcome = make_link(*python, installed.link);
-        installed.link.module = outcome.module;
-        installed.linked = outcome.linked();
-        installed.changed |= outcome.changed && !serves;
-        if (outcome.linked()) {
-            installed.link.location = python->install_folder() / outcome.module;
-        } else if (node.wanted.direct) {
-            services_.reporter().warning(fmt::format("`{}` is in the cache, but was not linked: {}",
-                                                     chosen.release.to_string(), outcome.refusal));
-        }
-        record_uses(node, installed);
-    }
-    if (node.wanted.alias) {
-        make_alias(*python, chosen.release.repo,
-                   require_stand_in(services_.catalog(), chosen.release.repo), owner_,
-                   services_.reporter());
-    } else if (chosen.link && owner_ != plain_install) {
-        withdraw_alias(*python, *chosen.link, owner_);
-    }
-    return installed;
-}
-
-void Installation::record_uses(const Node& node, const InstalledKernel& installed) const {
-    const Release& release = node.chosen.release;
     const Store& store = services_.store(node.wanted.hub_name);
-    const BuildKey key{release.repo, release.commit, node.chosen.build.variant};
-    if (node.chosen.link && !is_folder(node.chosen.folder)) {
-        return;  // A copy, whose cache is gone.
-    }
-    if (node.wanted.use) {
-        store.add_use(key, *node.wanted.use);
-    } else if (!installed.linked && node.wanted.direct) {
-        store.add_use(key, direct_use(store, release));
-    }
-    if (installed.linked && installed.link.mode == LinkMode::cache) {
-        // The link outlives a project's lock, and its dependencies need not have links.
-        const BuildUse use{BuildUse::Kind::environment,
-                           link_record_path(*chooser_.linked_python(), release.repo)};
-        store.add_use(key, use);
-        for (const LinkedBuild& dependency : installed.link.dependencies) {
-            store.add_use(key_of(dependency), use);
-        }
-    }
+    return {std::move(link), chosen.link, node.wanted.alias,
+            node.wanted.use ? *node.wanted.use : direct_use(store, chosen.release)};
 }
 
 void Installation::report(const Node& node, const InstalledKernel& installed) const {

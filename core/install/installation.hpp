@@ -34,9 +34,7 @@ private:
     void refuse_two_versions_of_a_root() const;
     void settle_in_store(const Node& node) const;
     [[nodiscard]] LinkedBuild linked_build(std::size_t index) const;
-    [[nodiscard]] Link link_for(std::size_t index) const;
-    [[nodiscard]] InstalledKernel link(std::size_t index) const;
-    void record_uses(const Node& node, const InstalledKernel& installed) const;
+    [[nodiscard]] KernelToLink link_for(std::size_t index) const;
     void report(const Node& node, const InstalledKernel& installed) const;
 
     Services& services_;

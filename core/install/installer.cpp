@@ -3,20 +3,9 @@
 #include <fmt/format.h>
 #include "base/process.hpp"
 #include "environment/alias.hpp"
-#include "environment/site_package.hpp"
 #include "install/installation.hpp"
 
 namespace khub {
-namespace {
-
-/// A run that was killed just after it had linked leaves the next one nothing else to do.
-void sweep(const Destination& destination, const InstallOptions& options) {
-    if (options.no_link_reason(destination).empty()) {
-        sweep_site(destination.python->install_folder());
-    }
-}
-
-}  // namespace
 
 std::optional<std::string> InstallOptions::link_mode_asked_for() const {
     return link_mode ? link_mode : get_nonempty_variable("KHUB_LINK_MODE");
@@ -56,7 +45,10 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
                              spec.is_folder ? local_repo_id(spec.name) : root.requirement->repo);
         }
     }
-    sweep(destination, options.common);
+    if (const std::string reason = options.common.no_link_reason(destination);
+        !reason.empty() && options.common.must_copy()) {
+        throw no_copies_error(reason);
+    }
     return Installation(services, destination, options.common, std::string(plain_install))
         .run(roots);
 }
@@ -72,7 +64,6 @@ std::vector<InstalledKernel> install_pinned(Services& services, const PinnedInst
                          .alias = kernel.alias,
                          .use = request.use});
     }
-    sweep(destination, options);
     return Installation(services, destination, options, request.owner, request.find_dependency)
         .run(roots);
 }

@@ -7,6 +7,7 @@
 
 #include "environment/link.hpp"
 #include "format/release.hpp"
+#include "install/linking.hpp"
 #include "install/this_machine.hpp"
 #include "store/store.hpp"
 
@@ -24,17 +25,9 @@ struct InstallOptions {
 
     /// `link_mode`, else the variable.
     [[nodiscard]] std::optional<std::string> link_mode_asked_for() const;
+    [[nodiscard]] bool must_copy() const { return !no_link && link_mode_asked_for() == "copy"; }
     /// Why nothing is linked into the destination's environment, as a clause; empty if it is.
     [[nodiscard]] std::string no_link_reason(const Destination& destination) const;
-};
-
-struct InstalledKernel {
-    /// Filled whether or not a link was made: the build, its dependencies, the judgement, the
-    /// names.
-    Link link;
-    bool linked = false;
-    /// Whether anything was fetched or linked.
-    bool changed = false;
 };
 
 struct SpecInstallOptions {

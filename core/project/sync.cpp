@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "environment/link_record.hpp"
 #include "install/releases/yanks.hpp"
 #include "project/locked_builds.hpp"
 #include "select/name_rules.hpp"
@@ -12,22 +11,6 @@
 
 namespace khub {
 namespace {
-
-/// Takes the project off each of its links that `is_stale`. Those of the `current` modules are not
-/// even read.
-Strings release_links(const PythonEnvironment& python, const Project& project,
-                      const std::function<bool(const Link&)>& is_stale,
-                      const Strings& current = {}) {
-    Strings removed;
-    for (const std::string& module : linked_modules(python.install_folder())) {
-        const auto link = contains(current, module) ? std::nullopt : read_link(python, module);
-        if (link && contains(link->owners, project.folder().native()) && is_stale(*link) &&
-            release_link(python, *link, project.folder().native())) {
-            removed.push_back(module);
-        }
-    }
-    return removed;
-}
 
 bool is_locked(const Lock& lock, const Link& link) {
     return std::any_of(lock.kernels.begin(), lock.kernels.end(), [&](const LockedKernel& kernel) {
@@ -61,7 +44,10 @@ public:
             }
         }
         if (python != nullptr) {
-            unlink(*python, [this](const Link& link) { return !is_wanted(link); });
+            unlink_unwanted(*python);
+        } else if (options_.install.must_copy()) {
+            const std::string reason = options_.install.no_link_reason(destinations.front());
+            throw no_copies_error(reason.empty() ? "no locked build fits it" : reason);
         }
         for (const LockedRequest& locked : lock_.requests) {
             if (!contains(applied_, locked.request.name)) {
@@ -119,11 +105,10 @@ private:
     bool install_for(const Destination& destination, const NamedMachine& machine) {
         const PinnedInstall request = request_for(machine);
         try {
-            std::vector<InstalledKernel> installed = install(request, destination);
-            if (may_link(destination) && clear_the_way(*destination.python, installed)) {
-                installed = install(request, destination);
-            }
-            for (InstalledKernel& kernel : installed) {
+            for (InstalledKernel& kernel : install(request, destination)) {
+                if (kernel.displaced_a_link) {
+                    result_.unlinked.push_back(kernel.link.module);
+                }
                 if (may_link(destination)) {
                     wanted_.push_back(kernel.link.build);
                 }
@@ -146,31 +131,17 @@ private:
                    : install_pinned(services_, request, where, options_.install);
     }
 
-    /// Removes the project's old links that hold the name of a kernel that went unlinked. It comes
-    /// after installing, so that a sync that fails takes nothing away.
-    bool clear_the_way(const PythonEnvironment& python,
-                       const std::vector<InstalledKernel>& kernels) {
-        Strings names;
-        for (const InstalledKernel& kernel : kernels) {
-            if (!kernel.linked) {
-                names.push_back(python_name(kernel.link.build.repo.name()));
-            }
-        }
-        return !names.empty() && unlink(python, [&](const Link& link) {
-            return contains(names, link.module) && !is_locked(lock_, link);
-        });
-    }
-
-    bool unlink(const PythonEnvironment& python, const std::function<bool(const Link&)>& is_stale) {
+    void unlink_unwanted(const PythonEnvironment& python) {
         Strings current;
         for (const InstalledKernel& kernel : result_.kernels) {
             if (kernel.linked) {
                 current.push_back(kernel.link.module);
             }
         }
-        const Strings removed = release_links(python, project_, is_stale, current);
+        const Strings removed = release_links(
+            python, project_.folder(), [this](const Link& link) { return !is_wanted(link); },
+            current);
         result_.unlinked.insert(result_.unlinked.end(), removed.begin(), removed.end());
-        return !removed.empty();
     }
 
     [[nodiscard]] bool is_wanted(const Link& link) const {
@@ -270,9 +241,10 @@ SyncResult sync_lock(Services& services, const Project& project, const Lock& loc
 
 Strings unlink_unlocked(Services& services, const Project& project, const Lock& lock) {
     const PythonEnvironment* python = services.python();
-    return python == nullptr ? Strings() : release_links(*python, project, [&](const Link& link) {
-        return !is_locked(lock, link);
-    });
+    return python == nullptr ? Strings()
+                             : release_links(*python, project.folder(), [&](const Link& link) {
+                                   return !is_locked(lock, link);
+                               });
 }
 
 }  // namespace khub

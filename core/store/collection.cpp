@@ -1,14 +1,15 @@
 #include "store/collection.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/atomic_file.hpp"
+#include "base/encoding.hpp"
 #include "base/liveness.hpp"
 #include "store/bundle.hpp"
 #include "store/claim.hpp"
-#include "store/removal.hpp"
 #include "store/uses.hpp"
 #include "store/work_folder.hpp"
 
@@ -16,6 +17,181 @@ namespace khub {
 namespace {
 
 constexpr auto lock_patience = std::chrono::seconds(10);
+
+/// Calls `visit` for each entry below `root` that is not a folder, and follows no symlink.
+void walk(const fs::path& root, const std::function<void(const fs::path&, bool is_link)>& visit,
+          const std::set<fs::path>& skipped = {}) {
+    for (const std::string& name : list_folder(root)) {
+        std::error_code ignored;
+        const fs::file_status status = fs::symlink_status(root / name, ignored);
+        if (!fs::is_directory(status)) {
+            visit(root / name, fs::is_symlink(status));
+        } else if (!skipped.contains(root / name)) {
+            walk(root / name, visit, skipped);
+        }
+    }
+}
+
+/// From a commit to the refs that point at it.
+using RefsByCommit = std::map<std::string, std::vector<fs::path>>;
+
+RefsByCommit read_refs(const RepoLayout& layout) {
+    RefsByCommit refs;
+    walk(layout.refs(), [&](const fs::path& ref, bool) {
+        refs[read_file_if_exists(ref).value_or("")].push_back(ref);
+    });
+    return refs;
+}
+
+void remove_folder(const RepoLayout& layout, const BuildKey& key, const fs::path& folder,
+                   const std::vector<fs::path>& refs) {
+    // Renamed out first: offline `kernels` would load from a half-empty folder.
+    if (path_exists(folder)) {
+        const fs::path doomed = layout.own() / (std::string(temporary_prefix) + random_hex(8));
+        rename_path(folder, doomed);
+        sync_folder(folder.parent_path());
+        remove_tree(doomed);
+    }
+    const fs::path snapshot = layout.snapshots() / key.commit;
+    rmdir(folder.parent_path().c_str());
+    rmdir(snapshot.c_str());
+    for (const fs::path& ref : path_exists(snapshot) ? std::vector<fs::path>() : refs) {
+        if (read_file_if_exists(ref) == key.commit) {
+            remove_tree(ref);
+        }
+    }
+}
+
+/// Removes the pins of the commits that have no receipt left, and no build in `spared`.
+void unpin(const RepoLayout& layout, std::set<std::string> spared) {
+    const Strings refs = list_folder(layout.refs());
+    for (const std::string& name : list_folder(layout.receipts())) {
+        spared.insert(name.substr(0, name.find('-')));
+    }
+    for (const std::string& ref : refs) {
+        const std::string commit = ref.starts_with(pin_prefix) ? ref.substr(pin_prefix.size()) : "";
+        if (is_commit_id(commit) && !spared.contains(commit)) {
+            remove_tree(layout.refs() / ref);
+        }
+    }
+}
+
+std::set<std::string> linked_blobs(const RepoLayout& layout, const std::set<fs::path>& leaving) {
+    std::set<std::string> ids;
+    const auto note = [&ids](const fs::path& path, bool is_link) {
+        std::error_code ignored;
+        if (is_link) {
+            ids.insert(fs::read_symlink(path, ignored).filename());
+        }
+    };
+    walk(layout.snapshots(), note, leaving);
+    return ids;
+}
+
+/// Failing to is no reason to stop: the disk may be full, and more may be freed.
+void shrink_claim(const Store& store, const Claim& rest) {
+    try {
+        replace_file(rest.file, rest.to_text());
+    } catch (const Error& error) {
+        store.reporter().detail(error.message());
+    }
+}
+
+/// Frees the blobs that nothing links to, and shrinks each claim to what is left of it.
+std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
+                             const std::vector<Claim>& claims, const std::set<fs::path>& leaving,
+                             bool dry_run) {
+    // A staging may be about to link to any of them.
+    const std::vector<fs::path> stagings = work_folders(layout);
+    if (std::any_of(stagings.begin(), stagings.end(), is_work_folder_alive)) {
+        return 0;
+    }
+    const std::set<std::string> linked = linked_blobs(layout, leaving);
+    std::map<std::string, std::uint64_t> freed;
+    for (const Claim& claim : claims) {
+        Claim rest = claim;
+        rest.folder = claim.folder && path_exists(store.build_folder(claim.key));
+        std::erase_if(rest.blobs, [&](const std::string& id) {
+            if (linked.contains(id)) {
+                return false;
+            }
+            freed.emplace(id, stamp_of(layout.blobs() / id).value_or(FileStamp()).size);
+            if (!dry_run) {
+                remove_tree(layout.blobs() / id);
+            }
+            return true;
+        });
+        if (dry_run) {
+            continue;
+        }
+        if (!rest.folder && rest.blobs.empty()) {
+            remove_tree(claim.file);
+        } else if (rest.folder != claim.folder || rest.blobs != claim.blobs) {
+            shrink_claim(store, rest);
+        }
+    }
+    std::uint64_t bytes = 0;
+    for (const auto& [id, size] : freed) {
+        bytes += size;
+    }
+    return bytes;
+}
+
+/// Whether a build's folder holds a file that is neither khub's nor Python's bytecode, which
+/// forbids removing it. Warns if so.
+bool holds_foreign_file(const Store& store, const BuildKey& key) {
+    const fs::path folder = store.build_folder(key);
+    std::optional<fs::path> foreign;
+    // khub puts only symlinks there.
+    walk(folder, [&](const fs::path& path, bool is_link) {
+        if (!is_link && !is_bytecode(path.lexically_relative(folder).native())) {
+            foreign = path;
+        }
+    });
+    if (foreign) {
+        store.reporter().warning(fmt::format("keeping a build of `{}`: khub did not put `{}` there",
+                                             key.repo.to_string(), foreign->native()));
+    }
+    return foreign.has_value();
+}
+
+/// Removes builds of one repository, then every blob that khub added and no snapshot links to.
+/// Returns the bytes freed. The caller holds the change lock, if there is one to be had.
+std::uint64_t remove_builds(const Store& store, const RepoId& repo,
+                            const std::set<BuildKey>& builds, bool dry_run,
+                            std::set<std::string> held_commits = {}) {
+    const RepoLayout layout(store, repo);
+    const std::vector<Claim> claims = read_claims(layout, repo);
+    std::set<BuildKey> made_by_khub;
+    for (const Claim& claim : claims) {
+        if (claim.folder) {
+            made_by_khub.insert(claim.key);
+        }
+    }
+    std::set<fs::path> leaving;
+    for (const BuildKey& key : builds) {
+        if (!dry_run) {
+            remove_tree(layout.receipt(key));
+        }
+        const fs::path folder = store.build_folder(key);
+        if (is_held(folder)) {
+            held_commits.insert(key.commit);
+        } else if (made_by_khub.contains(key) && !holds_foreign_file(store, key)) {
+            leaving.insert(folder);
+        }
+    }
+    if (!dry_run) {
+        // First, since Hugging Face's scanner calls a ref without a snapshot corrupt.
+        unpin(layout, std::move(held_commits));
+        RefsByCommit refs = leaving.empty() ? RefsByCommit() : read_refs(layout);
+        for (const BuildKey& key : builds) {
+            if (leaving.contains(store.build_folder(key))) {
+                remove_folder(layout, key, store.build_folder(key), refs[key.commit]);
+            }
+        }
+    }
+    return release_claims(store, layout, claims, leaving, dry_run);
+}
 
 /// What removing a folder frees: not symlinks, and not files with another name elsewhere.
 std::uint64_t own_bytes(const fs::path& folder) {
@@ -35,8 +211,13 @@ std::uint64_t own_bytes(const fs::path& folder) {
 class RepoCollector {
 public:
     RepoCollector(const Store& store, const RepoId& repo, const CollectionOptions& options,
-                  Collection& result)
-        : store_(store), repo_(repo), layout_(store, repo), options_(options), result_(result) {}
+                  Witnesses& witnesses, Collection& result)
+        : store_(store),
+          repo_(repo),
+          layout_(store, repo),
+          options_(options),
+          witnesses_(witnesses),
+          result_(result) {}
 
     void run() {
         std::optional<FileLock> lock;
@@ -49,7 +230,9 @@ public:
             }
         }
         sweep_leftovers();
-        result_.bytes_freed += remove_builds(store_, repo_, unused_builds(), options_.dry_run);
+        const std::set<BuildKey> unused = unused_builds();
+        result_.bytes_freed +=
+            remove_builds(store_, repo_, unused, options_.dry_run, held_commits_);
         if (!options_.dry_run) {
             forget_ended_uses();
             if (list_folder(layout_.receipts()).empty() && list_folder(layout_.uses()).empty()) {
@@ -62,7 +245,7 @@ public:
 private:
     [[nodiscard]] bool holds(const UseRecord& record) const {
         // In this order: a process writes the witness before it ends.
-        return record.is_pending() || record.is_witnessed(!options_.forget_other_hosts);
+        return record.is_pending() || record.is_witnessed(witnesses_, !options_.forget_other_hosts);
     }
 
     [[nodiscard]] std::set<BuildKey> used_builds() const {
@@ -92,35 +275,45 @@ private:
                 being_placed.insert(claim.key);
             }
         }
-        const std::set<BuildKey> used = used_builds();
+        const auto spare = [&](const std::function<bool(const BuildKey&)>& stays) {
+            std::erase_if(builds, [&](const auto& build) {
+                const bool is_spared = stays(build.first);
+                result_.kept += is_spared && build.second ? 1 : 0;
+                return is_spared;
+            });
+        };
+        std::set<BuildKey> used = used_builds();
+        spare([&](const BuildKey& key) {
+            const bool is_running = is_held(store_.build_folder(key));
+            if (is_running) {
+                held_commits_.insert(key.commit);
+            }
+            return is_running || used.contains(key) || being_placed.contains(key) ||
+                   (made_by_khub.contains(key) && holds_foreign_file(store_, key));
+        });
+        if (!options_.dry_run && !builds.empty()) {
+            // An install records its use and then looks for the receipt, with no lock. So this
+            // removes the receipts and then looks for uses again: one of the two sees what the
+            // other did.
+            for (const auto& [key, receipt] : builds) {
+                remove_tree(layout_.receipt(key));
+            }
+            used = used_builds();
+            for (const auto& [key, receipt] : builds) {
+                if (receipt && used.contains(key)) {
+                    replace_file(layout_.receipt(key), receipt->to_text());
+                }
+            }
+            spare([&](const BuildKey& key) { return used.contains(key); });
+        }
         std::set<BuildKey> unused;
         for (const auto& [key, receipt] : builds) {
-            if (used.contains(key) || being_placed.contains(key) ||
-                (made_by_khub.contains(key) && holds_foreign_file(store_, key)) ||
-                is_taken_up(key, receipt)) {
-                result_.kept += receipt ? 1 : 0;
-                continue;
-            }
             unused.insert(key);
             if (made_by_khub.contains(key) && (receipt || path_exists(store_.build_folder(key)))) {
                 result_.removed.push_back(key);
             }
         }
         return unused;
-    }
-
-    /// An install records its use and then looks for the receipt, with no lock. So this removes the
-    /// receipt and then looks for uses again: one of the two sees what the other did.
-    bool is_taken_up(const BuildKey& key, const std::optional<Receipt>& receipt) const {
-        if (options_.dry_run || !receipt) {
-            return false;
-        }
-        remove_tree(layout_.receipt(key));
-        if (used_builds().contains(key)) {
-            replace_file(layout_.receipt(key), receipt->to_text());
-            return true;
-        }
-        return false;
     }
 
     void sweep_leftovers() {
@@ -158,7 +351,9 @@ private:
     const RepoId& repo_;
     const RepoLayout layout_;
     const CollectionOptions& options_;
+    Witnesses& witnesses_;
     Collection& result_;
+    std::set<std::string> held_commits_;
 };
 
 void sweep_killed_imports(const Store& store, const CollectionOptions& options,
@@ -181,12 +376,30 @@ void sweep_killed_imports(const Store& store, const CollectionOptions& options,
 
 }  // namespace
 
+std::uint64_t Store::remove(const BuildKey& key) const {
+    return remove(key.repo, {key});
+}
+
+std::uint64_t Store::remove(const RepoId& repo, const std::set<BuildKey>& builds) const {
+    const RepoLayout layout(*this, repo);
+    const auto lock = FileLock::acquire(layout.change_lock(), std::chrono::seconds(30));
+    const std::uint64_t freed = remove_builds(*this, repo, builds, false);
+    for (const UseRecord& record : read_use_records(layout, repo)) {
+        if (builds.contains(record.key) && !record.is_pending()) {
+            remove_tree(record.file);
+        }
+    }
+    layout.prune();
+    return freed;
+}
+
 Collection collect_garbage(const Store& store, const CollectionOptions& options) {
     Collection result;
+    Witnesses witnesses;
     sweep_killed_imports(store, options, result);
     for (const RepoId& repo : store.repos()) {
         if (is_folder(RepoLayout(store, repo).own())) {
-            RepoCollector(store, repo, options, result).run();
+            RepoCollector(store, repo, options, witnesses, result).run();
         }
     }
     return result;

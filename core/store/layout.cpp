@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+
+#include "base/atomic_file.hpp"
 #include "format/fields.hpp"
 
 namespace khub {
@@ -21,6 +23,13 @@ fs::path RepoLayout::receipt(const BuildKey& key) const {
 
 fs::path RepoLayout::download_lock(std::string_view variant) const {
     return locks / fmt::format("khub-{}.lock", variant);
+}
+
+void RepoLayout::pin(const std::string& commit) const {
+    const fs::path ref = refs() / (std::string(pin_prefix) + commit);
+    if (!path_exists(ref) && is_folder(snapshots() / commit)) {
+        write_if_allowed([&] { create_in(refs(), [&] { replace_file(ref, commit); }); });
+    }
 }
 
 void RepoLayout::create_in(const fs::path& folder, const std::function<void()>& action) const {

@@ -10,6 +10,7 @@
 namespace khub {
 
 inline constexpr std::string_view repo_folder_prefix = "kernels--";
+inline constexpr std::string_view pin_prefix = "khub-";
 inline constexpr std::size_t max_variant_name_bytes = 160;
 
 /// Where one repository's things lie. `docs/cache.md` draws it.
@@ -34,6 +35,10 @@ struct RepoLayout {
     [[nodiscard]] fs::path download_lock(std::string_view variant) const;
     /// Shared while a build is placed, and exclusive while one is removed.
     [[nodiscard]] fs::path change_lock() const { return locks / "khub.lock"; }
+
+    /// Gives a commit that has a snapshot the ref `khub-COMMIT`, since `hf cache prune` deletes
+    /// every snapshot without a ref.
+    void pin(const std::string& commit) const;
 
     /// Makes `folder` and runs `action`; again if another process prunes the folder meanwhile.
     void create_in(const fs::path& folder, const std::function<void()>& action) const;

@@ -251,6 +251,7 @@ Receipt Staging::commit(const Release& release, Build build, std::string hub) {
     const RepoLayout& layout = state.work.layout();
     layout.create_in(layout.receipts(),
                      [&] { replace_file(layout.receipt(state.key), receipt.to_text()); });
+    layout.pin(state.key.commit);
     return receipt;
 }
 

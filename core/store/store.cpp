@@ -110,6 +110,9 @@ Store::Store(const fs::path& root, Reporter& reporter)
     if (!root_.has_filename()) {
         root_ = root_.parent_path();
     }
+    // The store of a project's own hub lies two levels down in the cache.
+    const bool is_nested = root_.parent_path().filename() == ".khub-hubs";
+    share_new_files_below(is_nested ? root_.parent_path().parent_path() : root_);
 }
 
 fs::path Store::repo_folder(const RepoId& repo) const {
@@ -147,8 +150,13 @@ std::vector<Receipt> Store::receipts(const RepoId& repo) const {
 std::vector<Receipt> Store::receipts() const {
     std::vector<Receipt> found;
     for (const RepoId& repo : repos()) {
-        for (Receipt& receipt : receipts(repo)) {
-            found.push_back(std::move(receipt));
+        try {
+            std::ranges::move(receipts(repo), std::back_inserter(found));
+        } catch (const Error& error) {
+            if (!is_read_only_error(error)) {
+                throw;
+            }
+            reporter_->warning(fmt::format("skipping `{}`: {}", repo.to_string(), error.message()));
         }
     }
     return found;

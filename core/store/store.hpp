@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -76,8 +78,11 @@ public:
     [[nodiscard]] std::vector<Damage> verify(const Receipt& receipt) const;
 
     /// Removes the receipt, then what khub put there for it and nothing else needs: the folder, the
-    /// blobs, and refs to a snapshot that is gone. Returns the bytes freed. Ignores uses.
+    /// blobs, and refs to a snapshot that is gone. Returns the bytes freed. Ignores uses, but
+    /// leaves the files of a build that a running program holds to a later `gc`.
     std::uint64_t remove(const BuildKey& key) const;
+    /// The same for several builds of one repository.
+    std::uint64_t remove(const RepoId& repo, const std::set<BuildKey>& builds) const;
 
     [[nodiscard]] fs::path ref_path(const RepoId& repo, std::string_view name) const;
     [[nodiscard]] std::optional<std::string> ref(const RepoId& repo, std::string_view name) const;
@@ -88,9 +93,13 @@ public:
     /// Call this before finding or staging the build, so that a `gc` at the same moment spares it.
     /// Writes nothing if the use is already on record, or the cache is read-only.
     void add_use(const BuildKey& key, const BuildUse& use) const;
+    /// The same for a stored build that the witness is known to name, which spares reading that.
+    void confirm_use(const BuildKey& key, const BuildUse& use) const;
     /// The uses that still hold, but for this process's own whose witness no longer names the
     /// build.
     [[nodiscard]] std::vector<BuildUse> uses(const BuildKey& key) const;
+    /// Those of every build, in one pass.
+    [[nodiscard]] std::map<BuildKey, std::vector<BuildUse>> uses() const;
 
     /// Small files kept for a repository, such as its last known advisories. `name` is a plain file
     /// name. Writing does nothing if the bytes are the same, and is false in a read-only cache.

@@ -1,6 +1,10 @@
 #include "store/uses.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
@@ -13,24 +17,31 @@ namespace {
 
 constexpr int use_format = 1;
 
-enum class Testimony { names_it, does_not, absent, unreadable };
+using Testimony = Witnesses::Testimony;
 
-Testimony hear(const BuildUse& use, const BuildKey& key) {
-    if (use.witness.empty()) {
-        return Testimony::names_it;
+std::unordered_set<std::string> words_in(std::string_view text) {
+    constexpr std::string_view hex = "0123456789abcdef";
+    std::unordered_set<std::string> words;
+    for (std::string& part : split(replace_all(text, "'", "\""), '"')) {
+        words.insert(std::move(part));
     }
-    try {
-        const auto text = read_file_if_exists(use.witness);
-        if (!text) {
-            return Testimony::absent;
+    for (std::size_t at = 0; (at = text.find_first_of(hex, at)) != std::string_view::npos;) {
+        const std::string_view word = text.substr(at, text.find_first_not_of(hex, at) - at);
+        if (is_commit_id(word)) {
+            words.emplace(word);
         }
-        const bool names_it =
-            contains(*text, key.commit) &&
-            (use.kind != BuildUse::Kind::environment || contains(*text, key.variant));
-        return names_it ? Testimony::names_it : Testimony::does_not;
-    } catch (const Error&) {
-        return Testimony::unreadable;
+        at += word.size();
     }
+    return words;
+}
+
+fs::path use_file(const RepoLayout& layout, const BuildKey& key, const fs::path& witness) {
+    return layout.uses() /
+           fmt::format("{}.{}.json", record_name(key), quick_hash_hex(witness.native()));
+}
+
+fs::path absolute_witness(const BuildUse& use) {
+    return use.witness.empty() ? fs::path() : fs::absolute(use.witness);
 }
 
 BuildUse::Kind parse_kind(std::string_view text) {
@@ -61,8 +72,37 @@ std::string_view to_string(BuildUse::Kind kind) {
                                                : "direct";
 }
 
-bool UseRecord::is_witnessed(bool trust_other_hosts) const {
-    const Testimony testimony = hear(use, key);
+Testimony Witnesses::hear(const fs::path& file, const std::string& word) {
+    struct stat status{};
+    const auto stamp = stamp_of(file);
+    if (stat(file.c_str(), &status) != 0) {
+        return errno == ENOENT || errno == ENOTDIR ? Testimony::absent : Testimony::unreadable;
+    }
+    std::string identity = fmt::format("{} {} {} {}", status.st_ino, status.st_size,
+                                       status.st_ctime, stamp ? stamp->modified_ns : 0);
+    Content& content = contents_[file];
+    try {
+        if (content.identity != identity) {
+            content = {std::move(identity), words_in(read_file_if_exists(file).value_or(""))};
+        }
+    } catch (const Error&) {
+        return Testimony::unreadable;
+    }
+    return content.words.contains(word) ? Testimony::names_it : Testimony::does_not;
+}
+
+Testimony Witnesses::hear(const BuildUse& use, const BuildKey& key) {
+    if (use.witness.empty()) {
+        return Testimony::names_it;
+    }
+    const Testimony testimony = hear(use.witness, key.commit);
+    return testimony == Testimony::names_it && use.kind == BuildUse::Kind::environment
+               ? hear(use.witness, key.variant)
+               : testimony;
+}
+
+bool UseRecord::is_witnessed(Witnesses& witnesses, bool trust_other_hosts) const {
+    const Testimony testimony = witnesses.hear(use, key);
     return testimony == Testimony::names_it || testimony == Testimony::unreadable ||
            (testimony == Testimony::absent && trust_other_hosts && host != host_name());
 }
@@ -95,10 +135,14 @@ std::vector<UseRecord> read_use_records(const RepoLayout& layout, const RepoId& 
 
 void Store::add_use(const BuildKey& key, const BuildUse& use) const {
     const RepoLayout layout(*this, key.repo);
-    const BuildUse absolute{use.kind, use.witness.empty() ? fs::path() : fs::absolute(use.witness)};
-    const fs::path file = layout.uses() / fmt::format("{}.{}.json", record_name(key),
-                                                      quick_hash_hex(absolute.witness.native()));
-    if (path_exists(file) && hear(absolute, key) == Testimony::names_it) {
+    const BuildUse absolute{use.kind, absolute_witness(use)};
+    const fs::path file = use_file(layout, key, absolute.witness);
+    // One lock is asked about each of its builds, by several threads.
+    thread_local Witnesses witnesses;
+    if (path_exists(layout.receipt(key))) {
+        layout.pin(key.commit);
+    }
+    if (path_exists(file) && witnesses.hear(absolute, key) == Testimony::names_it) {
         return;
     }
     // Escaped, since a path need not be UTF-8.
@@ -114,11 +158,32 @@ void Store::add_use(const BuildKey& key, const BuildUse& use) const {
     });
 }
 
+void Store::confirm_use(const BuildKey& key, const BuildUse& use) const {
+    const RepoLayout layout(*this, key.repo);
+    if (path_exists(use_file(layout, key, absolute_witness(use)))) {
+        layout.pin(key.commit);
+    } else {
+        add_use(key, use);
+    }
+}
+
 std::vector<BuildUse> Store::uses(const BuildKey& key) const {
-    std::vector<BuildUse> holding;
-    for (const UseRecord& record : read_use_records(RepoLayout(*this, key.repo), key.repo)) {
-        if (record.key == key && (record.is_witnessed() || record.is_pending())) {
-            holding.push_back(record.use);
+    return uses()[key];
+}
+
+std::map<BuildKey, std::vector<BuildUse>> Store::uses() const {
+    Witnesses witnesses;
+    std::map<BuildKey, std::vector<BuildUse>> holding;
+    for (const RepoId& repo : repos()) {
+        const RepoLayout layout(*this, repo);
+        // `receipts` skips, with a warning, a repository that is another user's alone.
+        if (access(layout.receipts().c_str(), R_OK) != 0 && errno == EACCES) {
+            continue;
+        }
+        for (const UseRecord& record : read_use_records(layout, repo)) {
+            if (record.is_witnessed(witnesses) || record.is_pending()) {
+                holding[record.key].push_back(record.use);
+            }
         }
     }
     return holding;

@@ -84,6 +84,8 @@ std::optional<std::string> WorkFolder::adopt(const RepoFile& file, const fs::pat
     auto sha256 = sha256_if_sound(target, file);
     if (!sha256) {
         remove_tree(target);
+    } else {
+        share_new_file(target, File::open_for_reading(target).descriptor());
     }
     return sha256;
 }

@@ -26,4 +26,8 @@ std::vector<InventoryEntry> select_installed(Services& services,
                                              const std::vector<InventoryEntry>& inventory,
                                              const Spec& spec);
 
+/// Removes the links, the dependencies that nothing else needs, and the builds that no other
+/// environment or project uses. Returns all that went.
+std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec>& specs);
+
 }  // namespace khub

@@ -1,15 +1,21 @@
 #include "project/run/run.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
 
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
+#include "base/file_lock.hpp"
 #include "base/hash.hpp"
 #include "base/json.hpp"
+#include "base/liveness.hpp"
 #include "base/process.hpp"
 #include "environment/alias.hpp"
+#include "environment/link_lookup.hpp"
 #include "environment/link_record.hpp"
 #include "install/services.hpp"
 #include "project/dependencies.hpp"
@@ -22,6 +28,24 @@ namespace {
 constexpr const char* plan_variable = "KHUB_RUN_PLAN";
 /// Linux takes 128 KiB for one variable, with its name.
 constexpr std::size_t max_variable_bytes = 127 << 10;
+
+/// A child that outlives the command may not have inherited the hold on its plan.
+constexpr std::chrono::hours plan_lifetime{24};
+
+fs::path plans_folder() {
+    return Settings::memo_folder() / "plans";
+}
+
+/// Holds a path through a descriptor that the command and its children inherit.
+void hold_for_command(const fs::path& path, bool is_essential = false) {
+    // Shell scripts reuse the numbers below 10, and the command needs descriptors of its own.
+    constexpr int lowest = 10;
+    constexpr long select_limit = 1024;
+    const int inherited = fcntl(hold(path).descriptor(), F_DUPFD, lowest);
+    if (!is_essential && inherited >= std::min(sysconf(_SC_OPEN_MAX), select_limit) / 2) {
+        close(inherited);
+    }
+}
 
 /// With copies only where they exist; the sync has then checked those, and not the store.
 Link loadable(Services& services, const InstalledKernel& kernel) {
@@ -37,7 +61,7 @@ Link loadable(Services& services, const InstalledKernel& kernel) {
     return link;
 }
 
-/// What `khub/_loader/plan.py` reads.
+/// What `khub/_loader/plan.py` reads. From here on, the builds that it names are held.
 std::string plan_text(Services& services, const SyncResult& synced, bool strict,
                       const std::optional<std::string>& requests_file) {
     Value kernels = Value::array();
@@ -45,6 +69,11 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
         Link link = loadable(services, kernel);
         if (!kernel.linked) {  // A link has them already, and the catalog is slow to load.
             add_catalog_names(link, services.catalog());
+        }
+        hold_for_command(folder_of(link));
+        for (std::size_t index = 1; link.mode == LinkMode::copy && index < link.copies.size();
+             ++index) {
+            hold_for_command(link.location / link.copies[index]);
         }
         kernels.push_back(
             describe_for_loader(services.python(), link).set("location", link.location.string()));
@@ -63,7 +92,11 @@ std::string plan_variable_value(std::string plan, const fs::path& folder) {
     }
     const fs::path file = fs::absolute(folder) / (sha256_hex(plan) + ".json");
     try {
-        replace_file(file, plan);
+        // An old file with this plan may be swept until it is held.
+        do {
+            replace_file(file, plan);
+            hold_for_command(file, true);
+        } while (!is_file(file));
     } catch (const Error& error) {
         throw error.with_context("`khub run` needs a file to hand over so many kernels")
             .with_hint("set `XDG_CACHE_HOME` to a folder that can be written");
@@ -137,6 +170,20 @@ void add_requested(Services& services, const SyncResult& synced, const fs::path&
 
 }  // namespace
 
+void sweep_run_plans() {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    const fs::path folder = plans_folder();
+    for (const std::string& name :
+         access(folder.c_str(), R_OK | W_OK) == 0 ? list_folder(folder) : Strings()) {
+        const auto stamp = stamp_of(folder / name);
+        if (stamp && now - std::chrono::nanoseconds(stamp->modified_ns) > plan_lifetime) {
+            if (const auto unused = FileLock::acquire(folder / name, {})) {
+                unlink((folder / name).c_str());
+            }
+        }
+    }
+}
+
 int run_in_project(Services& services, const RunOptions& options) {
     const auto project = options.record ? Project::find(services) : Project::require(services);
     const SyncResult synced =
@@ -144,7 +191,8 @@ int run_in_project(Services& services, const RunOptions& options) {
     const PythonEnvironment* python = services.python();
     if (!options.record) {
         prepare_variables(python, plan_text(services, synced, options.strict, std::nullopt),
-                          Settings::memo_folder() / "plans");
+                          plans_folder());
+        sweep_run_plans();
         become_command(options.command);
     }
     const TempDir scratch;

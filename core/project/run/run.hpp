@@ -18,4 +18,7 @@ struct RunOptions {
 /// lock. Returns only with `record`: the status, as a shell would give it. Throws `StartFailure`.
 int run_in_project(Services& services, const RunOptions& options);
 
+/// Removes the plan files that are over a day old and that no running command has.
+void sweep_run_plans();
+
 }  // namespace khub

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import importlib
 import importlib.util
 import json
@@ -42,6 +43,7 @@ def _load(kernel: Kernel, build: Build) -> ModuleType:
     spec = _find_spec(build, name, metadata)
     if spec is None:
         raise kernel.broken(f"`{build}` has no `__init__.py` in `{build.folder}`")
+    _hold(build.folder)
     try:
         return _run(kernel, build, spec)
     except Exception as error:
@@ -70,6 +72,16 @@ def _run(kernel: Kernel, build: Build, spec: ModuleSpec) -> ModuleType:
         raise
     kernels_package.announce(build, sys.modules[spec.name])
     return sys.modules[spec.name]
+
+
+def _hold(folder: Path) -> None:
+    """Keeps khub from removing the folder until this process ends: kernels import files late."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        if descriptor < os.sysconf("SC_OPEN_MAX") // 2:
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+        else:  # The program needs descriptors too.
+            os.close(descriptor)
 
 
 def _read_metadata(folder: Path) -> dict[str, Any]:

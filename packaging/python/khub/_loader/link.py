@@ -18,7 +18,7 @@ def read_link(location: Path) -> Kernel:
 
 def load_link(kernel: Kernel) -> ModuleType:
     if (plan := Plan.current()) is not None:
-        plan.admit_link(kernel)
+        kernel = plan.admit_link(kernel)
     return load_kernel(kernel)
 
 

@@ -45,14 +45,17 @@ class Plan:
     def find(self, request: Request) -> Kernel | None:
         return next((kernel for kernel in self.kernels if _answers(kernel, request)), None)
 
-    def admit_link(self, kernel: Kernel) -> None:
-        """Applies the rules to a kernel that is linked into the environment."""
+    def admit_link(self, kernel: Kernel) -> Kernel:
+        """What importing a link gives. The lock wins: the link may have changed since the start."""
         build = kernel.build
         if any(build.stored_at in locked.builds for locked in self.kernels):
-            return
+            return kernel
+        if (locked := self.find(Request(build.repo))) is not None and locked.direct:
+            return locked
         request = Request(build.repo, build.version, build.revision)
         self.admit_unlocked(request)
         self.note(request)
+        return kernel
 
     def admit_unlocked(self, request: Request) -> None:
         """Refuses the request if the plan is strict, and warns if it is for a locked kernel."""
