@@ -204,6 +204,14 @@ def test_declared_operations_must_exist_as_declared(project):
     assert list(errors) == [(CPU, "operations")]
 
 
+def test_an_operation_may_be_stored_as_the_end_of_a_longer_one(project):
+    source = project().add(CPU, with_schema(f"add_{SCHEMA}")).add(STABLE, with_schema("add_twice"))
+    assert source.declare(twice=SCHEMA).check() == []
+
+    errors = said(source.declare(twice="twice(Tensor x) -> Tensor").check(status=5), "error")
+    assert list(errors) == [(CPU, "operations")]
+
+
 def test_a_signature_changes_only_with_the_major(project):
     changed = "twice(Tensor input) -> Tensor"
     project().add(CPU, with_schema(SCHEMA)).declare(twice=SCHEMA).publish()

@@ -9,18 +9,32 @@ namespace khub {
 namespace {
 
 /// An operation whose schema Torch infers, or whose schema the compiler took apart, still leaves
-/// its name as a literal of its own, with or without its namespace.
+/// its name as a literal. The linker may store that as the end of a longer literal.
 bool has_literal(const Inspection& inspection, const std::string& name) {
     const std::string literal = name + '\0';
     for (const InspectedLibrary& inspected : inspection.libraries) {
         for (const std::string_view constants : inspected.library.constants) {
-            if (constants.starts_with(literal) || contains(constants, '\0' + literal) ||
-                contains(constants, "::" + literal)) {
+            if (contains(constants, literal)) {
                 return true;
             }
         }
     }
     return false;
+}
+
+/// The linker stores a literal that ends another only once, so a library with the schemas of both
+/// `silu` and `mul_and_silu` may show only the second.
+bool ends_a_found_schema(const FoundOperations& found, const std::string& name,
+                         const std::string& schema) {
+    return std::any_of(found.begin(), found.end(), [&](const auto& operation) {
+        const std::string& longer = operation.first;
+        const Strings& schemas = operation.second;
+        return longer.ends_with(name) &&
+               std::any_of(schemas.begin(), schemas.end(), [&](const std::string& real) {
+                   return normalize_schema(real.substr(longer.size() - name.size())) ==
+                          normalize_schema(schema);
+               });
+    });
 }
 
 bool may_be_defined_in_python(BuildCheck& check, const std::string& name) {
@@ -50,9 +64,10 @@ void check_operation(BuildCheck& check, const FoundOperations& found, const std:
         }
         return;
     }
-    const bool is_there = variant.framework == Framework::tvm_ffi
-                              ? found.contains(name + "_" + variant.backend)
-                              : has_literal(check.inspection, name);
+    const bool is_there =
+        variant.framework == Framework::tvm_ffi
+            ? found.contains(name + "_" + variant.backend)
+            : has_literal(check.inspection, name) || ends_a_found_schema(found, name, schema);
     if (is_there || check.has_unread_library || may_be_defined_in_python(check, name)) {
         return;
     }
