@@ -18,7 +18,7 @@ UNFINISHED = {
     "request line": "GET /healthz",
     "header": "GET /healthz HTTP/1.1\r\nX-Slow: ",
     "body": f"POST {PATHS_INFO} HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n",
-    "chunks": f"POST {PATHS_INFO} HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nffff\r\n",
+    "chunks": f"POST {PATHS_INFO} HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nfff\r\n",
     "refused body": "POST /api/repos/create HTTP/1.1\r\nHost: a\r\nContent-Length: 99999\r\n\r\n",
 }
 HOLDING = {
