@@ -126,18 +126,20 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
     if (link->alias != distribution.module) {
         remove_alias(*link);
     }
-    // The link learns of it first, so that no alias can outlive its link.
+    const fs::path location = site / distribution.module;
     const bool is_recorded = link->alias == distribution.module;
+    // Where it cannot be written, an alias may lack an owner, or be from another version of khub.
+    if (is_recorded && access(site.c_str(), W_OK) != 0 &&
+        (link->loader != loader_identity() ? is_alias(location) : alias_damage(*link).empty())) {
+        return true;
+    }
+    // The link learns of it first, so that no alias can outlive its link.
     if (!is_recorded || !contains(link->alias_owners, owner)) {
         link->alias = distribution.module;
         add_unique(link->alias_owners, std::string(owner));
-        // A second checkout of a project can use an alias without being able to write there.
-        if (!is_recorded || access(link->location.c_str(), W_OK) == 0) {
-            update_link_owners(*link);
-        }
+        update_link_owners(*link);
     }
 
-    const fs::path location = site / distribution.module;
     const std::string record = record_text(*link, distribution);
     if (!package_damage(location, distribution).empty() ||
         read_file_if_exists(location / alias_record_file) != record) {

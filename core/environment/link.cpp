@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -152,12 +153,13 @@ bool has_same_files(const Link& existing, const Link& link) {
 
 std::string copy_damage(const Link& link, std::size_t index, bool hash_all = false) {
     const fs::path copy = link.location / copy_folder(link, index);
-    // An older khub listed no files. Its copy is made again from the cache, where there is one.
-    const bool is_unlisted =
-        link.loader != loader_identity() && !path_exists(copy.parent_path() / file_list_name);
-    return is_unlisted && is_folder(copy) && !is_folder(builds_of(link)[index]->folder)
-               ? ""
-               : listed_files_damage(copy.parent_path(), hash_all);
+    // An older khub listed no files. Its copy is believed unless it can be made again.
+    if (link.loader != loader_identity() && !path_exists(copy.parent_path() / file_list_name) &&
+        is_folder(copy) &&
+        (!is_folder(builds_of(link)[index]->folder) || access(copy.c_str(), W_OK) != 0)) {
+        return {};
+    }
+    return listed_files_damage(copy.parent_path(), hash_all);
 }
 
 std::optional<fs::path> sound_copy_in(const Link& link, const LinkedBuild& build) {

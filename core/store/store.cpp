@@ -215,8 +215,17 @@ bool Store::set_ref(const RepoId& repo, std::string_view name, std::string_view 
     if (!is_commit_id(commit)) {
         throw Error(Errc::invalid_input, fmt::format("`{}` is not a commit id", commit));
     }
-    const fs::path tree_file = RepoLayout(*this, repo).tree_file(commit);
+    const RepoLayout layout(*this, repo);
+    const fs::path tree_file = layout.tree_file(commit);
     return write_if_allowed([&] {
+        // The commit that loses this ref may be from an older khub, which pinned nothing.
+        if (const auto before = ref(repo, name); before && *before != commit) {
+            for (const std::string& receipt : list_folder(layout.receipts())) {
+                if (receipt.starts_with(*before)) {
+                    layout.pin(*before);
+                }
+            }
+        }
         if (path_exists(tree_file)) {
             remove_tree(tree_file);
         }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
@@ -33,6 +34,14 @@ std::unordered_set<std::string> words_in(std::string_view text) {
         at += word.size();
     }
     return words;
+}
+
+/// One lock is asked about each of its builds, by several threads.
+bool is_named_by_witness(const BuildUse& use, const BuildKey& key) {
+    static std::mutex mutex;
+    static Witnesses witnesses;
+    const std::scoped_lock lock(mutex);
+    return witnesses.hear(use, key) == Testimony::names_it;
 }
 
 fs::path use_file(const RepoLayout& layout, const BuildKey& key, const fs::path& witness) {
@@ -137,12 +146,10 @@ void Store::add_use(const BuildKey& key, const BuildUse& use) const {
     const RepoLayout layout(*this, key.repo);
     const BuildUse absolute{use.kind, absolute_witness(use)};
     const fs::path file = use_file(layout, key, absolute.witness);
-    // One lock is asked about each of its builds, by several threads.
-    thread_local Witnesses witnesses;
     if (path_exists(layout.receipt(key))) {
         layout.pin(key.commit);
     }
-    if (path_exists(file) && witnesses.hear(absolute, key) == Testimony::names_it) {
+    if (path_exists(file) && is_named_by_witness(absolute, key)) {
         return;
     }
     // Escaped, since a path need not be UTF-8.

@@ -29,7 +29,9 @@ def paused(project, launcher, first, then):
     """A job that has run `first`. Calling the result lets it run `then`, and gives its output."""
     code = f"{first}; print(flush=True); input(); {then}"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*launcher, "-c", code], env=project.env, cwd=project.cwd, **pipes) as job:
+    with subprocess.Popen(
+        [*launcher, "-c", code], env=project.env, cwd=project.cwd, **pipes
+    ) as job:
         assert job.stdout.readline() == "\n"
         yield lambda: job.communicate("\n")[0].strip()
 
@@ -120,3 +122,14 @@ def test_a_shared_cache_decides_the_modes_below_it(project, torch_venv, root, ga
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == expected, path
     for private in (project.cwd / "khub.lock", torch_venv.site / "gelu"):
         assert private.stat().st_mode & 0o077 == 0
+
+
+def test_a_commit_without_a_pin_gets_one_when_its_branch_moves_on(project, torch_venv):
+    old = project.release("acme/gelu")
+    project("add", "acme/gelu")
+    pin = project.cache / f"kernels--acme--gelu/refs/khub-{old}"
+    pin.unlink()
+    project.release("acme/gelu")
+    (project.home / "second").mkdir()
+    project("add", "acme/gelu", "--no-link", cwd=project.home / "second")
+    assert pin.read_text() == old
