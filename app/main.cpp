@@ -9,8 +9,8 @@
 
 #include "arguments.hpp"
 #include "command_tree.hpp"
-#include "install/services.hpp"
 #include "next_step.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

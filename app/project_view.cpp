@@ -79,7 +79,7 @@ Value report_bundled(Console& console, const std::vector<Receipt>& builds) {
 }
 
 Error with_air_gap_hint(const Error& error, std::string_view way_on) {
-    return error.code() == Errc::network && contains(error.message(), "cannot reach")
+    return error.is_unreachable()
                ? error.with_hint(fmt::format("{}; in an air gap, {}", error.hint(), way_on))
                : error;
 }

@@ -5,7 +5,7 @@
 #include "backend/backends.hpp"
 #include "base/json.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "target/target_parser.hpp"
 
 namespace khub {

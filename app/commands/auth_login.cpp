@@ -6,8 +6,8 @@
 #include "console.hpp"
 #include "http/url.hpp"
 #include "hub/hub.hpp"
-#include "install/services.hpp"
 #include "secret_input.hpp"
+#include "source/services.hpp"
 #include "trust/credentials.hpp"
 
 namespace khub {

@@ -3,7 +3,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "http/url.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "trust/credentials.hpp"
 
 namespace khub {

@@ -2,8 +2,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
 #include "project/run/run.hpp"
+#include "source/services.hpp"
 #include "store/collection.hpp"
 #include "stored_build.hpp"
 

@@ -1,6 +1,6 @@
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "store/uses.hpp"
 #include "stored_build.hpp"
 

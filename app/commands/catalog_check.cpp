@@ -4,7 +4,7 @@
 #include "catalog/catalog.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

@@ -1,7 +1,7 @@
 #include "catalog_view.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

@@ -3,7 +3,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "install/diagnosis.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

@@ -5,33 +5,16 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "install/inventory/inventory.hpp"
-#include "install/releases/releases.hpp"
+
+#include "install/spec_planner.hpp"
 
 namespace khub {
 namespace {
 
-struct Description {
-    Offer offer;
-    std::vector<int> versions;
-};
-
-Description describe(Services& services, const Requirement& requirement) {
-    const auto cached = services.settings().offline()
-                            ? cached_offers(services.store(), requirement, std::nullopt)
-                            : std::vector<Offer>();
-    if (!cached.empty()) {
-        services.reporter().note("Offline, so this is only what the cache holds");
-        return {cached.front()};
-    }
-    ReleaseSearch search(services, requirement, std::nullopt, {.check_publisher = false});
-    Offer offer = search.next().value();
-    return {std::move(offer), search.versions()};
-}
-
 /// What all builds' metadata says of one member, such as `license`.
-Strings stated(const Offer& offer, std::string_view key) {
+Strings stated(const KnownRelease& known, std::string_view key) {
     Strings values;
-    for (const auto& [variant, documents] : offer.documents) {
+    for (const auto& [variant, documents] : known.documents) {
         if (documents.metadata && documents.defect.empty()) {
             const Metadata metadata = Metadata::parse(*documents.metadata, metadata_file);
             if (const Value* value = metadata.document.find(key);
@@ -43,32 +26,39 @@ Strings stated(const Offer& offer, std::string_view key) {
     return values;
 }
 
-Value variant_json(const Offer& offer, const Build& build) {
+Value variant_json(const Choice& choice, const Build& build) {
     Strings kernel_depends;
     for (const Requirement& dependency : build.needs.kernel_depends) {
         kernel_depends.push_back(dependency.to_string());
     }
-    const auto documents = offer.documents.find(build.variant);
-    const Yank* yank = offer.advisories.find(offer.release.commit, build);
+    const KnownRelease& known = *choice.known;
+    const auto documents = known.documents.find(build.variant);
+    const Yank* yank = choice.listing->advisories.find(known.release.commit, build);
     return Value::object({{"name", build.variant},
                           {"size", build.size},
                           {"archs", build.needs.archs},
                           {"python_depends", build.needs.python_depends},
                           {"kernel_depends", kernel_depends},
-                          {"has_signature", documents != offer.documents.end() &&
+                          {"has_signature", documents != known.documents.end() &&
                                                 documents->second.signature.has_value()},
                           {"yanked", yank != nullptr ? Value(yank->reason) : Value()}});
 }
 
 int run_info(const std::string& text, Services& services, Console& console) {
-    const auto [offer, versions] = describe(services, requirement_of(services, Spec::parse(text)));
-    const Release& release = offer.release;
+    const Choice choice =
+        newest_release(services, requirement_of(services, Spec::parse(text)), false);
+    if (services.settings().offline()) {
+        services.reporter().note("Offline, so this is only what the cache holds");
+    }
+    const KnownRelease& known = *choice.known;
+    const std::vector<int> versions = choice.listing->versions.value_or(std::vector<int>());
+    const Release& release = known.release;
     Value variants = Value::array();
     std::vector<Strings> rows;
     Strings needs;
     std::set<std::string> seen;
     for (const Build& build : release.builds) {
-        Value variant = variant_json(offer, build);
+        Value variant = variant_json(choice, build);
         const auto yanked = variant.optional_string("yanked");
         rows.push_back(
             {build.variant, format_size(build.size),
@@ -88,7 +78,7 @@ int run_info(const std::string& text, Services& services, Console& console) {
             installed.push_back(entry.build.variant);
         }
     }
-    const std::string license = join(stated(offer, "license"), ", ");
+    const std::string license = join(stated(known, "license"), ", ");
     Value result = Value::object({{"kernel", release.repo.to_string()},
                                   {"version", release.version},
                                   {"commit", release.commit},
@@ -102,7 +92,7 @@ int run_info(const std::string& text, Services& services, Console& console) {
                                   {"Commit:", release.commit},
                                   {"Versions:", fmt::to_string(fmt::join(versions, ", "))},
                                   {"License:", license},
-                                  {"Upstream:", join(stated(offer, "upstream"), ", ")},
+                                  {"Upstream:", join(stated(known, "upstream"), ", ")},
                                   {"Needs:", join(needs, ", ")},
                                   {"Installed:", join(installed, ", ")}};
     std::erase_if(facts, [](const Strings& fact) { return fact.back().empty(); });

@@ -4,6 +4,8 @@
 #include "installed_view.hpp"
 #include "project_view.hpp"
 
+#include "store/local_builds.hpp"
+
 namespace khub {
 namespace {
 
@@ -48,11 +50,12 @@ int run_install(const InstallArguments& options, Services& services, Console& co
     try {
         return install_named(options, services, console);
     } catch (const Error& error) {
-        const bool is_about_name =
-            error.code() == Errc::not_found || error.code() == Errc::invalid_input;
-        for (const std::string& text : is_about_name ? options.specs : Strings()) {
+        if (error.code() != Errc::not_found && error.code() != Errc::invalid_input) {
+            throw;
+        }
+        for (const std::string& text : options.specs) {
             if (!text.starts_with('.') && !text.starts_with('/') && is_folder(text) &&
-                contains(error.message(), text + "`")) {
+                (options.specs.size() == 1 || !find_local_builds(text).builds.empty())) {
                 throw error.with_hint("for the folder of that name, write `./" + text + "`");
             }
         }

@@ -13,10 +13,10 @@ int run_search(const SearchQuery& query, Services& services, Console& console) {
     if (query.limit < 1) {
         throw Error(Errc::usage, "`--limit` must be at least 1");
     }
-    const Machine machine = find_destination(services).machine;
+    const Destination destination = find_destination(services);
     Value kernels = Value::array();
     std::vector<Strings> rows;
-    for (const SearchHit& hit : search_kernels(services, query, machine)) {
+    for (const SearchHit& hit : search_kernels(services, query, destination)) {
         kernels.push_back(Value::object({{"kernel", hit.repo.to_string()},
                                          {"version", hit.version},
                                          {"verdict", to_string(hit.verdict)},

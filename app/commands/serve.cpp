@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "command.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

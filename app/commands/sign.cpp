@@ -3,7 +3,7 @@
 #include "author/publish/signing.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {

@@ -59,7 +59,7 @@ int run_status(Services& services, Console& console) {
     Value kernels = Value::array();
     std::vector<Strings> rows;
     Strings blocked;
-    for (const auto& [release, direct, fits] : status.kernels) {
+    for (const auto& [release, direct, fits, link] : status.kernels) {
         Value cells = Value::array();
         Strings& row = rows.emplace_back(Strings{release.repo.to_string(), describe_pin(release)});
         for (std::size_t column = 0; column < fits.size(); ++column) {
@@ -69,12 +69,15 @@ int run_status(Services& services, Console& console) {
                 add_unique(blocked, release.repo.to_string());
             }
         }
-        kernels.push_back(Value::object({{"kernel", release.repo.to_string()},
-                                         {"version", release.version},
-                                         {"revision", release.revision},
-                                         {"commit", release.commit},
-                                         {"direct", direct},
-                                         {"targets", std::move(cells)}}));
+        kernels.push_back(Value::object(
+            {{"kernel", release.repo.to_string()},
+             {"version", release.version},
+             {"revision", release.revision},
+             {"commit", release.commit},
+             {"direct", direct},
+             {"link", link ? to_string(link->kind) : Value()},
+             {"link_problem", link && !link->problem.empty() ? Value(link->problem) : Value()},
+             {"targets", std::move(cells)}}));
     }
     console.result(Value::object({{"up_to_date", status.outdated.empty()},
                                   {"targets", status.targets},
@@ -85,6 +88,14 @@ int run_status(Services& services, Console& console) {
     for (const KernelStatus& kernel : status.kernels) {
         for (std::size_t column = 0; column < kernel.fits.size(); ++column) {
             explain(console, kernel.release, status.targets[column], kernel.fits[column]);
+        }
+    }
+    for (const KernelStatus& kernel : status.kernels) {
+        // A link is missing on every machine that has not synced, or that does not get the kernel.
+        if (kernel.link && kernel.link->kind > LinkState::Kind::missing) {
+            console.warning(
+                fmt::format("the environment does not match the lock for `{}`: {}; run `khub sync`",
+                            kernel.release.to_string(), kernel.link->problem));
         }
     }
     if (!status.outdated.empty()) {

@@ -2,7 +2,7 @@
 #include "base/json.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "target/target_builder.hpp"
 
 namespace khub {

@@ -6,7 +6,7 @@
 #include "base/json.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "target/json_file.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"

@@ -3,7 +3,7 @@
 #include "backend/backends.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "target_view.hpp"
 
 namespace khub {

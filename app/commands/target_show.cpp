@@ -1,6 +1,6 @@
 #include "command.hpp"
 #include "console.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "target_view.hpp"
 
 namespace khub {

@@ -2,7 +2,7 @@
 
 #include "author/publish/signing.hpp"
 #include "command.hpp"
-#include "install/inventory/verification.hpp"
+#include "install/inventory/verify_installed.hpp"
 #include "installed_view.hpp"
 
 namespace khub {

@@ -1,27 +1,16 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "command.hpp"
 #include "console.hpp"
-#include "install/chooser.hpp"
-#include "install/prospect.hpp"
-#include "install/refusal.hpp"
-#include "install/sources.hpp"
+#include "install/spec_planner.hpp"
 #include "install/this_machine.hpp"
-#include "store/local_builds.hpp"
+
+#include "select/refusal.hpp"
 
 namespace khub {
 namespace {
-
-Prospect prospect_of(Services& services, const Spec& spec, const Destination& destination) {
-    const Machine& machine = destination.machine;
-    if (!spec.is_folder) {
-        const BuildChooser chooser(services, destination, {});
-        return find_prospect(services, requirement_of(services, spec), machine, std::nullopt, true,
-                             &chooser);
-    }
-    const Offer offer{.release = local_release(require_local_builds(spec.name), spec.name)};
-    return {offer, rank_offer(services, offer, machine)};
-}
 
 Strings reasons_of(const Candidate& candidate) {
     Strings reasons = candidate.judgement.texts(candidate.verdict());
@@ -38,13 +27,27 @@ int run_why(const std::string& text, Services& services, Console& console) {
     const Spec spec = Spec::parse(text);
     const Destination destination = find_destination(services);
     const Machine& machine = destination.machine;
-    const Prospect prospect = prospect_of(services, spec, destination);
-    const Release& release = prospect.offer.release;
-    const Candidate* chosen = prospect.best();
+    SpecPlanner planning(services, destination);
+    planning.want(spec);
+    planning.planner.request.detail = Detail::metadata;
+    const Plan plan = planning.plan();
+    const Answer& answer = plan.answers.front();
+    const Choice& choice = plan.outcome(answer);
+    if (!choice.known) {
+        throw planning.explain(plan, answer);
+    }
+    const Release& release = choice.release();
+    const Candidate* chosen = choice.chosen ? &choice.build() : nullptr;
+    std::vector<const Candidate*> candidates;
+    for (const Candidate& candidate : choice.builds) {
+        candidates.push_back(&candidate);
+    }
+    std::ranges::stable_partition(candidates, &Candidate::usable);
 
     Value variants = Value::array();
     std::vector<Strings> rows;
-    for (const Candidate& candidate : prospect.candidates) {
+    for (const Candidate* one : candidates) {
+        const Candidate& candidate = *one;
         const Strings reasons = reasons_of(candidate);
         variants.push_back(Value::object({{"name", candidate.variant},
                                           {"verdict", to_string(candidate.verdict())},
@@ -57,23 +60,18 @@ int run_why(const std::string& text, Services& services, Console& console) {
                                   {"commit", spec.is_folder ? Value() : Value(release.commit)},
                                   {"chosen", chosen != nullptr ? Value(chosen->variant) : Value()},
                                   {"variants", variants}}));
-    if (prospect.passed_over) {
+    if (chosen != nullptr && !answer.rejected.empty()) {
         console.warning(fmt::format("no build of `{}` fits, so this is a lower version",
-                                    *prospect.passed_over));
+                                    plan.choices[answer.rejected.front()].release().to_string()));
     }
     console.prose(fmt::format("{} on {}", release.to_string(), machine.to_string()));
     console.table({}, rows);
     if (chosen == nullptr) {
-        const Error error = no_build_error(release, prospect.candidates, machine);
-        const Error refusal =
-            error.with_code(Errc::no_matching_build)
-                .with_hint(contains(error.hint(), "khub why") ? "" : error.hint());
-        throw spec.is_folder ? refusal
-                             : with_ways_on(services, refusal, release, machine, std::nullopt);
-    }
-    for (const std::string& unmet :
-         unmet_dependencies(services, *release.find_build(chosen->variant), machine)) {
-        console.warning(unmet);
+        for (const Choice* one = &choice; one->refusal == Refusal::dependency; one = &plan.choices[one->culprit]) {
+            console.warning(describe_unmet(plan, plan.machines, plan.choices[one->culprit].asked, one->culprit));
+        }
+        const Error error = planning.explain(plan, answer);
+        throw error.code() == Errc::link_check ? error.with_code(Errc::no_matching_build) : error;
     }
     return 0;
 }

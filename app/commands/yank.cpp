@@ -4,7 +4,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "install/releases/releases.hpp"
+
+#include "install/spec_planner.hpp"
 
 namespace khub {
 namespace {

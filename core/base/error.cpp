@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 #include <utility>
@@ -84,6 +86,17 @@ Error Error::with_code(Errc code) const {
     Error copy = *this;
     copy.code_ = code;
     return copy;
+}
+
+Error Error::as_unreachable() const {
+    Error copy = *this;
+    copy.is_unreachable_ = true;
+    return copy;
+}
+
+bool Error::is_system_fault() const {
+    constexpr std::array about_the_file = {0, ENOENT, ENOTDIR, EISDIR, ELOOP, ENAMETOOLONG, EACCES};
+    return std::ranges::find(about_the_file, os_code_) == about_the_file.end();
 }
 
 Error Error::with_context(std::string_view context) const {

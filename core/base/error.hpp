@@ -40,6 +40,8 @@ public:
     [[nodiscard]] Error with_notes(const std::vector<std::string>& notes) const;
     [[nodiscard]] Error with_hint(std::string hint) const;
     [[nodiscard]] Error with_code(Errc code) const;
+    /// Marks a network error as one where no connection could be made at all.
+    [[nodiscard]] Error as_unreachable() const;
     /// Puts `context: ` before the message.
     [[nodiscard]] Error with_context(std::string_view context) const;
 
@@ -51,12 +53,16 @@ public:
 
     /// The `errno` behind an `os_error`, else 0.
     [[nodiscard]] int os_code() const { return os_code_; }
+    /// Whether the system failed, as for want of memory. That says nothing about the file at hand.
+    [[nodiscard]] bool is_system_fault() const;
+    [[nodiscard]] bool is_unreachable() const { return is_unreachable_; }
 
 private:
     friend Error os_error(std::string_view action, std::string_view subject, int number);
 
     Errc code_;
     int os_code_ = 0;
+    bool is_unreachable_ = false;
     std::string message_;
     std::vector<std::string> notes_;
     std::string hint_;

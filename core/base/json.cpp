@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 class Builder {
 public:
     explicit Builder(std::string_view origin)
-        : source_(std::make_shared<Source>(Source{.origin = std::string(origin)})) {}
+        : source_(std::make_shared<ValueSource>(ValueSource{.origin = std::string(origin)})) {}
 
     bool null() { return add(Value()); }
     bool boolean(bool truth) { return add(truth); }
@@ -102,7 +102,7 @@ private:
         }
     }
 
-    std::shared_ptr<const Source> source_;
+    std::shared_ptr<const ValueSource> source_;
     std::vector<Container> open_;
     Value root_;
     std::size_t count_ = 0;

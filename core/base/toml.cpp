@@ -165,8 +165,8 @@ Value convert(const toml::node& node, Position key, const std::string& origin) {
     } else if (const auto* moment = node.as_date_time()) {
         value = moment_text(moment->get());
     }
-    value.set_source(std::make_shared<Source>(
-        Source{origin, key, position_of(node.source().begin), position_of(node.source().end)}));
+    value.set_source(std::make_shared<ValueSource>(ValueSource{
+        origin, key, position_of(node.source().begin), position_of(node.source().end)}));
     return value;
 }
 

@@ -14,7 +14,7 @@ std::string_view describe(Value::Type type) {
     return names.at(static_cast<std::size_t>(type));
 }
 
-Error error_at(const Source* source, Position Source::* place, std::string_view message) {
+Error error_at(const ValueSource* source, Position ValueSource::* place, std::string_view message) {
     Error error(Errc::invalid_input, std::string(message));
     if (source == nullptr) {
         return error;
@@ -239,16 +239,16 @@ Value& Value::push_back(Value item) {
     return *this;
 }
 
-void Value::set_source(std::shared_ptr<const Source> source) {
+void Value::set_source(std::shared_ptr<const ValueSource> source) {
     source_ = std::move(source);
 }
 
 Error Value::error(std::string_view message) const {
-    return error_at(source(), &Source::begin, message);
+    return error_at(source(), &ValueSource::begin, message);
 }
 
 Error Value::key_error(std::string_view message) const {
-    return error_at(source(), &Source::key, message);
+    return error_at(source(), &ValueSource::key, message);
 }
 
 bool Value::operator==(const Value& other) const {

@@ -22,7 +22,7 @@ struct Position {
 };
 
 /// Where a value was read. Positions are known for TOML only.
-struct Source {
+struct ValueSource {
     std::string origin;
     Position key;
     Position begin;
@@ -107,8 +107,8 @@ public:
     Value& push_back(Value item);
 
     /// nullptr for a value that was built in memory.
-    [[nodiscard]] const Source* source() const { return source_.get(); }
-    void set_source(std::shared_ptr<const Source> source);
+    [[nodiscard]] const ValueSource* source() const { return source_.get(); }
+    void set_source(std::shared_ptr<const ValueSource> source);
     /// An `Errc::invalid_input` that begins with this value's `file:line:column`.
     [[nodiscard]] Error error(std::string_view message) const;
     /// The same, pointing at this member's key.
@@ -127,7 +127,7 @@ private:
     std::string text_;
     std::string key_;
     std::vector<Value> children_;
-    std::shared_ptr<const Source> source_;
+    std::shared_ptr<const ValueSource> source_;
 };
 
 }  // namespace khub

@@ -24,7 +24,10 @@ Strings split_list(std::string text, std::string_view separators) {
 std::string read_or_empty(const fs::path& path) {
     try {
         return read_file(path);
-    } catch (const Error&) {
+    } catch (const Error& error) {
+        if (error.is_system_fault()) {
+            throw;
+        }
         return {};
     }
 }
@@ -113,9 +116,17 @@ LoaderModel::Object LoaderModel::try_add(const fs::path& path, const Object& nee
     try {
         return add(path, needed_by, from_fallback);
     } catch (const Error& error) {
+        pass_over(error);
         rejections_.emplace(path.filename().string(), error.message());
         return nullptr;
     }
+}
+
+void LoaderModel::pass_over(const Error& error) {
+    if (error.is_system_fault()) {
+        throw error;
+    }
+    shared_->was_denied_access |= error.os_code() == EACCES;
 }
 
 LoaderModel::Object LoaderModel::resolve(const std::string& name, const Object& needed_by,

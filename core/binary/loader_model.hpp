@@ -75,6 +75,11 @@ public:
     /// The files that were read and the folders that were searched, present or not.
     [[nodiscard]] const std::set<fs::path>& consulted() const { return shared_->consulted; }
     void consult(const fs::path& path) { shared_->consulted.insert(path); }
+    /// For an error in reading a file, after which the caller goes on. Throws it if the fault is
+    /// the system's, since a verdict must not rest on that.
+    void pass_over(const Error& error);
+    /// Whether a file's mode kept it from being read. Modes change without changing a file's time.
+    [[nodiscard]] bool was_denied_access() const { return shared_->was_denied_access; }
 
 private:
     using Object = std::shared_ptr<const LoadedObject>;
@@ -82,6 +87,7 @@ private:
         LoaderSettings settings;
         std::set<fs::path> consulted;
         std::optional<std::string> cache;
+        bool was_denied_access = false;
     };
 
     Object add(const fs::path& path, const Object& needed_by, bool from_fallback);

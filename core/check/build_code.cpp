@@ -70,6 +70,9 @@ void BuildCode::read_entry(const std::string& path) {
             if (names_package && tokens[index].kind == PythonToken::Kind::word) {
                 imports_.emplace(tokens[index].text);
             }
+            if (tokens[index].kind == PythonToken::Kind::string) {
+                named_files_.insert(fs::path(tokens[index].text).filename());
+            }
             if (nested) {
                 nested_entry_words_.insert(word_of(tokens[index]));
             } else if (could_load(tokens, index)) {
@@ -89,6 +92,10 @@ bool BuildCode::always_names(const std::string& library) const {
 
 bool BuildCode::names_conditionally(const std::string& library) const {
     return !always_names(library) && nested_entry_words_.contains(library_stem(library));
+}
+
+bool BuildCode::names_file(const std::string& library) const {
+    return named_files_.contains(fs::path(library).filename().native());
 }
 
 bool BuildCode::names(const std::string& library) {

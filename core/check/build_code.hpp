@@ -23,6 +23,8 @@ public:
     [[nodiscard]] bool always_names(const std::string& library) const;
     /// Whether one of the two names it only inside a function, an `if`, a `try` or the like.
     [[nodiscard]] bool names_conditionally(const std::string& library) const;
+    /// Whether one of the two has the whole name of its file in a string.
+    [[nodiscard]] bool names_file(const std::string& library) const;
     /// Whether any Python file has the stem of this file's name.
     [[nodiscard]] bool names(const std::string& library);
     /// Whether any Python file has this word, outside comments.
@@ -41,6 +43,7 @@ private:
     std::string id_;
     Words entry_words_;
     Words nested_entry_words_;
+    Words named_files_;
     std::set<std::string> imports_;
     /// Read on first use: a build that links cleanly never needs them.
     std::optional<Words> all_words_;

@@ -27,6 +27,7 @@ Judgement ImportCheck::run(const Context& context, PythonProcess& process,
     try {
         check.check(library);
     } catch (const Error& error) {
+        process.loader.pass_over(error);
         check.judgement_.add(Verdict::no, "binary",
                              replace_all(error.message(), (context.folder / "").string(), ""));
     }

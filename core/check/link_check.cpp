@@ -41,9 +41,11 @@ Strings roots_of(const fs::path& folder, Strings libraries) {
         try {
             const ElfFile file = ElfFile::open(folder / library);
             needed.insert(file.needed().begin(), file.needed().end());
-        } catch (const Error&) {
-            // Its own check says what is wrong with it.
-            continue;
+        } catch (const Error& error) {
+            // Otherwise its own check says what is wrong with it.
+            if (error.is_system_fault()) {
+                throw;
+            }
         }
     }
     std::erase_if(libraries, [&](const std::string& library) {
@@ -63,9 +65,11 @@ LoadOrder load_order(const fs::path& folder, BuildCode& code, const PythonEnviro
             continue;
         }
         const bool imported = named || code.has_build_id(library);
-        if (is_for_another_python(library, python) && imported) {
+        // Only `import` goes by the tag: a library that is loaded by its path may have any name.
+        const bool is_foreign = is_for_another_python(library, python) && !code.names_file(library);
+        if (is_foreign && imported) {
             for_other_pythons.push_back(library);
-        } else if (!is_for_another_python(library, python)) {
+        } else if (!is_foreign) {
             stems.insert(library_stem(library));
             (imported ? order.at_import : others).push_back(library);
         }
@@ -127,6 +131,7 @@ LinkCheck check_links(const fs::path& folder, const VariantName& variant,
         }
     }
     result.symbols_checked = true;
+    result.is_lasting = !process.loader.was_denied_access();
     for (const fs::path& path : process.loader.consulted()) {
         if (path != root && !path.string().starts_with((root / "").string())) {
             result.consulted.push_back(path);

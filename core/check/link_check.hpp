@@ -18,6 +18,8 @@ struct LinkCheck {
     /// Whether a library's symbols were resolved. Only then does a `yes` say something about a
     /// Torch whose version promises no ABI.
     bool symbols_checked = false;
+    /// False if the answer may change while `consulted` does not.
+    bool is_lasting = true;
     /// All paths outside the build that the answer rests on, sorted: files that were read, and
     /// folders that were searched. Some do not exist. The answer holds while their `stamp_of`,
     /// `link_check_variables` and the build stay the same.

@@ -13,8 +13,9 @@ using Visibility = LoaderModel::Visibility;
 void start_interpreter(PythonProcess& process, const fs::path& interpreter) {
     try {
         process.loader.start(interpreter);
-    } catch (const Error&) {
+    } catch (const Error& error) {
         // A wrapper script hides the real program, and `has_interpreter` says so.
+        process.loader.pass_over(error);
         return;
     }
     const LoadedObjects& objects = process.loader.global_objects();
@@ -28,9 +29,9 @@ void load(PythonProcess& process, const fs::path& library, Visibility visibility
         process.loader.open(library, visibility, [&](const std::string& soname) {
             return process.framework_libraries(soname);
         });
-    } catch (const Error&) {
+    } catch (const Error& error) {
         // A kernel that needs this library will find it missing, with the cause.
-        return;
+        process.loader.pass_over(error);
     }
 }
 

@@ -120,8 +120,9 @@ KernelsLock KernelsLock::parse(std::string_view text, std::string_view origin) {
 KernelsLock KernelsLock::from(const Lock& lock, Form form) {
     KernelsLock result;
     result.form = form;
+    const LockIndex index(lock);
     for (const LockedRequest& locked : lock.requests) {
-        const Release& release = lock.kernel_for(locked.request.name)->release;
+        const Release& release = index.kernel_for(locked.request.name)->release;
         if (form == Form::legacy) {
             add_legacy_pin(result.pins, release);
         } else if (release.version && !locked.request.revision) {
@@ -135,7 +136,7 @@ KernelsLock KernelsLock::from(const Lock& lock, Form form) {
     for (const LockedKernel& kernel : lock.kernels) {
         for (const Build& build : kernel.release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {
-                const Release& release = lock.kernel_for(dependency)->release;
+                const Release& release = index.kernel_for(dependency)->release;
                 if (form == Form::legacy) {
                     add_legacy_pin(result.pins, release);
                 } else {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace khub {
 namespace {
@@ -26,49 +27,56 @@ std::string describe_change(const Request& before, const Request& now) {
 
 }  // namespace
 
-const LockedRequest* Lock::find_request(std::string_view name) const {
-    const std::string wanted = to_lower(name);
-    for (const LockedRequest& locked : requests) {
-        if (to_lower(locked.request.name) == wanted) {
-            return &locked;
+LockIndex::LockIndex(const Lock& lock) {
+    std::map<std::string, const LockedKernel*> by_label;
+    for (const LockedKernel& kernel : lock.kernels) {
+        by_label.emplace(kernel.release.to_string(), &kernel);
+        by_repo_[to_lower(kernel.release.repo.to_string())].push_back(&kernel);
+        for (const std::string& spec : kernel.redirected_from) {
+            by_former_spec_.emplace(spec, &kernel);
+        }
+    }
+    for (const LockedRequest& locked : lock.requests) {
+        by_name_.try_emplace(to_lower(locked.request.name), &locked, by_label[locked.kernel]);
+    }
+}
+
+const LockedRequest* LockIndex::find_request(std::string_view name) const {
+    const auto found = by_name_.find(to_lower(name));
+    return found != by_name_.end() ? found->second.first : nullptr;
+}
+
+const LockedKernel* LockIndex::kernel_for(std::string_view name) const {
+    const auto found = by_name_.find(to_lower(name));
+    return found != by_name_.end() ? found->second.second : nullptr;
+}
+
+const LockedKernel* LockIndex::kernel_for(const Requirement& dependency) const {
+    const auto moved = by_former_spec_.find(to_lower(dependency.to_string()));
+    if (moved != by_former_spec_.end()) {
+        return moved->second;
+    }
+    for (const LockedKernel* kernel : kernels_of(dependency.repo)) {
+        if (is_pin_for(kernel->release, dependency)) {
+            return kernel;
         }
     }
     return nullptr;
 }
 
-const LockedKernel* Lock::kernel_for(std::string_view name) const {
-    if (const LockedRequest* locked = find_request(name)) {
-        for (const LockedKernel& kernel : kernels) {
-            // Writing out each label would be most of the time in a large project.
-            if (contains(locked->kernel, kernel.release.repo.name()) &&
-                kernel.release.to_string() == locked->kernel) {
-                return &kernel;
-            }
-        }
-    }
-    return nullptr;
+std::vector<const LockedKernel*> LockIndex::kernels_of(const RepoId& repo) const {
+    const auto found = by_repo_.find(to_lower(repo.to_string()));
+    return found != by_repo_.end() ? found->second : std::vector<const LockedKernel*>();
 }
 
-const LockedKernel* Lock::kernel_for(const Requirement& dependency) const {
-    const std::string spec = to_lower(dependency.to_string());
-    for (const LockedKernel& kernel : kernels) {
-        if ((kernel.release.repo.same_as(dependency.repo) &&
-             is_pin_for(kernel.release, dependency)) ||
-            contains(kernel.redirected_from, spec)) {
-            return &kernel;
-        }
-    }
-    return nullptr;
-}
-
-std::vector<const LockedKernel*> Lock::closure_of(const LockedKernel& root) const {
+std::vector<const LockedKernel*> LockIndex::closure_of(const LockedKernel& root) const {
     std::vector<const LockedKernel*> found{&root};
+    std::set<const LockedKernel*> seen{&root};
     for (std::size_t next = 0; next < found.size(); ++next) {
         for (const Build& build : found[next]->release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {
                 const LockedKernel* kernel = kernel_for(dependency);
-                if (kernel != nullptr &&
-                    std::find(found.begin(), found.end(), kernel) == found.end()) {
+                if (kernel != nullptr && seen.insert(kernel).second) {
                     found.push_back(kernel);
                 }
             }
@@ -79,8 +87,9 @@ std::vector<const LockedKernel*> Lock::closure_of(const LockedKernel& root) cons
 
 Strings Lock::differences_from(const ProjectFile& project) const {
     Strings differences;
+    const LockIndex index(*this);
     for (const ProjectDependency& dependency : project.dependencies) {
-        const LockedRequest* locked = find_request(dependency.name);
+        const LockedRequest* locked = index.find_request(dependency.name);
         if (locked == nullptr) {
             differences.push_back(fmt::format("`{}` was added", dependency.name));
         } else if (!locked->request.same_as(dependency)) {

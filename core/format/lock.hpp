@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,26 +34,35 @@ struct Lock {
     /// Dependencies of kernels included.
     std::vector<LockedKernel> kernels;
 
-    using VariantFilter = std::function<bool(std::string_view variant)>;
-
-    /// Throws `Errc::invalid_input`. Builds that `wanted` turns down are skipped unread, which
-    /// saves most of the time; such a lock must not be written back.
-    static Lock parse(std::string_view text, std::string_view origin,
-                      const VariantFilter& wanted = {});
+    /// Throws `Errc::invalid_input`.
+    static Lock parse(std::string_view text, std::string_view origin);
     /// Sorted, so the same lock gives the same bytes.
     [[nodiscard]] std::string to_text() const;
 
-    /// These give nullptr for what is not locked, and ignore the letter case of names.
+    /// How the project has changed since this lock was made; nothing if it is up to date.
+    [[nodiscard]] Strings differences_from(const ProjectFile& project) const;
+};
+
+/// Finds things in a lock, which must outlive this and not change. Each lookup gives nullptr for
+/// what is not locked, and ignores the letter case of names.
+class LockIndex {
+public:
+    explicit LockIndex(const Lock& lock);
+
     [[nodiscard]] const LockedRequest* find_request(std::string_view name) const;
     /// The kernel that answers the project's dependency `name`.
     [[nodiscard]] const LockedKernel* kernel_for(std::string_view name) const;
     /// The kernel that answers one of a build's `kernel_depends`.
     [[nodiscard]] const LockedKernel* kernel_for(const Requirement& dependency) const;
+    /// The locked releases of one repository.
+    [[nodiscard]] std::vector<const LockedKernel*> kernels_of(const RepoId& repo) const;
     /// `root`, then all that any of its builds depends on, directly or not.
     [[nodiscard]] std::vector<const LockedKernel*> closure_of(const LockedKernel& root) const;
 
-    /// How the project has changed since this lock was made; nothing if it is up to date.
-    [[nodiscard]] Strings differences_from(const ProjectFile& project) const;
+private:
+    std::map<std::string, std::pair<const LockedRequest*, const LockedKernel*>> by_name_;
+    std::map<std::string, std::vector<const LockedKernel*>> by_repo_;
+    std::map<std::string, const LockedKernel*> by_former_spec_;
 };
 
 /// Whether a release was pinned by the revision, or is of a version, that is required. Its

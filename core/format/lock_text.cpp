@@ -1,5 +1,4 @@
-// The text of `khub.lock`. A build takes one line, so that a review shows which builds changed,
-// and so that a reader can pass over those of other platforms without parsing them.
+// The text of `khub.lock`. A build takes one line, so that a review shows which builds changed.
 
 #include <fmt/format.h>
 
@@ -175,29 +174,6 @@ LockedKernel read_kernel(const Value& table) {
     return kernel;
 }
 
-/// Empties the lines of unwanted builds, so the others keep their numbers. Only a line as khub
-/// writes it is touched; whatever else is there goes to the parser.
-std::string without_unwanted(std::string_view text, const Lock::VariantFilter& wanted) {
-    std::string kept;
-    bool in_builds = false;
-    while (!text.empty()) {
-        const std::string_view line =
-            text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-        text.remove_prefix(line.size());
-        const std::string_view content = trim(line);
-        if (content.starts_with('[')) {
-            in_builds = content == builds_header;
-        }
-        std::string_view key = content.substr(0, in_builds ? content.find(" = { hash = ") : 0);
-        const bool is_build = !key.empty() && key.size() < content.size() && content.ends_with('}');
-        if (key.size() > 2 && key.starts_with('"') && key.ends_with('"')) {
-            key = key.substr(1, key.size() - 2);
-        }
-        kept += is_build && !wanted(key) ? "\n" : line;
-    }
-    return kept;
-}
-
 void require_known_version(const Value& document, std::string_view origin) {
     const std::int64_t version = document.at("version").as_integer();
     if (version > lock_format_version) {
@@ -216,19 +192,19 @@ Lock read_lock(const Value& document) {
     for (const Value& target : document.members_or_empty("targets")) {
         lock.targets.push_back({target.key(), target});
     }
-    Strings labels;
+    std::set<std::string> labels;
     for (const Value& table : document.items_or_empty("kernel")) {
         lock.kernels.push_back(read_kernel(table));
         std::string label = lock.kernels.back().release.to_string();
-        if (contains(labels, label)) {
+        if (labels.contains(label)) {
             throw table.error(fmt::format("`{}` is locked twice", label));
         }
-        labels.push_back(std::move(label));
+        labels.insert(std::move(label));
     }
     for (const Value& entry : document.members_or_empty("dependencies")) {
         entry.refuse_unknown_keys({"version", "revision", "targets", "when", "kernel"});
         const Value& kernel = entry.at("kernel");
-        if (!contains(labels, kernel.as_string())) {
+        if (!labels.contains(kernel.as_string())) {
             throw kernel.error(fmt::format("no `[[kernel]]` pins `{}`", kernel.as_string()));
         }
         lock.requests.push_back({read_request(entry.key(), entry), kernel.as_string()});
@@ -244,6 +220,7 @@ void require_closed(const Lock& lock, std::string_view origin) {
     const auto too_many = [origin] {
         return too_many_dependencies_error().with_code(Errc::invalid_input).with_context(origin);
     };
+    const LockIndex index(lock);
     DependencyGraph graph;
     std::size_t declared = 0;
     for (const LockedKernel& kernel : lock.kernels) {
@@ -257,7 +234,7 @@ void require_closed(const Lock& lock, std::string_view origin) {
                 if (std::max(++declared, redirected) > max_dependencies) {
                     throw too_many();
                 }
-                const LockedKernel* answer = lock.kernel_for(dependency);
+                const LockedKernel* answer = index.kernel_for(dependency);
                 if (answer == nullptr) {
                     throw Error(
                         Errc::invalid_input,
@@ -275,12 +252,11 @@ void require_closed(const Lock& lock, std::string_view origin) {
 
 }  // namespace
 
-Lock Lock::parse(std::string_view text, std::string_view origin, const VariantFilter& wanted) {
+Lock Lock::parse(std::string_view text, std::string_view origin) {
     refuse_conflict_markers(text, origin,
                             "take either side of the file whole, then run `khub lock`");
     try {
-        const Value document =
-            wanted ? parse_toml(without_unwanted(text, wanted), origin) : parse_toml(text, origin);
+        const Value document = parse_toml(text, origin);
         require_known_version(document, origin);
         Lock lock = read_lock(document);
         require_closed(lock, origin);

@@ -12,21 +12,21 @@ namespace khub {
 namespace {
 
 template <typename Entry>
-const Entry* find_named(const std::vector<Entry>& entries, std::string_view name) {
-    const std::string wanted = to_lower(name);
-    for (const Entry& entry : entries) {
-        if (to_lower(entry.name) == wanted) {
-            return &entry;
-        }
-    }
-    return nullptr;
+auto place_of_name(const std::vector<Entry>& entries, std::string_view name) {
+    return std::ranges::lower_bound(entries, to_lower(name), {},
+                                    [](const Entry& entry) { return to_lower(entry.name); });
 }
 
 template <typename Entry>
-void sort_by_name(std::vector<Entry>& entries) {
-    std::sort(entries.begin(), entries.end(), [](const Entry& left, const Entry& right) {
-        return to_lower(left.name) < to_lower(right.name);
-    });
+const Entry* find_named(const std::vector<Entry>& entries, std::string_view name) {
+    const auto found = place_of_name(entries, name);
+    return found != entries.end() && to_lower(found->name) == to_lower(name) ? &*found : nullptr;
+}
+
+template <typename Entry>
+void insert_by_name(std::vector<Entry>& entries, std::type_identity_t<Entry> entry) {
+    const auto place = place_of_name(entries, entry.name);
+    entries.insert(place, std::move(entry));
 }
 
 /// Gives an error from a parser that knows no positions the position of `value`.
@@ -113,7 +113,7 @@ void read_targets(const Value& tables, ProjectFile& project) {
             throw entry.error(
                 fmt::format("the target `{}` must be a string or a table", entry.key()));
         }
-        project.targets.push_back({entry.key(), entry});
+        insert_by_name(project.targets, {entry.key(), entry});
     }
 }
 
@@ -128,7 +128,7 @@ void merge_kernels_entry(const Value& entry, ProjectFile& project) {
     dependency.from_kernels_table = true;
     const ProjectDependency* own = project.find_dependency(dependency.name);
     if (own == nullptr) {
-        project.dependencies.push_back(std::move(dependency));
+        insert_by_name(project.dependencies, std::move(dependency));
         return;
     }
     if (own->from_kernels_table) {
@@ -176,7 +176,7 @@ ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
                 throw listed_twice(entry);
             }
             require_known_targets(project, dependency, entry);
-            project.dependencies.push_back(std::move(dependency));
+            insert_by_name(project.dependencies, std::move(dependency));
         }
     }
     if (kernels_table != nullptr) {
@@ -192,8 +192,6 @@ ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
             merge_kernels_entry(entry, project);
         }
     }
-    sort_by_name(project.dependencies);
-    sort_by_name(project.targets);
     return project;
 }
 

@@ -1,5 +1,7 @@
 #include "format/release.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/encoding.hpp"
@@ -17,11 +19,18 @@ std::string files_hash(std::vector<RepoFile> files) {
     return "sha256-" + hasher.finish_hex();
 }
 
+std::string lfs_pointer(std::string_view sha256, std::uint64_t size) {
+    return fmt::format("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n",
+                       sha256, size);
+}
+
 std::string Release::to_string() const {
-    if (version) {
-        return Requirement{.repo = repo, .versions = VersionRange::exactly(*version)}.to_string();
-    }
-    return Requirement{.repo = repo, .revision = revision}.to_string();
+    return as_requirement().to_string();
+}
+
+Requirement Release::as_requirement() const {
+    return version ? Requirement{.repo = repo, .versions = VersionRange::exactly(*version)}
+                   : Requirement{.repo = repo, .revision = revision};
 }
 
 const Build* Release::find_build(std::string_view variant) const {

@@ -26,6 +26,9 @@ struct RepoFile {
     friend bool operator==(const RepoFile&, const RepoFile&) = default;
 };
 
+/// What git keeps in place of a file that is stored with LFS.
+std::string lfs_pointer(std::string_view sha256, std::uint64_t size);
+
 /// `sha256-<hex>` over a build's files, whose paths are relative to it, as in `kernels.lock`.
 std::string files_hash(std::vector<RepoFile> files);
 
@@ -60,6 +63,9 @@ struct Release {
 
     /// `acme/gelu@2`, `acme/gelu@rev:main`.
     [[nodiscard]] std::string to_string() const;
+    /// The requirement that names this version or revision, and no other.
+    [[nodiscard]] Requirement as_requirement() const;
+    [[nodiscard]] Release without_builds() const { return {repo, version, revision, commit, {}}; }
     [[nodiscard]] const Build* find_build(std::string_view variant) const;
     friend bool operator==(const Release&, const Release&) = default;
 };

@@ -3,3 +3,5 @@ find_package(CURL 7.84 REQUIRED)
 
 khub_layer(http)
 target_include_directories(khub_http SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+# libkhub reads URLs, and must hold no network code.
+set_source_files_properties(url.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

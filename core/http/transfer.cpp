@@ -91,9 +91,12 @@ Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
         (errno == EMFILE || errno == ENFILE)) {
         return os_error("connect to", url_.origin(), errno);
     }
-    const char* action =
-        is_absence(code) || is_certificate_fault(code) ? "cannot reach" : "lost the connection to";
-    Error error(Errc::network, fmt::format("{} {}: {}", action, url_.origin(), reason));
+    Error error =
+        is_absence(code) || is_certificate_fault(code)
+            ? Error(Errc::network, fmt::format("cannot reach {}: {}", url_.origin(), reason))
+                  .as_unreachable()
+            : Error(Errc::network,
+                    fmt::format("lost the connection to {}: {}", url_.origin(), reason));
     if (failures_ > 1) {
         error = error.with_note(
             fmt::format("tried {} {} {} times", request_.method, url_.path(), failures_));

@@ -7,7 +7,8 @@
 #include "base/process.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/python_environment.hpp"
-#include "install/chooser.hpp"
+#include "hub/hub.hpp"
+#include "install/build_checker.hpp"
 #include "install/inventory/inventory.hpp"
 #include "install/python_depends.hpp"
 

@@ -3,11 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 
-struct Finding {
+struct Observation {
     /// `python`, `hub`, or a backend's name.
     std::string subject;
     std::string value;
@@ -22,7 +22,7 @@ struct Ailment {
 };
 
 struct Diagnosis {
-    std::vector<Finding> findings;
+    std::vector<Observation> findings;
     std::vector<Ailment> problems;
 };
 

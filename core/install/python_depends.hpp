@@ -1,7 +1,7 @@
 #pragma once
 
 #include "environment/python_environment.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 

@@ -8,8 +8,9 @@
 #include "catalog/catalog.hpp"
 #include "format/operations.hpp"
 #include "hub/hub.hpp"
-#include "install/prospect.hpp"
-#include "select/obstacles.hpp"
+
+#include "install/spec_planner.hpp"
+#include "select/refusal.hpp"
 
 namespace khub {
 namespace {
@@ -60,36 +61,47 @@ std::vector<RepoId> known_repos(Services& services, const SearchQuery& query) {
 }
 
 /// By the metadata of the best build, which is the only one that has to be read.
-bool declares(Services& services, const Prospect& prospect, const std::string& operation) {
-    if (prospect.candidates.empty()) {
+bool declares(Services& services, const Choice& choice, const std::string& operation) {
+    if (choice.builds.empty()) {
         return false;
     }
-    const Offer& offer = prospect.offer;
-    const std::string& variant = prospect.candidates.front().variant;
+    const Release& release = choice.release();
+    const std::string& variant = choice.builds[choice.chosen.value_or(0)].variant;
     const std::string path = fmt::format("build/{}/{}", variant, metadata_file);
-    const auto read = offer.documents.find(variant);
-    const auto text =
-        read != offer.documents.end() && read->second.metadata
-            ? read->second.metadata
-            : services.hub().read_file(offer.release.repo, offer.release.commit, path).get();
+    const auto read = choice.known->documents.find(variant);
+    const auto text = read != choice.known->documents.end() && read->second.metadata
+                          ? read->second.metadata
+                          : services.hub().read_file(release.repo, release.commit, path).get();
     return text && operations_in(Metadata::parse(*text, path)).contains(operation);
 }
 
 /// Nothing if the kernel must declare an operation, and does not.
-std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo, const Machine& machine,
+std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo,
+                                    const Destination& destination,
                                     const std::string& must_declare) {
     try {
-        const Prospect prospect = find_prospect(services, {repo}, machine, std::nullopt);
-        if (!must_declare.empty() && !declares(services, prospect, must_declare)) {
-            return std::nullopt;
+        SpecPlanner planning(services, destination);
+        planning.want(Requirement{repo});
+        const Plan plan = planning.planner.plan();
+        const Choice& choice = plan.outcome(plan.answers.front());
+        if (!must_declare.empty()) {
+            // What a kernel offers does not depend on who may install it.
+            planning.planner.request.checks_publishers = false;
+            const Plan open = planning.planner.plan();
+            if (!declares(services, open.outcome(open.answers.front()), must_declare)) {
+                return std::nullopt;
+            }
         }
-        const Release& release = prospect.offer.release;
-        if (const Candidate* best = prospect.best()) {
-            return SearchHit{release.repo, release.version, best->verdict(), best->variant,
-                             best->judgement.texts(Verdict::unproven)};
+        SearchHit hit{repo, std::nullopt, choice.verdict};
+        if (choice.known) {
+            hit.repo = choice.release().repo;
+            hit.version = choice.release().version;
         }
-        return SearchHit{release.repo, release.version, Verdict::no, std::nullopt,
-                         summarize_obstacles(prospect.candidates, machine).lines};
+        if (choice.chosen) {
+            hit.variant = choice.build().variant;
+        }
+        hit.reasons = reasons_for(plan, choice);
+        return hit;
     } catch (const Error& error) {
         if (must_declare.empty()) {
             return SearchHit{.repo = repo, .reasons = {error.message()}};
@@ -105,7 +117,7 @@ std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo, cons
 }  // namespace
 
 std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& query,
-                                      const Machine& machine) {
+                                      const Destination& destination) {
     const auto limit = static_cast<std::size_t>(query.limit);
     const std::size_t most_read = query.operation.empty() ? limit : limit * reads_per_hit;
     std::vector<RepoId> repos = known_repos(services, query);
@@ -128,7 +140,7 @@ std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& que
     std::vector<std::optional<SearchHit>> judged(repos.size());
     parallel_for(repos.size(), most_searched_at_once, [&](std::size_t index) {
         judged[index] =
-            judge_repo(services, repos[index], machine, index < known ? "" : query.operation);
+            judge_repo(services, repos[index], destination, index < known ? "" : query.operation);
     });
     std::vector<SearchHit> hits;
     for (std::optional<SearchHit>& hit : judged) {

@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "format/repo_id.hpp"
-#include "install/services.hpp"
-#include "select/machine.hpp"
+#include "source/services.hpp"
+
+#include "install/this_machine.hpp"
 
 namespace khub {
 
@@ -22,13 +23,13 @@ struct SearchHit {
     RepoId repo;
     std::optional<int> version;
     Verdict verdict = Verdict::unproven;
-    /// The build that `install` would try first.
+    /// The build that `install` would take.
     std::optional<std::string> variant;
     Strings reasons;
 };
 
 /// The hub's kernels that match, those that run on the machine first.
 std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& query,
-                                      const Machine& machine);
+                                      const Destination& destination);
 
 }  // namespace khub

@@ -52,9 +52,13 @@ void add_frameworks(Machine& machine, const PythonEnvironment& python) {
     describe_torch(machine, python);
 }
 
-/// How the environment differs from the frameworks that a target names; empty if it does not.
-std::string framework_mismatch(const Machine& machine, const PythonEnvironment& python) {
+/// How the environment differs from what a target names; empty if it does not.
+std::string environment_mismatch(const Machine& machine, const PythonEnvironment& python) {
     const Target& device = machine.devices.front();
+    if (const HostPlatform here = this_platform();
+        device.host().string("machine") != here.machine || device.host().string("os") != here.os) {
+        return fmt::format("the target is not {} {}, as this machine is", here.machine, here.os);
+    }
     const auto differs = [&device](std::string_view name, const std::optional<Version>& installed) {
         const auto wanted = device.version(name);
         return wanted && wanted->major_minor() != installed;
@@ -115,9 +119,8 @@ Destination described_destination(Services& services, const std::vector<Target>&
     const bool has_frameworks = std::any_of(targets.begin(), targets.end(), names_a_framework);
     const std::string backend =
         backend_for_targets(services, targets, has_frameworks ? nullptr : python);
-    const HostPlatform here = this_platform();
-    Destination destination{
-        .machine = machine_of(services.backends().require(backend).kind(), targets, here)};
+    Destination destination{.machine = machine_of(services.backends().require(backend).kind(),
+                                                  targets, this_platform())};
     if (python == nullptr) {
         destination.no_python_reason = "no Python environment was found";
         return destination;
@@ -125,11 +128,7 @@ Destination described_destination(Services& services, const std::vector<Target>&
     if (!has_frameworks) {
         add_frameworks(destination.machine, *python);
     }
-    const Target& host = destination.machine.devices.front().host();
-    destination.no_python_reason =
-        host.string("machine") != here.machine || host.string("os") != here.os
-            ? fmt::format("the target is not {} {}, as this machine is", here.machine, here.os)
-            : framework_mismatch(destination.machine, *python);
+    destination.no_python_reason = environment_mismatch(destination.machine, *python);
     if (destination.no_python_reason.empty()) {
         destination.python = python;
         // The build is linked here, so it must suit this Torch in all that the target left open.
@@ -200,25 +199,35 @@ Destination probed_destination(Services& services) {
 
 }  // namespace
 
-std::vector<Destination> find_destinations(Services& services) {
+std::vector<Destination> find_destinations(Services& services, Effort effort) {
     std::vector<Destination> destinations;
     for (const std::string& spec : services.settings().options().targets) {
         destinations.push_back(
             described_destination(services, services.target_parser().parse(spec)));
+        destinations.back().machine.name = spec;
     }
     if (destinations.empty()) {
         destinations.push_back(probed_destination(services));
     }
+    for (Destination& destination : destinations) {
+        destination.effort = effort;
+    }
     return destinations;
 }
 
-Destination find_destination(Services& services) {
+Destination find_destination(Services& services, Effort effort) {
     if (services.settings().options().targets.size() > 1) {
         throw Error(Errc::usage, "this command takes one `--target`")
             .with_hint(
                 "run it once for each, or list the targets in a project and use `khub sync`");
     }
-    return find_destinations(services).front();
+    return find_destinations(services, effort).front();
+}
+
+Destination destination_for_target(Services& services, Machine machine, Effort effort) {
+    const PythonEnvironment* python = services.python();
+    const bool is_alike = python != nullptr && environment_mismatch(machine, *python).empty();
+    return {std::move(machine), is_alike ? python : nullptr, "", effort};
 }
 
 Machine portable_machine(const Backends& backends, const std::vector<Target>& targets) {

@@ -2,10 +2,20 @@
 
 #include <vector>
 
-#include "install/services.hpp"
 #include "select/ranking.hpp"
+#include "source/services.hpp"
 
 namespace khub {
+
+/// How far a plan looks into builds, beyond their names and metadata.
+enum class Effort {
+    /// Only at signatures that a hub gave, so that the answer is the same wherever it is made.
+    portable,
+    /// Also at what is on disk, and at what earlier runs found. Nothing is downloaded.
+    read,
+    /// The builds are brought into the store.
+    fetch,
+};
 
 /// A machine to install for.
 struct Destination {
@@ -14,12 +24,16 @@ struct Destination {
     const PythonEnvironment* python = nullptr;
     /// Why `python` is nullptr, as a clause.
     std::string no_python_reason;
+    Effort effort = Effort::read;
 };
 
 /// One for each `--target`, or else this machine, probed.
-std::vector<Destination> find_destinations(Services& services);
+std::vector<Destination> find_destinations(Services& services, Effort effort = Effort::read);
 /// The same, but several `--target` are `Errc::usage`.
-Destination find_destination(Services& services);
+Destination find_destination(Services& services, Effort effort = Effort::read);
+
+/// For one of a project's targets: its builds are link-checked here if the environment is like it.
+Destination destination_for_target(Services& services, Machine machine, Effort effort);
 
 /// The machine of a project's target, the same wherever it is asked for: no probe, no environment,
 /// and x86_64 Linux by default. Throws `Errc::invalid_input` unless the targets name a framework,

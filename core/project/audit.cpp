@@ -6,10 +6,12 @@
 
 #include "base/parallel.hpp"
 #include "hub/hub.hpp"
-#include "install/releases/releases.hpp"
-#include "install/releases/yanks.hpp"
+#include "install/spec_planner.hpp"
 #include "project/project.hpp"
+#include "source/kept_facts.hpp"
 #include "store/store.hpp"
+
+#include "source/hub_source.hpp"
 
 namespace khub {
 namespace {
@@ -17,21 +19,20 @@ namespace {
 constexpr std::size_t kernels_in_flight = 16;
 
 /// An install goes on without advisories that it cannot read; an audit must not pass.
-Advisories read_advisories(Services& services, const RepoId& repo,
-                           const std::optional<std::string>& hub_name) {
+Advisories read_advisories(Services& services, const RepoId& repo, HubSource& source) {
     const std::string origin = fmt::format("{} of `{}`", advisories_file, repo.to_string());
     if (services.settings().offline()) {
-        const auto cached = services.store(hub_name).read_side_file(repo, advisories_file);
+        const auto cached = source.store().read_side_file(repo, advisories_file);
         return cached ? Advisories::parse(*cached, "the cached " + origin) : Advisories{};
     }
-    const Hub& hub = services.hub(hub_name);
+    const Hub& hub = source.hub();
     // A repository that is gone would otherwise look like one with no yanks.
     auto refs = hub.refs(repo);
     auto file = hub.read_file(repo, advisories_branch, advisories_file, max_advisories_bytes);
     refs.get();
     const auto text = file.get();
     Advisories advisories = text ? Advisories::parse(*text, origin) : Advisories{};
-    keep_advisories(services.store(hub_name), repo, advisories);
+    keep_advisories(source.store(), repo, advisories);
     return advisories;
 }
 
@@ -50,10 +51,11 @@ bool has_successor(const Hub& hub, const Release& release, const std::string& va
     return !build.files.empty() && advisories.find(*head, build) == nullptr;
 }
 
-/// A kernel whose builds ask for this one, and so for its version, whatever the project pins.
+/// A kernel whose builds ask for this one.
 const LockedKernel* dependant_of(const Lock& lock, const LockedKernel& kernel) {
+    const LockIndex index(lock);
     for (const LockedKernel& other : lock.kernels) {
-        const auto closure = lock.closure_of(other);
+        const auto closure = index.closure_of(other);
         if (&other != &kernel &&
             std::find(closure.begin(), closure.end(), &kernel) != closure.end()) {
             return &other;
@@ -68,7 +70,7 @@ std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, 
     const Release& release = locked.release;
     const std::string kernel = release.repo.to_string();
     const LockedKernel* dependant = dependant_of(lock, locked);
-    if (yank.use && dependant == nullptr) {
+    if (yank.use) {
         return fmt::format("run `khub add {}@rev:{}`", kernel, *yank.use);
     }
     if (std::any_of(release.builds.begin(), release.builds.end(), [&](const Build& build) {
@@ -85,18 +87,16 @@ std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, 
 }
 
 std::vector<AuditFinding> audit_kernel(Services& services, const Lock& lock,
-                                       const LockedKernel& kernel,
-                                       const std::optional<std::string>& hub_name) {
+                                       const LockedKernel& kernel, HubSource& source) {
     const Release& locked = kernel.release;
     const bool offline = services.settings().offline().has_value();
-    const Advisories advisories = read_advisories(services, locked.repo, hub_name);
-    Release release = locked;
-    release.builds.clear();
+    const Advisories advisories = read_advisories(services, locked.repo, source);
+    const Release release = locked.without_builds();
     std::vector<AuditFinding> findings;
     for (const Build& build : locked.builds) {
         if (const Yank* yank = advisories.find(locked.commit, build)) {
-            const bool can_update = !offline && has_successor(services.hub(hub_name), locked,
-                                                              build.variant, advisories);
+            const bool can_update =
+                !offline && has_successor(source.hub(), locked, build.variant, advisories);
             findings.push_back({release, *yank,
                                 can_update
                                     ? fmt::format("run `khub update {}`", locked.repo.to_string())
@@ -113,10 +113,11 @@ Audit audit_project(Services& services, const Project& project) {
     if (services.settings().offline()) {
         services.reporter().warning("offline, so only the yanks that the cache has seen are known");
     }
+    const auto hubs = project.hubs_of(lock);
     std::vector<std::vector<AuditFinding>> by_kernel(lock.kernels.size());
     parallel_for(lock.kernels.size(), kernels_in_flight, [&](std::size_t i) {
         const LockedKernel& kernel = lock.kernels[i];
-        by_kernel[i] = audit_kernel(services, lock, kernel, project.hub_of(lock, kernel));
+        by_kernel[i] = audit_kernel(services, lock, kernel, *services.hub_source(hubs[i]));
     });
     Audit audit{.kernels = lock.kernels.size(), .findings = {}};
     for (const auto& findings : by_kernel) {

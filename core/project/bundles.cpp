@@ -5,49 +5,78 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "install/fetch.hpp"
-#include "install/releases/yanks.hpp"
-#include "project/lock_builder.hpp"
 #include "project/lock_files.hpp"
-#include "project/locked_builds.hpp"
+#include "source/kept_facts.hpp"
+#include "source/verification.hpp"
 #include "store/bundle.hpp"
+
+#include "base/json.hpp"
+#include "project/lock_plan.hpp"
+#include "project/locking.hpp"
+#include "select/refusal.hpp"
+#include "source/hub_source.hpp"
+#include "source/local_sources.hpp"
 
 namespace khub {
 namespace {
 
-std::vector<LockedBuild> choose_builds(Services& services, const Lock& lock, bool all_variants) {
-    if (all_variants) {
-        return all_builds(services, lock);
+constexpr std::size_t kernels_at_once = 32;
+/// In a repository's advisories within a bundle: false where no hub vouched for its owner.
+constexpr std::string_view publisher_member = "trusted-publisher";
+
+/// The builds that `sync` would take on the project's machines, fetched and checked as it does.
+std::vector<FetchedBuild> fetch_for_machines(LockPlanner& planning) {
+    const Plan plan = planning.plan_for_machines();
+    for (const Answer& answer : plan.answers) {
+        const Choice& choice = plan.outcome(answer);
+        if (!answer.refused) {
+            continue;
+        }
+        const std::string& machine = plan.machines[choice.machine].name;
+        if (const Error error = refusal_error(plan, choice);
+            error.code() != Errc::no_matching_build) {
+            throw error.code() == Errc::untrusted ? error.with_context(machine) : error;
+        }
+        const Choice& culprit = plan.culprit_of(choice);
+        throw Error(Errc::no_matching_build, fmt::format("the locked `{}` has no build for {}",
+                                                         culprit.release().to_string(), machine))
+            .with_notes(refusal_lines(plan, culprit).lines)
+            .with_hint("run `khub status --target SPEC` to see whether an update would help");
     }
-    const bool for_fleet = services.settings().options().targets.empty() && !lock.targets.empty();
-    return builds_for(services, lock,
-                      for_fleet ? Fleet(services, lock.targets).machines()
-                                : name_destinations(services, find_destinations(services)));
+    std::vector<FetchedBuild> builds;
+    for (const std::size_t index : plan.all_taken()) {
+        const Choice& choice = plan.choices[index];
+        builds.push_back({planning.planner.source(choice.source).store(), choice.build().finding});
+    }
+    return builds;
 }
 
-/// One for each of the lock's kernels.
-std::vector<Advisories> gather_advisories(Services& services, const Project& project,
-                                          const Lock& lock) {
+/// For each of the lock's repositories: its yanks, and whether its hub vouches for its owner.
+std::map<RepoId, std::string> gather_advisories(Services& services, const Project& project,
+                                                const Lock& lock) {
     const bool offline = services.settings().offline().has_value();
     if (offline) {
         services.reporter().note(
             "Offline, so the bundle has only the yanks that the cache has seen");
     }
-    std::vector<Advisories> all(lock.kernels.size());
-    parallel_for(all.size(), locking_threads, [&](std::size_t index) {
+    const auto hubs = project.hubs_of(lock);
+    Strings texts(lock.kernels.size());
+    parallel_for(texts.size(), kernels_at_once, [&](std::size_t index) {
         const RepoId& repo = lock.kernels[index].release.repo;
-        const auto hub_name = project.hub_of(lock, lock.kernels[index]);
-        all[index] = offline ? cached_advisories(services.store(hub_name), repo)
-                             : fetch_advisories(services, repo, hub_name);
+        HubSource& hub = *services.hub_source(hubs[index]);
+        const Advisories advisories =
+            offline ? cached_advisories(hub.store(), repo) : hub.request_advisories(repo).get();
+        texts[index] = advisories.to_text();
+        if (!cached_publisher_mark(hub.store(), repo)) {
+            texts[index] = to_pretty_json(
+                parse_json(texts[index], advisories_file).set(publisher_member, false));
+        }
     });
-    return all;
-}
-
-void warn_if_yanked(Reporter& reporter, const Advisories& advisories, const Receipt& receipt) {
-    if (const Yank* yank = advisories.find(receipt.commit, receipt.build)) {
-        reporter.warning(fmt::format("`{}` ({}) is {}", receipt.repo.to_string(),
-                                     receipt.build.variant, yank->describe(receipt.repo)));
+    std::map<RepoId, std::string> by_repo;
+    for (std::size_t index = 0; index < texts.size(); ++index) {
+        by_repo[lock.kernels[index].release.repo] = texts[index];
     }
+    return by_repo;
 }
 
 /// The project around an import, which says where each kernel is kept and what it must hash to.
@@ -58,16 +87,16 @@ public:
         if (project_) {
             lock_ = project_->read_lock();
             kernels_lock_ = project_->read_kernels_lock();
+            const auto hubs = project_->hubs_of(bundled);
+            for (std::size_t index = 0; index < hubs.size(); ++index) {
+                hubs_.emplace(bundled.kernels[index].release.repo, hubs[index]);
+            }
         }
     }
 
     [[nodiscard]] const Store& store_for(const RepoId& repo) const {
-        for (const LockedKernel& kernel : bundled_.kernels) {
-            if (project_ && kernel.release.repo == repo) {
-                return services_.store(project_->hub_of(bundled_, kernel));
-            }
-        }
-        return services_.store();
+        const auto hub = hubs_.find(repo);
+        return services_.hub_source(hub != hubs_.end() ? hub->second : std::nullopt)->store();
     }
 
     /// What a build must be: as the project's lock has it, which the bundle's may not contradict.
@@ -134,6 +163,7 @@ private:
     std::optional<Lock> lock_;
     std::optional<KernelsLock> kernels_lock_;
     std::vector<LockedKernel> no_kernels_;
+    std::map<RepoId, std::optional<std::string>> hubs_;
 };
 
 /// Clears away what killed imports left, unless another is at work.
@@ -149,12 +179,20 @@ std::optional<FileLock> claim_scratch(const fs::path& folder) {
     return FileLock::acquire(lock, std::chrono::minutes(1), FileLock::Mode::shared);
 }
 
-Staging stage(const Store& store, const UnpackedBundle& bundle, const BundledBuild& build) {
-    Staging staging(store, build.key);
-    for (const BundledFile& bundled : build.files) {
-        staging.add_copy(bundled.file, bundle.path_of(bundled));
+/// The other ids under which a lock has each of its releases, by release.
+std::map<std::string, std::vector<RepoId>> other_ids(Services& services, const Lock& lock) {
+    std::map<std::string, std::vector<RepoId>> ids;
+    for (const LockedRequest& locked : lock.requests) {
+        ids[locked.kernel].push_back(requirement_of(services, locked.request).repo);
     }
-    return staging;
+    for (const LockedKernel& kernel : lock.kernels) {
+        std::vector<RepoId>& own = ids[kernel.release.to_string()];
+        for (const std::string& spec : kernel.redirected_from) {
+            own.push_back(RepoId::parse(Spec::parse(spec).name));
+        }
+        std::erase_if(own, [&](const RepoId& id) { return id.same_as(kernel.release.repo); });
+    }
+    return ids;
 }
 
 /// Yanks are only added: an old bundle must not make the site forget newer ones.
@@ -176,31 +214,30 @@ std::vector<Receipt> create_bundle(Services& services, const Project& project,
             .with_hint("name the file to write, as in `-o kernels.tar.zst`");
     }
     const Lock lock = current_lock(services, project, options.mode);
-    const std::vector<LockedBuild> builds = choose_builds(services, lock, options.all_variants);
-    const std::vector<Advisories> advisories = gather_advisories(services, project, lock);
-    std::vector<Receipt> receipts = fetch_locked(services, project, lock, builds);
-
-    BundleContents contents;
-    contents.lock = lock.to_text();
-    for (std::size_t index = 0; index < advisories.size(); ++index) {
-        contents.advisories[lock.kernels[index].release.repo] = advisories[index].to_text();
+    // A copy in the environment does not spare a fetch, since the files are read from the store.
+    LockPlanner planning(services, project, lock,
+                         options.all_variants ? std::vector<Destination>()
+                                              : project_destinations(services, lock, Effort::fetch),
+                         {.no_link = true});
+    std::map<BuildKey, Store> builds;
+    for (const auto& [store, found] :
+         options.all_variants ? planning.fetch_everything() : fetch_for_machines(planning)) {
+        builds.emplace(BuildKey{found->release.repo, found->release.commit, found->build.variant},
+                       store);
     }
-    for (std::size_t index = 0; index < builds.size(); ++index) {
-        const LockedKernel& kernel = *builds[index].kernel;
-        const Receipt& receipt = receipts[index];
-        warn_if_yanked(services.reporter(),
-                       advisories.at(static_cast<std::size_t>(&kernel - lock.kernels.data())),
-                       receipt);
-        BundledBuild& build = contents.builds.emplace_back();
-        build.key = {kernel.release.repo, receipt.commit, receipt.build.variant};
-        build.folder = services.store(project.hub_of(lock, kernel)).build_folder(build.key);
+    BundleContents contents{lock.to_text(), gather_advisories(services, project, lock)};
+    std::vector<Receipt> receipts;
+    for (const auto& [key, store] : builds) {
+        const Receipt& receipt = receipts.emplace_back(store.find(key).value());
+        warn_of_known_yank(store, {key.repo, receipt.version, receipt.revision, key.commit},
+                           receipt.build);
+        BundledBuild& build =
+            contents.builds.emplace_back(BundledBuild{key, {}, store.build_folder(key)});
         for (std::size_t file = 0; file < receipt.build.files.size(); ++file) {
             build.files.push_back({receipt.build.files[file], receipt.stored.at(file).sha256});
         }
     }
     write_bundle(destination, std::move(contents));
-    std::sort(receipts.begin(), receipts.end(),
-              [](const Receipt& left, const Receipt& right) { return left.key() < right.key(); });
     return receipts;
 }
 
@@ -220,6 +257,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
 
     const Recipient recipient(services, bundle.lock());
     const std::vector<BundledBuild>& builds = bundle.contents().builds;
+    auto asked_as = other_ids(services, bundle.lock());
     std::vector<Staging> stagings;
     std::vector<Build> verified;
     for (const BundledBuild& build : builds) {
@@ -230,10 +268,23 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
         if (const auto present = store.find(build.key)) {
             require_expected_hashes(release, present->build, expected);
         }
-        stagings.push_back(stage(store, bundle, build));
-        verified.push_back(verify_staged(services, release, expected, stagings.back().finish()));
+        Staging& staging = stagings.emplace_back(store, build.key);
+        BundleSource(bundle, store).supply(release, expected, std::nullopt, staging);
+        const Verifier verifier{services.trust(), services.reporter(), release, expected,
+                                asked_as[release.to_string()]};
+        verified.push_back(verifier.check_staged(staging.finish()));
     }
 
+    for (const auto& [repo, bundled] : advisories) {
+        const Store& store = recipient.store_for(repo);
+        keep_advisories(store, repo, merged(cached_advisories(store, repo), bundled));
+        // A bundle can cast doubt on a publisher, but cannot lift a doubt.
+        const Value document = parse_json(bundle.contents().advisories.at(repo), advisories_file);
+        if (const Value* mark = document.find(publisher_member);
+            mark != nullptr && !mark->as_bool()) {
+            keep_publisher_mark(store, repo, false);
+        }
+    }
     ImportedBundle imported;
     const BuildUse use = recipient.use();
     for (std::size_t index = 0; index < builds.size(); ++index) {
@@ -246,11 +297,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
         if (!is_commit_id(release.revision) && !store.ref(key.repo, release.revision)) {
             store.set_ref(key.repo, release.revision, key.commit);
         }
-        warn_if_yanked(services.reporter(), advisories[key.repo], imported.builds.back());
-    }
-    for (const auto& [repo, bundled] : advisories) {
-        const Store& store = recipient.store_for(repo);
-        keep_advisories(store, repo, merged(cached_advisories(store, repo), bundled));
+        warn_of_known_yank(store, release, verified[index]);
     }
     imported.wrote_lock = recipient.settle_lock();
     return imported;

@@ -26,8 +26,9 @@ void compare_with_kernels_lock(const Project& project, const Lock& lock, Reporte
     for (const LockedKernel& kernel : lock.kernels) {
         theirs->require_hashes_of(kernel.release);
     }
+    const LockIndex index(lock);
     for (const LockedRequest& locked : lock.requests) {
-        const Release& release = lock.kernel_for(locked.request.name)->release;
+        const Release& release = index.kernel_for(locked.request.name)->release;
         if (std::none_of(theirs->pins.begin(), theirs->pins.end(),
                          [&](const KernelsPin& pin) { return pin.commit == release.commit; })) {
             reporter.warning(fmt::format(
@@ -50,10 +51,10 @@ public:
         name_ = fmt::format("lock-{}-{}.toml", lock_format_version, sha256_hex(key));
     }
 
-    [[nodiscard]] std::optional<Lock> read(const Lock::VariantFilter& wanted) const {
+    [[nodiscard]] std::optional<Lock> read() const {
         const auto text = store_.read_side_file(theirs_.pins.front().repo, name_);
         try {
-            Lock lock = Lock::parse(text.value_or(""), name_, wanted);
+            Lock lock = Lock::parse(text.value_or(""), name_);
             for (const LockedKernel& kernel : lock.kernels) {
                 theirs_.require_hashes_of(kernel.release);
             }
@@ -79,8 +80,7 @@ private:
 
 /// Nothing unless `kernels.lock` pins every dependency.
 std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& project,
-                                           const KernelsLock& theirs,
-                                           const Lock::VariantFilter& wanted) {
+                                           const KernelsLock& theirs) {
     const auto& dependencies = project.file().dependencies;
     if (!std::all_of(dependencies.begin(), dependencies.end(), [&](const Request& request) {
             return theirs.find(requirement_of(services, request)) != nullptr;
@@ -91,11 +91,11 @@ std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& pr
         return Lock{project.file().targets, {}, {}};
     }
     const KernelsLockMemo memo(services, project, theirs);
-    if (auto lock = memo.read(wanted)) {
+    if (auto lock = memo.read()) {
         return lock;
     }
     const auto guard = guard_project(services, project.folder());
-    if (auto lock = memo.read(wanted)) {
+    if (auto lock = memo.read()) {
         return lock;
     }
     MadeLock made = make_lock(services, project, nullptr);
@@ -114,9 +114,8 @@ std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& pr
 
 }  // namespace
 
-Lock current_lock(Services& services, const Project& project, LockMode mode,
-                  const Lock::VariantFilter& wanted) {
-    if (auto lock = project.read_lock(wanted)) {
+Lock current_lock(Services& services, const Project& project, LockMode mode) {
+    if (auto lock = project.read_lock()) {
         const Strings differences =
             mode == LockMode::frozen ? Strings() : lock->differences_from(project.file());
         if (differences.empty()) {
@@ -127,7 +126,7 @@ Lock current_lock(Services& services, const Project& project, LockMode mode,
             throw outdated(fmt::format("`{}` is out of date", lock_file_name), differences);
         }
     } else if (const auto theirs = project.read_kernels_lock()) {
-        if (auto derived = lock_from_kernels_lock(services, project, *theirs, wanted)) {
+        if (auto derived = lock_from_kernels_lock(services, project, *theirs)) {
             return std::move(*derived);
         }
         if (mode != LockMode::refresh) {
@@ -141,7 +140,7 @@ Lock current_lock(Services& services, const Project& project, LockMode mode,
     for (const PinChange& change : lock_project(services, project, {}, false)) {
         services.reporter().note(change.to_string());
     }
-    return project.read_lock(wanted).value();
+    return project.read_lock().value();
 }
 
 }  // namespace khub

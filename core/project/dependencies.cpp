@@ -7,9 +7,10 @@
 #include "base/json.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/alias.hpp"
-#include "install/releases/releases.hpp"
 #include "project/project_edit.hpp"
 #include "target/target_parser.hpp"
+
+#include "install/spec_planner.hpp"
 
 namespace khub {
 namespace {
@@ -116,7 +117,7 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
                             const AddOptions& options) {
     ProjectEdit edit(services, project_or_working_folder(services));
     const Project before = edit.project();
-    LockOptions locking;
+    LockOptions locking{.install = options.install};
     locking.accept_signer_change = options.accept_signer_change;
     for (const Spec& spec : specs) {
         const ProjectDependency dependency =
@@ -125,9 +126,10 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
         // The version is written down, so this machine may choose it where no target does.
         if (options.sync && before.file().targets.empty() && leaves_version_open(dependency) &&
             before.file().find_dependency(dependency.name) == nullptr) {
-            NamedMachine here = name_destinations(services, find_destinations(services)).front();
+            Destination here = find_destinations(services, Effort::fetch).front();
             if (here.machine.has_framework()) {
-                locking.also_fit.emplace(dependency.name, std::move(here));
+                locking.here = std::move(here);
+                locking.must_fit_here.push_back(dependency.name);
             }
         }
     }
@@ -139,7 +141,8 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
     for (const ProjectDependency& dependency : drafted.file().dependencies) {
         const ProjectDependency* old = before.file().find_dependency(dependency.name);
         if (old == nullptr) {
-            edit.set_dependency(as_locked(dependency, draft.kernel_for(dependency.name)->release));
+            edit.set_dependency(
+                as_locked(dependency, LockIndex(draft).kernel_for(dependency.name)->release));
         } else if (write_dependency(*old) != write_dependency(dependency)) {
             edit.set_dependency(dependency);
         }

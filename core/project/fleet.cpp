@@ -57,28 +57,18 @@ const Machine& Fleet::machine_of(const std::string& name) {
     }
 }
 
-std::vector<NamedMachine> Fleet::machines() {
-    std::vector<NamedMachine> all;
+std::vector<Machine> Fleet::machines() {
+    std::vector<Machine> all;
     for (const ProjectTarget& target : targets_) {
-        all.push_back({target.name, machine_of(target.name)});
+        all.emplace_back(machine_of(target.name)).name = target.name;
     }
     return all;
 }
 
-std::vector<NamedMachine> Fleet::machines_for(const Request& request) {
-    // A bad predicate is refused when locking, even if there is no target to try it on.
-    if (!request.when.is_null()) {
-        Predicate::parse(request.when);
-    }
-    std::vector<NamedMachine> all = machines();
-    std::erase_if(all, [&](const NamedMachine& one) { return !applies(request, one); });
-    return all;
-}
-
-bool Fleet::applies(const Request& request, const NamedMachine& machine) {
+bool Fleet::applies(const Request& request, const Machine& machine) {
     if (!request.when.is_null()) {
         const Predicate when = Predicate::parse(request.when);
-        const std::vector<Target>& devices = machine.machine.devices;
+        const std::vector<Target>& devices = machine.devices;
         if (std::all_of(devices.begin(), devices.end(), [&](const Target& device) {
                 return when.evaluate_hardware(device).verdict() == Verdict::no;
             })) {
@@ -94,20 +84,8 @@ bool Fleet::applies(const Request& request, const NamedMachine& machine) {
                     [&](const ProjectTarget& target) { return to_lower(target.name) == base; })) {
         return contains(request.targets, base);
     }
-    return std::any_of(
-        request.targets.begin(), request.targets.end(),
-        [&](const std::string& name) { return is_like(machine.machine, machine_of(name)); });
-}
-
-std::vector<NamedMachine> name_destinations(Services& services,
-                                            const std::vector<Destination>& destinations) {
-    const Strings& specs = services.settings().options().targets;
-    std::vector<NamedMachine> machines;
-    for (const Destination& destination : destinations) {
-        machines.push_back(
-            {specs.empty() ? "this machine" : specs.at(machines.size()), destination.machine});
-    }
-    return machines;
+    return std::any_of(request.targets.begin(), request.targets.end(),
+                       [&](const std::string& name) { return is_like(machine, machine_of(name)); });
 }
 
 }  // namespace khub

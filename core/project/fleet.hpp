@@ -9,12 +9,6 @@
 
 namespace khub {
 
-/// A machine, and the project's target or the `--target` that describes it.
-struct NamedMachine {
-    std::string name;
-    Machine machine;
-};
-
 /// A project's targets. Each is read when it is first needed, by one thread.
 class Fleet {
 public:
@@ -22,13 +16,10 @@ public:
         : services_(&services), targets_(std::move(targets)) {}
 
     /// Throws `Errc::invalid_input` for a target that is bad, or that leaves out its framework.
-    std::vector<NamedMachine> machines();
-    /// The targets that a dependency's version must fit.
-    std::vector<NamedMachine> machines_for(const Request& request);
-
+    std::vector<Machine> machines();
     /// Whether a machine gets a dependency: its `when` is not `no` there, and the machine is one of
     /// its `targets`, or has the backend and the arch of one. An arch that is unknown may match.
-    bool applies(const Request& request, const NamedMachine& machine);
+    bool applies(const Request& request, const Machine& machine);
 
 private:
     const Machine& machine_of(const std::string& name);
@@ -37,9 +28,5 @@ private:
     std::vector<ProjectTarget> targets_;
     std::map<std::string, Machine> machines_;
 };
-
-/// The destinations of `find_destinations`, each with its `--target` or "this machine" as a name.
-std::vector<NamedMachine> name_destinations(Services& services,
-                                            const std::vector<Destination>& destinations);
 
 }  // namespace khub

@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 namespace khub {
 namespace {
 
 /// Whether `now` takes the place of `old`: in one repository, or for one of the project's
 /// dependencies, since a redirect may change the repository.
-bool succeeds(const Lock& before, const Release& old, const Lock& after, const Release& now) {
+bool succeeds(const LockIndex& before, const Release& old, const Lock& after, const Release& now) {
     return old.repo.same_as(now.repo) ||
            std::any_of(after.requests.begin(), after.requests.end(), [&](const auto& locked) {
                const LockedKernel* earlier = before.kernel_for(locked.request.name);
@@ -81,14 +82,22 @@ std::string PinChange::to_string() const {
 }
 
 std::vector<PinChange> pin_changes(const Lock& before, const Lock& after) {
-    std::vector<const Release*> gone;
+    const LockIndex earlier(before);
+    std::set<const Release*> kept;
     std::vector<const Release*> come;
-    for (const LockedKernel& kernel : before.kernels) {
-        gone.push_back(&kernel.release);
-    }
     for (const LockedKernel& kernel : after.kernels) {
-        if (std::erase_if(gone, [&](const Release* old) { return *old == kernel.release; }) == 0) {
+        const auto same_repo = earlier.kernels_of(kernel.release.repo);
+        if (const auto same = std::ranges::find(same_repo, kernel.release, &LockedKernel::release);
+            same != same_repo.end()) {
+            kept.insert(&(*same)->release);
+        } else {
             come.push_back(&kernel.release);
+        }
+    }
+    std::vector<const Release*> gone;
+    for (const LockedKernel& kernel : before.kernels) {
+        if (!kept.contains(&kernel.release)) {
+            gone.push_back(&kernel.release);
         }
     }
     std::vector<PinChange> changes;
@@ -98,7 +107,7 @@ std::vector<PinChange> pin_changes(const Lock& before, const Lock& after) {
         });
         if (old == gone.end()) {
             old = std::find_if(gone.begin(), gone.end(), [&](const Release* release) {
-                return succeeds(before, *release, after, *now);
+                return succeeds(earlier, *release, after, *now);
             });
         }
         changes.push_back({old != gone.end() ? std::optional(**old) : std::nullopt, *now});

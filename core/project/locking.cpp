@@ -4,24 +4,18 @@
 
 #include <algorithm>
 
-#include "base/parallel.hpp"
-#include "project/lock_builder.hpp"
 #include "project/lock_changes.hpp"
-#include "project/version_choice.hpp"
+
+#include "install/spec_planner.hpp"
+#include "project/lock_plan.hpp"
+#include "project/pin_planner.hpp"
+#include "select/refusal.hpp"
+#include "target/predicate.hpp"
+
+#include "project/lock_writer.hpp"
 
 namespace khub {
 namespace {
-
-/// One of the project's dependencies on its way to a pin.
-struct Root {
-    const ProjectDependency* dependency = nullptr;
-    Requirement requirement;
-    std::vector<NamedMachine> machines;
-    PinPtr pin;
-    /// A kept pin that must move before this dependency can be settled.
-    PinPtr obstructing;
-    Strings gaps;
-};
 
 Error needs_migration(const ProjectDependency& dependency, std::string_view problem) {
     return Error(Errc::invalid_input, fmt::format("`{}` asks for `{}`, a range over tags, {}",
@@ -33,127 +27,82 @@ Error needs_migration(const ProjectDependency& dependency, std::string_view prob
                                dependency.name));
 }
 
-Error no_version_fits(const Root& root, const VersionChoice& choice) {
-    if (choice.refusal) {
-        return *choice.refusal;
+/// For each release that was turned down: the machines that it leaves out, and why.
+Strings gaps_of(const Plan& plan, const Answer& answer) {
+    Strings gaps;
+    const Choice* unlockable = nullptr;
+    for (const std::size_t index : answer.rejected) {
+        const Choice& choice = plan.choices[index];
+        if (choice.source != plan.outcome(answer).source || !choice.known ||
+            (unlockable != nullptr && unlockable->known == choice.known)) {
+            continue;
+        }
+        const std::string label = choice.release().to_string();
+        if (choice.machine != any_machine) {
+            gaps.push_back(fmt::format(
+                "`{}` {} {}: {}", label,
+                choice.chosen ? "is older, and unproven for" : "has no build for",
+                plan.machines[choice.machine].name, join(reasons_for(plan, choice), "; ")));
+        } else {
+            unlockable = &choice;
+            gaps.push_back(join(reasons_for(plan, choice), "; "));
+        }
     }
-    const std::string wanted = root.requirement.to_string();
-    if (root.machines.empty()) {
+    return gaps;
+}
+
+Error no_release_error(const Plan& plan, const Answer& answer, const ProjectDependency& dependency,
+                       const std::vector<std::size_t>& machines) {
+    const Choice& refused = plan.outcome(answer);
+    if (dependency.tag_range && refused.refusal == Refusal::not_offered) {
+        return needs_migration(dependency, "which khub cannot resolve");
+    }
+    // Whatever is not about fit is reported as an install reports it.
+    if (const Error error = refusal_error(plan, refused);
+        error.code() != Errc::no_matching_build) {
+        return error;
+    }
+    if (dependency.tag_range && refused.machine != any_machine) {
+        return needs_migration(dependency,
+                               "whose pin does not fit " + plan.machines[refused.machine].name)
+            .with_notes(reasons_for(plan, refused))
+            .with_code(Errc::no_matching_build);
+    }
+    const std::string wanted = refused.asked.to_string();
+    const std::string repo = refused.asked.repo.to_string();
+    if (machines.empty() && refused.refusal == Refusal::dependency) {
+        const Release& dead_end = plan.culprit_of(refused).release();
+        return Error(Errc::no_matching_build,
+                     fmt::format("`{}` depends on `{}`, which has no build to lock",
+                                 refused.release().to_string(), dead_end.to_string()))
+            .with_notes(gaps_of(plan, answer))
+            .with_hint(
+                fmt::format("run `khub info {}` to see what it has", dead_end.repo.to_string()));
+    }
+    if (machines.empty()) {
         return Error(Errc::no_matching_build, fmt::format("`{}` has no build to lock", wanted))
-            .with_notes(choice.gaps)
-            .with_hint(fmt::format("run `khub info {}` to see what it has; `khub add "
-                                   "{}@rev:COMMIT` pins an earlier commit",
-                                   root.requirement.repo.to_string(),
-                                   root.requirement.repo.to_string()));
+            .with_notes(gaps_of(plan, answer))
+            .with_hint(fmt::format("run `khub info {0}` to see what it has; `khub add "
+                                   "{0}@rev:COMMIT` pins an earlier commit",
+                                   repo));
     }
     Strings names;
-    for (const NamedMachine& machine : root.machines) {
-        names.push_back(machine.name);
+    for (const std::size_t machine : machines) {
+        names.push_back(plan.machines[machine].name);
     }
-    const bool several = names.size() > 1;
     // Fewer targets are no help where no release has a build for anything.
-    return Error(Errc::no_matching_build, fmt::format("no release of `{}` fits {}{}", wanted,
-                                                      several ? "all of " : "", join(names, ", ")))
-        .with_notes(choice.gaps)
-        .with_hint(several && choice.saw_builds
+    const bool any_lockable = std::ranges::any_of(plan.choices, [&](const Choice& choice) {
+        return choice.asked == refused.asked && choice.machine == any_machine && choice.chosen;
+    });
+    return Error(Errc::no_matching_build,
+                 fmt::format("no release of `{}` fits {}{}", wanted,
+                             names.size() > 1 ? "all of " : "", join(names, ", ")))
+        .with_notes(gaps_of(plan, answer))
+        .with_hint(names.size() > 1 && any_lockable
                        ? fmt::format("limit it to some targets with `khub add {} --target NAME`,"
                                      " or run `khub info {}` to see other versions",
-                                     shell_quote(wanted), root.requirement.repo.to_string())
-                       : fmt::format("run `khub info {}` to see what it has",
-                                     root.requirement.repo.to_string()));
-}
-
-void settle(Services& services, PinSource& source, Root& root) {
-    const ProjectDependency& dependency = *root.dependency;
-    root.obstructing = nullptr;
-    root.gaps.clear();
-    root.pin = source.kept(root.requirement, dependency.hub, &dependency);
-    if (root.pin) {
-        if (const auto denial = root.machines.empty()
-                                    ? find_total_denial(services, source, root.pin)
-                                    : std::nullopt) {
-            // Only the pins of khub's own lock move without being asked to.
-            if (dependency.tag_range || root.pin->origin == Pin::Origin::kernels_lock) {
-                throw Error(denial->error);
-            }
-            root.obstructing = denial->culprit->is_kept() ? denial->culprit : root.pin;
-        }
-        for (const auto& [name, machine] : root.machines) {
-            const ReleaseFit fit = fit_release(services, source, root.pin, machine);
-            if (fit.verdict == Verdict::no && dependency.tag_range) {
-                throw needs_migration(dependency, fmt::format("whose pin does not fit {}", name))
-                    .with_notes(fit.reasons)
-                    .with_code(Errc::no_matching_build);
-            }
-            if (fit.verdict == Verdict::no) {
-                root.obstructing = fit.culprit->is_kept() ? fit.culprit : root.pin;
-            }
-        }
-        return;
-    }
-    if (dependency.tag_range) {
-        throw needs_migration(dependency, "which khub cannot resolve");
-    }
-    VersionChoice choice =
-        choose_version(services, source, root.requirement, dependency.hub, root.machines);
-    if (!choice.pin && !choice.obstructing) {
-        throw no_version_fits(root, choice);
-    }
-    root.pin = choice.pin;
-    root.obstructing = choice.pin ? nullptr : choice.obstructing;
-    root.gaps = std::move(choice.gaps);
-}
-
-/// Every round lets go of a pin, so this ends.
-void settle_all(Services& services, PinSource& source, std::vector<Root>& roots) {
-    for (bool again = true; again;) {
-        parallel_for(roots.size(), locking_threads,
-                     [&](std::size_t index) { settle(services, source, roots[index]); });
-        again = false;
-        for (const Root& root : roots) {
-            if (root.obstructing) {
-                source.let_go(root.obstructing->release().to_string());
-                again = true;
-            }
-        }
-    }
-}
-
-/// The kernel for want of which no build of `kernel` can be installed anywhere, or nullptr.
-const LockedKernel* find_dead_end(const Lock& lock, const LockedKernel& kernel,
-                                  std::map<const LockedKernel*, const LockedKernel*>& known) {
-    // A cycle finds the nullptr entered here.
-    if (const auto [entry, is_new] = known.emplace(&kernel, nullptr); !is_new) {
-        return entry->second;
-    }
-    const LockedKernel* dead_end = &kernel;
-    for (const Build& build : kernel.release.builds) {
-        dead_end = nullptr;
-        for (const Requirement& needed : build.needs.kernel_depends) {
-            dead_end = dead_end != nullptr ? dead_end
-                                           : find_dead_end(lock, *lock.kernel_for(needed), known);
-        }
-        if (dead_end == nullptr) {
-            break;
-        }
-    }
-    return known[&kernel] = dead_end;
-}
-
-/// Where there are no targets, nothing else notices that a kernel's dependency has no build left.
-void require_installable(const Lock& lock) {
-    std::map<const LockedKernel*, const LockedKernel*> known;
-    for (const LockedRequest& locked : lock.requests) {
-        const LockedKernel& kernel = *lock.kernel_for(locked.request.name);
-        const LockedKernel* dead_end = find_dead_end(lock, kernel, known);
-        if (dead_end != nullptr && dead_end != &kernel) {
-            throw Error(Errc::no_matching_build,
-                        fmt::format("`{}` depends on `{}`, which has no build to lock",
-                                    kernel.release.to_string(), dead_end->release.to_string()))
-                .with_hint(fmt::format("run `khub info {}` to see what it has",
-                                       dead_end->release.repo.to_string()));
-        }
-    }
+                                     shell_quote(wanted), repo)
+                       : fmt::format("run `khub info {}` to see what it has", repo));
 }
 
 /// What a hub may offer is more than a lock holds, and such a lock must not replace a good one.
@@ -184,9 +133,10 @@ Strings pinned_repos(const Lock* previous, const std::optional<KernelsLock>& ker
 
 Strings repos_to_update(Services& services, const Project& project, const Lock* previous,
                         Strings pinned, const LockOptions& options) {
+    const Lock none;
+    const LockIndex index(previous != nullptr ? *previous : none);
     const auto repo_of = [&](const Request& request) {
-        const LockedKernel* kernel =
-            previous != nullptr ? previous->kernel_for(request.name) : nullptr;
+        const LockedKernel* kernel = index.kernel_for(request.name);
         return to_lower(
             (kernel != nullptr ? kernel->release.repo : requirement_of(services, request).repo)
                 .to_string());
@@ -219,39 +169,54 @@ Strings repos_to_update(Services& services, const Project& project, const Lock* 
 MadeLock make_lock(Services& services, const Project& project, const Lock* previous,
                    const LockOptions& options) {
     const std::optional<KernelsLock> kernels_lock = project.read_kernels_lock();
-    PinSource source(services, previous, kernels_lock ? &*kernels_lock : nullptr);
+    Fleet fleet(services, project.file().targets);
+    std::vector<Destination> destinations;
+    for (Machine& machine : fleet.machines()) {
+        destinations.push_back({.machine = std::move(machine), .effort = Effort::portable});
+    }
+    const std::size_t targets = destinations.size();
+    if (options.here) {
+        destinations.push_back(*options.here);
+    }
+    PinPlanner planning(services, destinations, previous, kernels_lock ? &*kernels_lock : nullptr,
+                        {options.install, use_by(project)});
     for (const std::string& repo : repos_to_update(services, project, previous,
                                                    pinned_repos(previous, kernels_lock), options)) {
-        source.let_go(repo);
+        planning.let_go(RepoId::parse(repo));
+    }
+    const std::vector<ProjectDependency>& dependencies = project.file().dependencies;
+    std::vector<std::vector<std::size_t>> machines;
+    for (const ProjectDependency& dependency : dependencies) {
+        // A bad predicate is refused even if there is no target to try it on.
+        if (!dependency.when.is_null()) {
+            Predicate::parse(dependency.when);
+        }
+        std::vector<std::size_t>& its_machines = machines.emplace_back();
+        for (std::size_t at = 0; at < destinations.size(); ++at) {
+            if (at < targets ? fleet.applies(dependency, destinations[at].machine)
+                             : contains(options.must_fit_here, dependency.name)) {
+                its_machines.push_back(at);
+            }
+        }
+        planning.want(dependency, its_machines);
     }
 
-    Fleet fleet(services, project.file().targets);
-    fleet.machines();  // A bad target is refused even if no dependency applies to it.
-    std::vector<Root> roots;
-    for (const ProjectDependency& dependency : project.file().dependencies) {
-        Root& root = roots.emplace_back();
-        root.dependency = &dependency;
-        root.requirement = requirement_of(services, dependency);
-        root.machines = fleet.machines_for(dependency);
-        if (const auto also = options.also_fit.find(dependency.name);
-            also != options.also_fit.end()) {
-            root.machines.push_back(also->second);
+    const Plan plan = planning.plan();
+    for (std::size_t at = 0; at < dependencies.size(); ++at) {
+        if (plan.answers[at].refused) {
+            throw no_release_error(plan, plan.answers[at], dependencies[at], machines[at]);
         }
     }
-    settle_all(services, source, roots);
-
-    LockBuilder builder(source, services.reporter());
-    MadeLock made{{}, kernels_lock.has_value()};
-    for (const Root& root : roots) {
-        builder.add_dependency(*root.dependency, root.pin);
-        made.is_kernels_lock &= root.pin->origin == Pin::Origin::kernels_lock;
-        if (!root.gaps.empty()) {
-            services.reporter().note(fmt::format(
-                "Taking `{}`, since {}", root.pin->release().to_string(), root.gaps.front()));
+    MadeLock made{lock_from_plan(plan, dependencies, services.reporter()),
+                  kernels_lock.has_value()};
+    for (std::size_t at = 0; at < dependencies.size(); ++at) {
+        const Choice& choice = plan.outcome(plan.answers[at]);
+        made.is_kernels_lock &= PinPlanner::is_from_kernels_lock(choice);
+        if (const Strings gaps = gaps_of(plan, plan.answers[at]); !gaps.empty()) {
+            services.reporter().note(
+                fmt::format("Taking `{}`, since {}", choice.release().to_string(), gaps.front()));
         }
     }
-    made.lock = builder.finish();
-    require_installable(made.lock);
     made.lock.targets = project.file().targets;
     require_readable(made.lock);
     if (previous != nullptr) {

@@ -8,6 +8,8 @@
 #include "project/fleet.hpp"
 #include "project/project.hpp"
 
+#include "install/build_checker.hpp"
+
 namespace khub {
 
 struct LockOptions {
@@ -17,8 +19,11 @@ struct LockOptions {
     Strings update;
     /// Allows a new pin that is unsigned, or signed by another, where the old one was signed.
     bool accept_signer_change = false;
-    /// By dependency: a machine that its version must fit, besides the project's targets.
-    std::map<std::string, NamedMachine> also_fit;
+    /// The dependencies whose version must also fit the machine `here`, whose builds are fetched
+    /// and checked as `install` says.
+    Strings must_fit_here;
+    std::optional<Destination> here;
+    InstallOptions install;
 };
 
 struct MadeLock {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/json.hpp"
-#include "install/services.hpp"
 #include "settings/project_source.hpp"
+#include "source/services.hpp"
 #include "target/target_parser.hpp"
 
 namespace khub {
@@ -84,10 +84,10 @@ Project Project::require(Services& services) {
         .with_hint("start one with `khub add SPEC`");
 }
 
-std::optional<Lock> Project::read_lock(const Lock::VariantFilter& wanted) const {
+std::optional<Lock> Project::read_lock() const {
     const fs::path path = lock_path();
     const auto text = read_file_if_exists(path);
-    return text ? std::optional(Lock::parse(*text, path.native(), wanted)) : std::nullopt;
+    return text ? std::optional(Lock::parse(*text, path.native())) : std::nullopt;
 }
 
 std::optional<KernelsLock> Project::read_kernels_lock() const {
@@ -96,32 +96,25 @@ std::optional<KernelsLock> Project::read_kernels_lock() const {
     return text ? std::optional(KernelsLock::parse(*text, path.native())) : std::nullopt;
 }
 
-std::optional<std::string> Project::hub_of(const Lock& lock, const LockedKernel& kernel) const {
-    const auto& dependencies = file_.dependencies;
-    if (std::ranges::none_of(dependencies, [](const auto& one) { return one.hub.has_value(); })) {
-        return std::nullopt;
-    }
-    const std::string label = kernel.release.to_string();
-    Strings names;
-    for (const LockedRequest& locked : lock.requests) {
-        if (locked.kernel == label) {
-            names.push_back(to_lower(locked.request.name));
-        }
-    }
-    for (const ProjectDependency& dependency : dependencies) {
-        if (contains(names, to_lower(dependency.name))) {
-            return dependency.hub;
-        }
-    }
-    for (const ProjectDependency& dependency : dependencies) {
-        if (const LockedKernel* root = lock.kernel_for(dependency.name)) {
-            const auto closure = lock.closure_of(*root);
-            if (std::ranges::find(closure, &kernel) != closure.end()) {
-                return dependency.hub;
+std::vector<std::optional<std::string>> Project::hubs_of(const Lock& lock) const {
+    const LockIndex index(lock);
+    std::map<const LockedKernel*, std::optional<std::string>> hubs;
+    // A kernel that the project names has that entry's hub, whatever else depends on it.
+    for (const bool through_others : {false, true}) {
+        for (const ProjectDependency& dependency : file_.dependencies) {
+            if (const LockedKernel* root = index.kernel_for(dependency.name)) {
+                for (const LockedKernel* kernel :
+                     through_others ? index.closure_of(*root) : std::vector{root}) {
+                    hubs.emplace(kernel, dependency.hub);
+                }
             }
         }
     }
-    return std::nullopt;
+    std::vector<std::optional<std::string>> in_order;
+    for (const LockedKernel& kernel : lock.kernels) {
+        in_order.push_back(hubs[&kernel]);
+    }
+    return in_order;
 }
 
 }  // namespace khub

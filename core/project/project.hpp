@@ -30,12 +30,12 @@ public:
     [[nodiscard]] fs::path lock_path() const { return folder_ / lock_file_name; }
     [[nodiscard]] fs::path kernels_lock_path() const { return folder_ / kernels_lock_file_name; }
     /// Nothing if the file is absent. The lock may be out of date.
-    [[nodiscard]] std::optional<Lock> read_lock(const Lock::VariantFilter& wanted = {}) const;
+    [[nodiscard]] std::optional<Lock> read_lock() const;
     [[nodiscard]] std::optional<KernelsLock> read_kernels_lock() const;
 
-    /// The `hub` of the dependency through which `kernel` is locked; nothing for the default hub.
-    [[nodiscard]] std::optional<std::string> hub_of(const Lock& lock,
-                                                    const LockedKernel& kernel) const;
+    /// For each of the lock's kernels, the `hub` of the dependency through which it is locked;
+    /// nothing for the default hub.
+    [[nodiscard]] std::vector<std::optional<std::string>> hubs_of(const Lock& lock) const;
 
 private:
     Project() = default;
@@ -54,9 +54,7 @@ enum class LockMode {
 };
 
 /// The lock that governs the project. Without a `khub.lock`, a `kernels.lock` that pins every
-/// dependency serves, and no file of the project is written. Builds that `wanted` turns down may
-/// be left out.
-Lock current_lock(Services& services, const Project& project, LockMode mode,
-                  const Lock::VariantFilter& wanted = {});
+/// dependency serves, and no file of the project is written.
+Lock current_lock(Services& services, const Project& project, LockMode mode);
 
 }  // namespace khub

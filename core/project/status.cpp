@@ -3,65 +3,71 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
+#include <numeric>
 
 #include "base/parallel.hpp"
-#include "install/releases/releases.hpp"
-#include "install/releases/yanks.hpp"
-#include "project/lock_builder.hpp"
-#include "project/locking.hpp"
-#include "project/version_choice.hpp"
+#include "project/fleet.hpp"
+#include "project/lock_plan.hpp"
+#include "project/pin_planner.hpp"
+#include "select/refusal.hpp"
+#include "source/kept_facts.hpp"
 
 namespace khub {
 namespace {
 
-using State = KernelFit::State;
+using FitState = KernelFit::State;
+
+constexpr std::size_t questions_at_once = 32;
 
 /// A dependency that does not fit a machine as it is locked.
 struct Question {
-    const LockedRequest* locked = nullptr;
-    std::optional<std::string> hub_name;
+    ProjectDependency dependency;
+    RepoId locked;
+    RepoId culprit;
     /// The machine in question, then the targets that an update must go on fitting.
-    std::vector<NamedMachine> machines;
-    PinPtr culprit;
+    std::vector<Destination> destinations;
     KernelFit* answer = nullptr;
 };
 
-Release without_builds(Release release) {
-    release.builds.clear();
-    return release;
+/// The release that a lock would take for the first `machines` of the question's.
+std::optional<Release> release_for(Services& services, const Lock& lock, const Question& question,
+                                   const ProjectDependency& dependency, std::size_t machines) {
+    PinPlanner planning(services, question.destinations, &lock, nullptr);
+    planning.let_go(question.locked);
+    planning.let_go(question.culprit);
+    std::vector<std::size_t> all(machines);
+    std::iota(all.begin(), all.end(), 0);
+    planning.want(dependency, all);
+    const Plan plan = planning.plan();
+    const Choice& choice = plan.outcome(plan.answers.front());
+    if (!plan.culprit_of(choice).known) {
+        throw refusal_error(plan, choice);
+    }
+    return plan.answers.front().refused ? std::nullopt
+                                        : std::optional(choice.release().without_builds());
 }
 
 /// Finds what `update` would do, and failing that, whether another major would serve.
 void ask_hub(Services& services, const Lock& lock, const Question& question) {
-    const Request& request = question.locked->request;
-    const Release& locked = lock.kernel_for(request.name)->release;
-    const RepoId& culprit = question.culprit->release().repo;
-    PinSource source(services, &lock, nullptr);
-    source.let_go(locked.repo.to_string());
-    source.let_go(culprit.to_string());
+    const ProjectDependency& listed = question.dependency;
+    const std::size_t machines = question.destinations.size();
     KernelFit& answer = *question.answer;
-    const auto choose = [&](const Requirement& requirement) {
-        return choose_version(services, source, requirement, question.hub_name, question.machines);
-    };
-
-    const bool can_move = !request.tag_range && !is_commit_id(request.revision.value_or(""));
-    VersionChoice choice = can_move ? choose(requirement_of(services, request)) : VersionChoice();
-    if (choice.pin) {
-        answer.fix = fmt::format("khub update {}{}", request.name,
-                                 culprit == locked.repo ? "" : " " + culprit.to_string());
-    } else if (choice = choose({locked.repo, {}, {}}); choice.pin) {
-        answer.fix = "khub add " + choice.pin->release().to_string();
-    } else if (question.machines.size() > 1 &&
-               choose_version(services, source, {locked.repo, {}, {}}, question.hub_name,
-                              {question.machines.front()})
-                   .pin) {
+    if (!listed.tag_range && !is_commit_id(listed.revision.value_or(""))) {
+        answer.successor = release_for(services, lock, question, listed, machines);
+    }
+    const ProjectDependency any_version{{question.locked.to_string()}, listed.hub};
+    if (answer.successor) {
+        answer.fix = fmt::format(
+            "khub update {}{}", listed.name,
+            question.culprit == question.locked ? "" : " " + question.culprit.to_string());
+    } else if ((answer.successor = release_for(services, lock, question, any_version, machines))) {
+        answer.fix = "khub add " + answer.successor->to_string();
+    } else if (machines > 1 && release_for(services, lock, question, any_version, 1)) {
         answer.reasons.emplace_back("a release fits it, but none that also fits the other targets");
     }
-    answer.state = choice.pin ? State::update : State::blocked;
-    if (choice.pin) {
-        answer.successor = without_builds(choice.pin->release());
-    }
+    answer.state = answer.successor ? FitState::update : FitState::blocked;
 }
 
 class StatusReader {
@@ -71,94 +77,105 @@ public:
           project_(project),
           lock_(lock),
           fleet_(services, lock.targets),
-          source_(services, &lock, nullptr) {}
+          destinations_(project_destinations(services, lock, Effort::read)),
+          planning_(services, project, lock, destinations_) {}
 
     ProjectStatus read() {
-        const bool is_question = !services_.settings().options().targets.empty();
-        const std::vector<NamedMachine> machines =
-            is_question || lock_.targets.empty()
-                ? name_destinations(services_, find_destinations(services_))
-                : fleet_.machines();
-        for (const LockedKernel& kernel : lock_.kernels) {
-            status_.kernels.push_back(
-                {without_builds(kernel.release), false, std::vector<KernelFit>(machines.size())});
+        for (const Destination& destination : destinations_) {
+            status_.targets.push_back(destination.machine.name);
         }
-        for (std::size_t column = 0; column < machines.size(); ++column) {
-            status_.targets.push_back(machines[column].name);
-            for (const LockedRequest& locked : lock_.requests) {
-                row_of(*lock_.kernel_for(locked.request.name)).direct = true;
-                if (fleet_.applies(locked.request, machines[column])) {
-                    judge_dependency(locked, machines[column], column);
-                }
+        for (const LockedKernel& kernel : lock_.kernels) {
+            rows_.emplace(kernel.release.to_string(), status_.kernels.size());
+            status_.kernels.push_back({kernel.release.without_builds(), false,
+                                       std::vector<KernelFit>(destinations_.size())});
+        }
+        for (const LockedRequest& locked : lock_.requests) {
+            status_.kernels[rows_.at(locked.kernel)].direct = true;
+        }
+        planning_.planner.request.all_or_nothing = false;
+        const Plan plan = planning_.plan_for_machines();
+        for (const std::size_t index : plan.all_taken()) {
+            fill_cell(plan, plan.choices[index]);
+        }
+        for (std::size_t at = 0; at < plan.answers.size(); ++at) {
+            const Choice& choice = plan.outcome(plan.answers[at]);
+            if (KernelFit* cell = plan.answers[at].refused ? fill_cell(plan, choice) : nullptr) {
+                add_question(planning_.wants[at].locked->request, plan, choice, cell);
             }
         }
-        if (is_question) {
+        if (services_.settings().options().targets.empty()) {
+            read_links();
+        } else {
             ask_all();
         }
         return std::move(status_);
     }
 
 private:
-    KernelStatus& row_of(const LockedKernel& kernel) {
-        return status_.kernels.at(static_cast<std::size_t>(&kernel - lock_.kernels.data()));
+    /// nullptr if the cell was filled before.
+    KernelFit* fill_cell(const Plan& plan, const Choice& choice) {
+        const Release& release = choice.release();
+        KernelFit& cell = status_.kernels[rows_.at(release.to_string())].fits[choice.machine];
+        if (cell.state != FitState::unused) {
+            return nullptr;
+        }
+        cell = {choice.chosen ? FitState::fits : FitState::unknown, choice.verdict, "",
+                reasons_for(plan, choice)};
+        if (!choice.chosen) {
+            if (std::string nearest = refusal_lines(plan, choice).nearest; !nearest.empty()) {
+                cell.reasons.push_back(std::move(nearest));
+            }
+            return &cell;
+        }
+        cell.variant = choice.build().variant;
+        const Advisories known =
+            cached_advisories(planning_.planner.source(choice.source).store(), release.repo);
+        if (const Yank* yank = known.find(release.commit, *release.find_build(cell.variant))) {
+            cell.is_yanked = true;
+            cell.reasons.push_back(yank->describe(release.repo));
+        }
+        return &cell;
     }
 
-    /// Fills the kernel's cell, and those of the kernels that its build depends on.
-    ReleaseFit judge(const LockedKernel& kernel, const Machine& machine, std::size_t column) {
-        const auto pin =
-            std::make_shared<Pin>(Pin{Pin::Origin::lock, {kernel.release, {}, {}}, {}, {}});
-        ReleaseFit fit = fit_release(services_, source_, pin, machine);
-        KernelFit& cell = row_of(kernel).fits[column];
-        if (cell.state != State::unused) {
-            return fit;
-        }
-        cell = {fit.verdict == Verdict::no ? State::unknown : State::fits,
-                fit.verdict,
-                fit.variant,
-                fit.reasons,
-                "",
-                std::nullopt};
-        if (!fit.nearest.empty()) {
-            cell.reasons.push_back(fit.nearest);
-        }
-        if (const Build* build = kernel.release.find_build(fit.variant)) {
-            const Advisories known = cached_advisories(
-                services_.store(project_.hub_of(lock_, kernel)), kernel.release.repo);
-            if (const Yank* yank = known.find(kernel.release.commit, *build)) {
-                cell.is_yanked = true;
-                cell.reasons.push_back(yank->describe(kernel.release.repo));
+    /// A dependency of other kernels needs no link of its own, so only a damaged one counts.
+    void read_links() {
+        const PythonEnvironment* python = services_.python();
+        for (KernelStatus& kernel : status_.kernels) {
+            if (python == nullptr || !python->is_isolated()) {
+                break;
             }
-            for (const Requirement& dependency : build->needs.kernel_depends) {
-                judge(*lock_.kernel_for(dependency), machine, column);
+            const LinkState state = state_of_link(*python, kernel.release.repo,
+                                                  kernel.release.commit, services_.reporter());
+            if (kernel.direct || state.kind == LinkState::Kind::ok ||
+                state.kind == LinkState::Kind::damaged) {
+                kernel.link = state;
             }
         }
-        return fit;
     }
 
-    void judge_dependency(const LockedRequest& locked, const NamedMachine& machine,
-                          std::size_t column) {
-        const LockedKernel& kernel = *lock_.kernel_for(locked.request.name);
-        const ReleaseFit fit = judge(kernel, machine.machine, column);
-        KernelFit* cell = &row_of(kernel).fits[column];
-        if (fit.verdict != Verdict::no ||
-            std::any_of(questions_.begin(), questions_.end(),
-                        [cell](const Question& question) { return question.answer == cell; })) {
-            return;
-        }
-        Question question{&locked, project_.hub_of(lock_, kernel), {machine}, fit.culprit, cell};
+    void add_question(const Request& request, const Plan& plan, const Choice& choice,
+                      KernelFit* cell) {
+        const ProjectDependency* listed = project_.file().find_dependency(request.name);
+        const Destination& destination = destinations_[choice.machine];
+        Question& question = questions_.emplace_back(
+            Question{{request, listed != nullptr ? listed->hub : std::nullopt},
+                     choice.release().repo,
+                     plan.culprit_of(choice).listing->repo,
+                     {destination},
+                     cell});
         // `h100,torch=2.14` asks about changing `h100`, whose old form then need not fit.
-        const std::string base = to_lower(split(machine.name, ',').front());
-        for (NamedMachine& other : fleet_.machines_for(locked.request)) {
-            if (to_lower(other.name) != base) {
-                question.machines.push_back(std::move(other));
+        const std::string base = to_lower(split(destination.machine.name, ',').front());
+        for (Machine& other : fleet_.machines()) {
+            if (to_lower(other.name) != base && fleet_.applies(request, other)) {
+                question.destinations.push_back(
+                    {.machine = std::move(other), .effort = Effort::portable});
             }
         }
-        questions_.push_back(std::move(question));
     }
 
     void ask_all() {
         std::mutex mutex;
-        parallel_for(questions_.size(), locking_threads, [&](std::size_t index) {
+        parallel_for(questions_.size(), questions_at_once, [&](std::size_t index) {
             try {
                 ask_hub(services_, lock_, questions_[index]);
             } catch (const Error& error) {
@@ -172,8 +189,11 @@ private:
     const Project& project_;
     const Lock& lock_;
     Fleet fleet_;
-    PinSource source_;
+    std::vector<Destination> destinations_;
+    LockPlanner planning_;
     ProjectStatus status_;
+    /// Places in `status_.kernels`, by release.
+    std::map<std::string, std::size_t> rows_;
     std::vector<Question> questions_;
 };
 

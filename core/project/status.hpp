@@ -7,6 +7,8 @@
 #include "base/verdict.hpp"
 #include "project/project.hpp"
 
+#include "install/linking.hpp"
+
 namespace khub {
 
 /// A locked kernel on one target.
@@ -42,6 +44,8 @@ struct KernelStatus {
     bool direct = false;
     /// One for each target.
     std::vector<KernelFit> fits;
+    /// What importing it gives here; absent without an environment, and with `--target`.
+    std::optional<LinkState> link;
 };
 
 struct ProjectStatus {

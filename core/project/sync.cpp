@@ -4,20 +4,14 @@
 
 #include <algorithm>
 
-#include "install/releases/yanks.hpp"
-#include "project/locked_builds.hpp"
-#include "select/name_rules.hpp"
+#include "environment/link_lookup.hpp"
+#include "project/lock_plan.hpp"
+#include "select/refusal.hpp"
+#include "source/kept_facts.hpp"
 #include "store/installed.hpp"
 
 namespace khub {
 namespace {
-
-bool is_locked(const Lock& lock, const Link& link) {
-    return std::any_of(lock.kernels.begin(), lock.kernels.end(), [&](const LockedKernel& kernel) {
-        return kernel.release.repo.same_as(link.build.repo) &&
-               kernel.release.version == link.build.version;
-    });
-}
 
 /// One run of `sync` over a lock.
 class Sync {
@@ -27,34 +21,29 @@ public:
           project_(project),
           lock_(lock),
           options_(options),
-          fleet_(services, lock.targets) {}
+          destinations_(find_destinations(services, Effort::fetch)),
+          planning_(services, project, lock, destinations_, options.install) {}
 
-    SyncResult run(const std::vector<Destination>& destinations) {
-        std::vector<LockedBuild> everything;
-        if (options_.all_variants) {
-            everything = all_builds(services_, lock_);
-            fetched_ = fetch_with_yanks(services_, project_, lock_, everything);
-        }
-        const std::vector<NamedMachine> machines = name_destinations(services_, destinations);
-        const PythonEnvironment* python = nullptr;
-        for (std::size_t index = 0; index < machines.size(); ++index) {
-            if (install_for(destinations[index], machines[index]) &&
-                may_link(destinations[index])) {
-                python = destinations[index].python;
+    SyncResult run() {
+        const auto last_linked =
+            std::find_if(destinations_.rbegin(), destinations_.rend(),
+                         [this](const Destination& one) { return may_link(one); });
+        const bool links = last_linked != destinations_.rend();
+        options_.install.require_usable(
+            links ? "" : options_.install.no_link_reason(destinations_.front()));
+        const auto everything =
+            options_.all_variants ? planning_.fetch_everything() : std::vector<FetchedBuild>();
+        const Plan plan = planning_.plan_for_machines();
+        if (fits(plan)) {
+            for (std::size_t machine = 0; machine < destinations_.size(); ++machine) {
+                install_for(plan, machine);
+            }
+            if (links) {
+                unlink_unwanted(*last_linked->python);
             }
         }
-        if (python != nullptr) {
-            unlink_unwanted(*python);
-        } else if (options_.install.must_copy()) {
-            const std::string reason = options_.install.no_link_reason(destinations.front());
-            throw no_copies_error(reason.empty() ? "no locked build fits it" : reason);
-        }
-        for (const LockedRequest& locked : lock_.requests) {
-            if (!contains(applied_, locked.request.name)) {
-                result_.skipped.push_back(lock_.kernel_for(locked.request.name)->release.repo);
-            }
-        }
-        for (const LockedBuild& build : everything) {
+        note_what_is_for_others();
+        for (const FetchedBuild& build : everything) {
             add_unjudged(build);
         }
         return std::move(result_);
@@ -62,73 +51,87 @@ public:
 
 private:
     [[nodiscard]] bool may_link(const Destination& destination) const {
-        return options_.install.no_link_reason(destination).empty();
+        return options_.install.linked_python(destination) != nullptr;
     }
 
-    PinnedInstall request_for(const NamedMachine& machine) {
-        PinnedInstall request{{}, {}, project_.folder().native(), use_by(project_)};
-        request.find_dependency = [this](const Requirement& dependency) -> const Release* {
-            const LockedKernel* kernel = lock_.kernel_for(dependency);
-            if (kernel == nullptr) {
-                throw Error(Errc::integrity,
-                            fmt::format("a locked build depends on `{}`, which the lock leaves out",
-                                        dependency.to_string()))
-                    .with_hint("restore the lock from version control, or run `khub update`");
-            }
-            return &kernel->release;
-        };
-        for (const LockedRequest& locked : lock_.requests) {
-            if (!fleet_.applies(locked.request, machine)) {
+    /// A machine that takes nothing is no failure where the cache is being filled for others.
+    [[nodiscard]] bool fits(const Plan& plan) const {
+        for (const Answer& answer : plan.answers) {
+            if (!answer.refused) {
                 continue;
             }
-            const std::string& name = locked.request.name;
-            add_unique(applied_, name);
-            const Release* release = &lock_.kernel_for(name)->release;
-            auto pinned =
-                std::find_if(request.kernels.begin(), request.kernels.end(),
-                             [&](const PinnedKernel& one) { return one.release == release; });
-            if (pinned == request.kernels.end()) {
-                pinned = request.kernels.insert(pinned, {release, {}, {}, false});
-            }
-            pinned->names.push_back(to_lower(name));
-            // Under `--frozen` the project may no longer have it.
-            if (const ProjectDependency* dependency = project_.file().find_dependency(name)) {
-                pinned->hub_name = dependency->hub ? dependency->hub : pinned->hub_name;
-                pinned->alias |= dependency->alias;
-            }
-        }
-        return request;
-    }
-
-    /// False if this machine takes nothing, which is no failure where the cache is being filled for
-    /// others.
-    bool install_for(const Destination& destination, const NamedMachine& machine) {
-        const PinnedInstall request = request_for(machine);
-        try {
-            for (InstalledKernel& kernel : install(request, destination)) {
-                if (kernel.displaced_a_link) {
-                    result_.unlinked.push_back(kernel.link.module);
-                }
-                if (may_link(destination)) {
-                    wanted_.push_back(kernel.link.build);
-                }
-                add(std::move(kernel));
-            }
-            return true;
-        } catch (const Error& error) {
+            const Error error = refusal_error(plan, plan.outcome(answer));
             if (error.code() != Errc::no_matching_build || !options_.all_variants ||
                 !services_.settings().options().targets.empty()) {
-                throw;
+                throw with_why_hint(error, plan, answer);
             }
+            options_.install.require_usable("no locked build fits it");
             services_.reporter().note("Linked nothing: " + error.message());
             return false;
         }
+        return true;
     }
 
-    std::vector<InstalledKernel> install(const PinnedInstall& request, const Destination& where) {
-        return request.kernels.empty()
-                   ? std::vector<InstalledKernel>()
-                   : install_pinned(services_, request, where, options_.install);
+    void install_for(const Plan& plan, std::size_t machine) {
+        const Destination& destination = destinations_[machine];
+        Installation installation{
+            destination, options_.install, {}, project_.folder().native(), use_by(project_)};
+        std::vector<std::size_t> linked_later;
+        for (std::size_t at = 0; at < plan.answers.size(); ++at) {
+            const auto [locked, its_machine] = planning_.wants[at];
+            const std::size_t choice = plan.answers[at].taken.front();
+            if (its_machine == machine) {
+                const ProjectDependency* listed =
+                    project_.file().find_dependency(locked->request.name);
+                installation.kernels.push_back({.choice = choice,
+                                                .names = {to_lower(locked->request.name)},
+                                                .alias = listed != nullptr && listed->alias});
+            } else if (its_machine > machine && may_link(destinations_[its_machine])) {
+                linked_later.push_back(choice);
+            }
+        }
+        // An environment has one link for a kernel, which goes to the last target that gets it.
+        for (const std::size_t choice : plan.with_dependencies(linked_later)) {
+            if (const Choice& later = plan.choices[choice];
+                later.needed_by.empty() || !is_direct(plan, installation, later.release().repo)) {
+                installation.linked_elsewhere.insert(later.release().repo);
+            }
+        }
+        for (InstalledKernel& kernel :
+             apply_plan(services_, planning_.planner, plan, installation)) {
+            if (kernel.displaced_a_link) {
+                result_.unlinked.push_back(kernel.link.module);
+            }
+            if (may_link(destination)) {
+                wanted_.insert(key_of(kernel.link.build));
+                if (!installation.linked_elsewhere.contains(kernel.link.build.repo)) {
+                    require_in_place(*destination.python, kernel);
+                }
+            }
+            add(std::move(kernel));
+        }
+    }
+
+    static bool is_direct(const Plan& plan, const Installation& installation, const RepoId& repo) {
+        return std::ranges::any_of(installation.kernels, [&](const DirectKernel& kernel) {
+            return plan.choices[kernel.choice].release().repo == repo;
+        });
+    }
+
+    /// With `--locked`, an import must not give a kernel from outside the lock under a locked name.
+    void require_in_place(const PythonEnvironment& python, const InstalledKernel& kernel) const {
+        if (options_.mode != LockMode::locked || kernel.linked || !kernel.link.direct) {
+            return;
+        }
+        const RepoId& repo = kernel.link.build.repo;
+        const auto other = read_link(python, python_name(repo.name()));
+        if (other && LockIndex(lock_).kernels_of(other->build.repo).empty()) {
+            throw Error(Errc::lock_outdated,
+                        fmt::format("`import {}` gives `{}`, and not the locked `{}`",
+                                    other->module, other->build.repo.to_string(), repo.to_string()))
+                .with_hint(fmt::format("run `khub uninstall {}`, or give `--no-link`",
+                                       other->build.repo.to_string()));
+        }
     }
 
     void unlink_unwanted(const PythonEnvironment& python) {
@@ -139,51 +142,56 @@ private:
             }
         }
         const Strings removed = release_links(
-            python, project_.folder(), [this](const Link& link) { return !is_wanted(link); },
-            current);
+            python, project_.folder(),
+            [this](const Link& link) { return !wanted_.contains(key_of(link.build)); }, current);
         result_.unlinked.insert(result_.unlinked.end(), removed.begin(), removed.end());
     }
 
-    [[nodiscard]] bool is_wanted(const Link& link) const {
-        return std::any_of(wanted_.begin(), wanted_.end(), [&](const LinkedBuild& build) {
-            return is_same_build(build, link.build);
-        });
+    void note_what_is_for_others() {
+        std::set<const LockedRequest*> applied;
+        for (const LockPlanner::Want& want : planning_.wants) {
+            applied.insert(want.locked);
+        }
+        const LockIndex index(lock_);
+        std::set<std::string> ids;
+        for (const LockedRequest& locked : lock_.requests) {
+            if (!applied.contains(&locked)) {
+                result_.skipped.push_back(index.kernel_for(locked.request.name)->release.repo);
+                ids.insert(to_lower(locked.request.name));
+            }
+        }
+        for (const LockedKernel& kernel : lock_.kernels) {
+            ids.insert(to_lower(kernel.release.repo.to_string()));
+        }
+        for (const auto& [key, place] : places_) {
+            ids.erase(to_lower(key.repo.to_string()));
+        }
+        result_.pinned_for_others.assign(ids.begin(), ids.end());
     }
 
     void add(InstalledKernel kernel) {
-        for (InstalledKernel& other : result_.kernels) {
-            if (is_same_build(other.link.build, kernel.link.build)) {
-                kernel.changed |= other.changed;
-                if (kernel.linked && !other.linked) {
-                    other = std::move(kernel);
-                }
-                return;
-            }
+        const auto [place, is_new] =
+            places_.try_emplace(key_of(kernel.link.build), result_.kernels.size());
+        if (is_new) {
+            result_.kernels.push_back(std::move(kernel));
+        } else if (InstalledKernel& other = result_.kernels[place->second];
+                   kernel.linked && !other.linked) {
+            kernel.changed |= other.changed;
+            other = std::move(kernel);
         }
-        result_.kernels.push_back(std::move(kernel));
     }
 
-    void add_unjudged(const LockedBuild& locked) {
-        const Release& release = locked.kernel->release;
-        const Store& store = services_.store(project_.hub_of(lock_, *locked.kernel));
-        if (!is_commit_id(release.revision)) {
-            store.set_ref(release.repo, release.revision, release.commit);
+    void add_unjudged(const FetchedBuild& fetched) {
+        const Finding& found = *fetched.finding;
+        const Release& release = found.release;
+        if (has_ref(release)) {
+            fetched.store.set_ref(release.repo, release.revision, release.commit);
         }
-        InstalledKernel kernel;
-        LinkedBuild& build = kernel.link.build;
-        build.repo = release.repo;
-        build.version = release.version;
-        build.revision = release.revision;
-        build.commit = release.commit;
-        build.variant = locked.build->variant;
-        build.folder = store.build_folder({release.repo, release.commit, build.variant});
+        warn_of_known_yank(fetched.store, release, found.build);
+        InstalledKernel kernel{{.build = {release.repo, release.version, release.revision,
+                                          release.commit, found.build.variant, found.folder}}};
         kernel.link.judgement.add(Verdict::unproven, "machine", "it was fetched for no machine");
-        kernel.changed = std::find(fetched_.begin(), fetched_.end(), locked) != fetched_.end();
-        if (std::none_of(result_.kernels.begin(), result_.kernels.end(), [&](const auto& other) {
-                return is_same_build(other.link.build, build);
-            })) {
-            warn_of_known_yank(store, release, *locked.build);
-        }
+        kernel.changed = services_.was_fetched(key_of(kernel.link.build));
         add(std::move(kernel));
     }
 
@@ -191,60 +199,35 @@ private:
     const Project& project_;
     const Lock& lock_;
     const SyncOptions& options_;
-    Fleet fleet_;
+    std::vector<Destination> destinations_;
+    LockPlanner planning_;
     SyncResult result_;
-    /// What `--all-variants` added to the store.
-    std::vector<LockedBuild> fetched_;
-    /// The dependencies that some machine gets.
-    Strings applied_;
+    /// Where each build is in the result.
+    std::map<BuildKey, std::size_t> places_;
     /// The builds that belong in the environment.
-    std::vector<LinkedBuild> wanted_;
+    std::set<BuildKey> wanted_;
 };
 
 }  // namespace
 
 SyncResult sync_project(Services& services, const Project& project, const SyncOptions& options) {
-    const std::vector<Destination> destinations = find_destinations(services);
-    if (options.all_variants) {
-        const Lock lock = current_lock(services, project, options.mode);
-        return Sync(services, project, lock, options).run(destinations);
-    }
-    // Kernels share their variants' names, so each is judged once.
-    std::map<std::string, bool, std::less<>> verdicts;
-    const auto may_fit = [&](std::string_view variant) {
-        auto known = verdicts.find(variant);
-        if (known == verdicts.end()) {
-            const bool fits = std::any_of(
-                destinations.begin(), destinations.end(),
-                [&](const Destination& one) { return name_may_fit(variant, one.machine); });
-            known = verdicts.emplace(variant, fits).first;
-        }
-        return known->second;
-    };
-    const Lock lock = current_lock(services, project, options.mode, may_fit);
-    try {
-        return Sync(services, project, lock, options).run(destinations);
-    } catch (const Error& error) {
-        if (error.code() != Errc::no_matching_build) {
-            throw;
-        }
-    }
-    // A refusal names the nearest builds, which were among those that the first reading skipped.
-    const Lock whole = current_lock(services, project, LockMode::frozen);
-    return Sync(services, project, whole, options).run(destinations);
+    return sync_lock(services, project, current_lock(services, project, options.mode), options);
 }
 
 SyncResult sync_lock(Services& services, const Project& project, const Lock& lock,
                      const SyncOptions& options) {
-    return Sync(services, project, lock, options).run(find_destinations(services));
+    return Sync(services, project, lock, options).run();
 }
 
 Strings unlink_unlocked(Services& services, const Project& project, const Lock& lock) {
     const PythonEnvironment* python = services.python();
-    return python == nullptr ? Strings()
-                             : release_links(*python, project.folder(), [&](const Link& link) {
-                                   return !is_locked(lock, link);
-                               });
+    const LockIndex index(lock);
+    const auto is_unlocked = [&index](const Link& link) {
+        return std::ranges::none_of(index.kernels_of(link.build.repo), [&](const auto* kernel) {
+            return kernel->release.version == link.build.version;
+        });
+    };
+    return python != nullptr ? release_links(*python, project.folder(), is_unlocked) : Strings();
 }
 
 }  // namespace khub

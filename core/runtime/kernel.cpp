@@ -11,6 +11,8 @@
 #include "format/operations.hpp"
 #include "runtime/status.hpp"
 
+#include "base/liveness.hpp"
+
 namespace khub {
 namespace {
 
@@ -106,6 +108,7 @@ std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const Lo
     kernel->ffi = &ffi;
     kernel->variant = build.build.variant;
     kernel->path = build.folder;
+    kernel->held = hold(build.folder);
     const Value& requirement = build.build.needs.predicate;
     const Predicate predicate = requirement.is_null() ? Predicate() : Predicate::parse(requirement);
     const InstallPlan plan = plan_loading(context, build, predicate, *kernel);

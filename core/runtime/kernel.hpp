@@ -18,6 +18,8 @@ struct khub_kernel {
     const khub::TvmFfi* ffi = nullptr;
     std::string variant;
     std::string path;
+    /// Keeps `khub cache gc` from removing the files while the kernel is open.
+    khub::File held;
     std::int32_t device_type = 0;
     /// Absent unless its predicate has task clauses.
     std::optional<khub::TaskGuard> guard;

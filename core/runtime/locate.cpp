@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "environment/link_lookup.hpp"
 #include "format/lock.hpp"
-#include "select/name_rules.hpp"
-#include "select/obstacles.hpp"
-#include "select/ranking.hpp"
-#include "source/cached_releases.hpp"
+#include "select/refusal.hpp"
+#include "source/local_sources.hpp"
+#include "source/planner.hpp"
+#include "source/verification.hpp"
 #include "store/installed.hpp"
-#include "store/local_builds.hpp"
 
 namespace khub {
 namespace {
@@ -18,29 +18,60 @@ namespace {
 class Locator {
 public:
     Locator(const RuntimeContext& context, const LocateRequest& request)
-        : context_(context), request_(request), machine_(make_machine(std::nullopt)) {}
+        : context_(context),
+          request_(request),
+          trust_(context.settings.trust_options()),
+          store_(context.settings.cache_root_for(context.settings.hub()), silent_) {}
 
     LocatedBuild locate() {
         const Spec& spec = request_.spec;
         if (spec.is_folder) {
-            return from_folder(spec.name);
+            const auto folder = std::make_shared<FolderSource>(spec.name, store_);
+            return take(plan_for(folder->requirement(), {folder}, std::nullopt));
         }
-        const Requirement wanted{context_.catalog.resolve_name(spec.name), spec.versions,
-                                 spec.revision};
-        std::optional<LocatedBuild> found = from_lock(wanted);
-        found = found ? found : from_link(wanted);
-        found = found ? found : from_cache(wanted);
-        if (found) {
-            return *found;
+        Requirement wanted{context_.catalog.resolve_name(spec.name), spec.versions, spec.revision};
+        if (request_.python != nullptr) {
+            link_ = link_named(*request_.python, spec.name, wanted.repo);
         }
-        throw refusal_.value_or(
-            Error(Errc::not_found, fmt::format("`{}` is not installed", wanted.to_string()))
-                .with_note("the cache is " + context_.settings.cache().value)
-                .with_hint("run `khub install " + shell_quote(wanted.to_string()) + "`"));
+        // A bare name may be the import name of a kernel that the catalog does not know.
+        if (link_ && !contains(spec.name, "/") &&
+            !is_also_called(*link_, wanted.repo.to_string())) {
+            wanted.repo = link_->build.repo;
+        }
+        if (const auto pin = find_pin(wanted)) {
+            const bool is_linked = link_ && link_->build.commit == pin->commit;
+            const auto lock = std::make_shared<LockSource>(
+                "lock", store_, nullptr, [&pin](const Requirement&) { return KnownRelease{*pin}; },
+                true);
+            return take(plan_for(wanted, {lock}, is_linked ? backend_of_link() : std::nullopt));
+        }
+        std::vector<std::shared_ptr<Source>> sources;
+        if (link_ && satisfies(link_->build, wanted)) {
+            sources = {
+                std::make_shared<LinkSource>(*request_.python, store_, nullptr, std::nullopt)};
+            if (const Plan plan = plan_for(wanted, sources, backend_of_link());
+                !plan.answers.front().refused) {
+                return take(plan);
+            }
+        }
+        if (wanted.repo.owner() == local_owner && !wanted.revision) {
+            wanted.revision = local_owner;
+        }
+        sources.push_back(std::make_shared<CacheSource>(store_, nullptr, std::nullopt, false));
+        return take(plan_for(wanted, sources, std::nullopt));
     }
 
 private:
-    [[nodiscard]] Machine make_machine(const std::optional<std::string>& suggested) const {
+    /// Whoever installed it chose its backend, perhaps the CPU beside a GPU.
+    [[nodiscard]] std::optional<std::string> backend_of_link() const {
+        const auto name = VariantName::parse(link_->build.variant);
+        return !request_.targets_are_named && name && context_.backends.find(name->backend)
+                   ? std::optional(name->backend)
+                   : std::nullopt;
+    }
+
+    Plan plan_for(const Requirement& wanted, const std::vector<std::shared_ptr<Source>>& sources,
+                  const std::optional<std::string>& suggested) {
         const Target* accelerator = first_accelerator(request_.targets);
         const std::string backend = context_.settings.options().backend.value_or(suggested.value_or(
             accelerator != nullptr ? accelerator->kind() : std::string(host_kind)));
@@ -49,213 +80,148 @@ private:
         for (Target& device : machine.devices) {
             device.set("tvm_ffi", request_.tvm_ffi.to_string());
         }
-        return machine;
+        Planner planner({machine}, plugin_judge(context_.backends), trust_,
+                        [this](Source& source, const CheckNeed& need, Finding& found) {
+                            find_on_disk(source, need, found);
+                        });
+        WantedKernel& kernel = planner.request.kernels.emplace_back(WantedKernel{wanted});
+        for (const auto& source : sources) {
+            kernel.sources.push_back(planner.add(source));
+        }
+        planner.request.depth = PlanRequest::Depth::builds;
+        planner.request.without_python = true;
+        planner.request.checks_publishers = !was_installed_by_name(wanted.repo);
+        return planner.plan();
     }
 
-    /// The builds that can be called here, the best first. For none, it records why.
-    std::vector<Build> rank(const std::string& title, std::vector<Build> builds) {
-        std::erase_if(builds, [](const Build& build) {
-            const auto name = VariantName::parse(build.variant);
-            return !name || name->framework != Framework::tvm_ffi || !name->is_compiled();
-        });
-        const auto candidates = rank_builds(builds, machine_, plugin_judge(context_.backends));
-        std::vector<Build> usable;
-        for (const Candidate& candidate : candidates) {
-            if (candidate.usable()) {
-                usable.push_back(*std::ranges::find(builds, candidate.variant, &Build::variant));
+    /// A program has no `--trust`, so the user's `khub install` of this kernel stands for it.
+    [[nodiscard]] bool was_installed_by_name(const RepoId& repo) const {
+        return link_ || std::ranges::any_of(store_.receipts(repo), [this](const Receipt& receipt) {
+                   const std::vector<BuildUse> uses = store_.uses(receipt.key());
+                   return std::ranges::count(uses, BuildUse::Kind::direct, &BuildUse::kind) > 0;
+               });
+    }
+
+    void find_on_disk(const Source& source, const CheckNeed& need, Finding& found) {
+        if (const auto folder = source.folder_of(found.build)) {
+            found.folder = *folder;
+            return;
+        }
+        const Build expected = found.build;
+        const Verifier verifier{trust_, silent_, found.release, expected, need.asked_as};
+        const BuildKey key{found.release.repo, found.release.commit, need.variant};
+        const bool is_linked = link_ && key_of(link_->build) == key;
+        if (const auto linked = is_linked ? release_of(*link_) : std::nullopt;
+            linked && link_->mode == LinkMode::copy) {
+            found.folder = folder_of(*link_);
+            require_whole(found, {builds_damage(*link_)});
+            found.build = verifier.check_kept(linked->builds.front(), found.folder);
+            return;
+        }
+        std::vector<fs::path> roots = context_.settings.cache_roots();
+        if (is_linked) {
+            roots.insert(roots.begin(), store_of(link_->build, silent_).root());
+        }
+        for (const fs::path& root : roots) {
+            const Store store(root, silent_);
+            if (const auto receipt = store.find(key)) {
+                Strings faults;
+                for (const Damage& damage : store.check(*receipt)) {
+                    faults.push_back(damage.to_string());
+                }
+                for (const auto hash : {&Build::files_hash, &Build::metadata_sha256}) {
+                    if (!(expected.*hash).empty() && expected.*hash != receipt->build.*hash) {
+                        add_unique(faults, "it is not the build that the lock pins");
+                    }
+                }
+                require_whole(found, faults);
+                found.folder = store.build_folder(key);
+                found.build = verifier.check_kept(receipt->build, found.folder);
+                return;
             }
         }
-        if (usable.empty() && !refusal_) {
-            refusal_ =
-                Error(Errc::no_matching_build, fmt::format("`{}` has no tvm-ffi build here for {}",
-                                                           title, machine_.to_string()))
-                    .with_notes(candidates.empty()
-                                    ? Strings{"its other builds need Python"}
-                                    : summarize_obstacles(candidates, machine_).lines);
-        }
-        return usable;
+        found.is_absent = true;
+        const std::string label = found.release.to_string();
+        throw is_linked
+            ? Error(Errc::not_found, fmt::format("the files of `{}` are gone from `{}`", label,
+                                                 link_->build.folder.string()))
+                  .with_hint("install it again")
+            : Error(Errc::not_found,
+                    fmt::format("the locked `{}` is not installed for this machine", label))
+                  .with_hint("run `khub sync`");
     }
 
-    [[nodiscard]] LocatedBuild located(std::optional<RepoId> repo, Build build,
-                                       const fs::path& folder) const {
-        return {std::move(repo), std::move(build), fs::absolute(folder).lexically_normal(),
-                machine_, request_.python};
-    }
-
-    /// Nothing if the store lacks it. `expected` has hashes where a lock pins them.
-    [[nodiscard]] std::optional<LocatedBuild> from_store(const Store& store, const Release& release,
-                                                         const Build& expected) const {
-        const BuildKey key{release.repo, release.commit, expected.variant};
-        const std::optional<Receipt> receipt = store.find(key);
-        if (!receipt) {
-            return std::nullopt;
-        }
-        Strings faults;
-        for (const Damage& damage : store.check(*receipt)) {
-            faults.push_back(damage.to_string());
-        }
-        for (const auto hash : {&Build::files_hash, &Build::metadata_sha256}) {
-            if (!(expected.*hash).empty() && expected.*hash != receipt->build.*hash) {
-                add_unique(faults, "it is not the build that the lock pins");
-            }
-        }
-        if (!faults.empty()) {
-            throw Error(Errc::integrity, fmt::format("`{}` ({}) cannot be used",
-                                                     release.to_string(), expected.variant))
+    static void require_whole(const Finding& found, Strings faults) {
+        if (std::erase(faults, ""); !faults.empty()) {
+            throw Error(Errc::integrity, describe(found.release, found.build) + " cannot be used")
                 .with_notes(faults)
                 .with_hint("install it again, or run `khub sync`");
         }
-        require_not_denied(key, receipt->build);
-        return located(release.repo, receipt->build, store.build_folder(key));
     }
 
-    void require_not_denied(const BuildKey& key, const Build& build) const {
-        TrustPolicy(context_.settings.trust_options())
-            .require_not_denied(key.repo, key.commit, build);
+    [[nodiscard]] LocatedBuild take(const Plan& plan) const {
+        const Choice& choice = plan.outcome(plan.answers.front());
+        if (choice.refusal == Refusal::none) {
+            const Finding& found = *choice.build().finding;
+            return {request_.spec.is_folder ? std::nullopt : std::optional(found.release.repo),
+                    found.build, fs::absolute(found.folder).lexically_normal(),
+                    plan.machines.front(), request_.python};
+        }
+        const Error error = refusal_error(plan, choice);
+        if (choice.refusal == Refusal::not_offered) {
+            throw error.with_note("the cache is " + context_.settings.cache().value)
+                .with_hint("run `khub install " + shell_quote(choice.asked.to_string()) + "`");
+        }
+        if (choice.refusal != Refusal::no_build || is_withheld(choice)) {
+            throw error;
+        }
+        throw Error(
+            Errc::no_matching_build,
+            fmt::format("`{}` has no tvm-ffi build here for {}",
+                        request_.spec.is_folder ? request_.spec.name : choice.release().to_string(),
+                        plan.machines.front().to_string()))
+            .with_notes(choice.builds.empty() ? Strings{"its other builds need Python"}
+                                              : refusal_lines(plan, choice).lines);
     }
 
-    LocatedBuild from_folder(const fs::path& folder) {
-        const LocalBuilds local = require_local_builds(folder);
-        std::vector<Build> builds;
-        for (const LocalBuild& one : local.builds) {
-            builds.push_back({one.variant, one.metadata ? one.metadata->needs : BuildNeeds()});
-        }
-        for (const Build& best : rank(folder.string(), builds)) {
-            const auto one = std::ranges::find(local.builds, best.variant, &LocalBuild::variant);
-            return located(std::nullopt, best, one->folder);
-        }
-        throw Error(*refusal_);
-    }
-
-    [[nodiscard]] const LockedKernel* find_pin(const Lock& lock, const Requirement& wanted) const {
-        const LockedKernel* pin = lock.kernel_for(request_.spec.name);
-        const auto allowed = [&wanted](const Release& release) {
-            return satisfies({release.repo, release.version, release.revision, release.commit},
-                             wanted);
-        };
-        if (pin != nullptr && allowed(pin->release)) {
-            return pin;
-        }
-        for (const LockedKernel& kernel : lock.kernels) {
-            if (kernel.release.repo.same_as(wanted.repo)) {
-                if (allowed(kernel.release)) {
-                    return &kernel;
-                }
-                pin = &kernel;
-            }
-        }
-        if (pin != nullptr) {
-            throw Error(Errc::not_found,
-                        fmt::format("`{}` was asked for, but {} pins `{}`", wanted.to_string(),
-                                    lock_file_name, pin->release.to_string()));
-        }
-        return nullptr;
-    }
-
-    std::optional<LocatedBuild> from_lock(const Requirement& wanted) {
+    /// The release that the project's lock has for the kernel, if it has the kernel at all.
+    [[nodiscard]] std::optional<Release> find_pin(const Requirement& wanted) const {
         const Settings& settings = context_.settings;
         const bool in_project = settings.project() && !request_.must_be_locked;
         const fs::path path =
             (in_project ? settings.project()->folder : settings.working_folder()) / lock_file_name;
         const auto text = request_.must_be_locked ? read_file(path) : read_file_if_exists(path);
         const Lock lock = text ? Lock::parse(*text, path.native()) : Lock();
-        const LockedKernel* pin = find_pin(lock, wanted);
-        if (pin == nullptr && request_.must_be_locked) {
+        const LockIndex index(lock);
+        std::vector<const LockedKernel*> pins = index.kernels_of(wanted.repo);
+        if (const LockedKernel* named = index.kernel_for(request_.spec.name)) {
+            pins.insert(pins.begin(), named);
+        }
+        for (const LockedKernel* pin : pins) {
+            const Release& release = pin->release;
+            if (satisfies({release.repo, release.version, release.revision, release.commit},
+                          wanted)) {
+                return release;
+            }
+        }
+        if (!pins.empty()) {
+            throw Error(Errc::not_found,
+                        fmt::format("`{}` was asked for, but {} pins `{}`", wanted.to_string(),
+                                    lock_file_name, pins.back()->release.to_string()));
+        }
+        if (request_.must_be_locked) {
             throw Error(Errc::not_found,
                         fmt::format("`{}` is not in `{}`", wanted.to_string(), path.string()));
-        }
-        if (pin == nullptr) {
-            return std::nullopt;
-        }
-        const Release& release = pin->release;
-        const auto link = find_link_of(wanted.repo);
-        if (link && link->build.commit == release.commit) {
-            follow_backend_of(*link);
-        }
-        for (const Build& build : rank(release.to_string(), release.builds)) {
-            for (const fs::path& root : settings.cache_roots()) {
-                if (auto found = from_store(Store(root, silent_), release, build)) {
-                    return found;
-                }
-            }
-            if (link && link->build.commit == release.commit &&
-                link->build.variant == build.variant) {
-                return from_linked(*link, build);
-            }
-        }
-        throw refusal_.value_or(
-            Error(Errc::not_found, fmt::format("the locked `{}` is not installed for {}",
-                                               release.to_string(), machine_.to_string()))
-                .with_hint("run `khub sync`"));
-    }
-
-    [[nodiscard]] std::optional<Link> find_link_of(const RepoId& repo) const {
-        return request_.python != nullptr ? link_named(*request_.python, request_.spec.name, repo)
-                                          : std::nullopt;
-    }
-
-    /// Whoever installed it chose its backend, perhaps the CPU beside a GPU.
-    void follow_backend_of(const Link& link) {
-        const auto name = VariantName::parse(link.build.variant);
-        if (!request_.targets_are_named && name && context_.backends.find(name->backend)) {
-            machine_ = make_machine(name->backend);
-        }
-    }
-
-    [[nodiscard]] LocatedBuild from_linked(const Link& link, const Build& build) {
-        const LinkedBuild& linked = link.build;
-        if (link.mode == LinkMode::copy) {
-            require_not_denied({linked.repo, linked.commit, linked.variant}, build);
-            return located(linked.repo, build, folder_of(link));
-        }
-        const Release release{linked.repo, linked.version, linked.revision, linked.commit};
-        if (auto found = from_store(store_of(linked, silent_), release, build)) {
-            return *found;
-        }
-        throw Error(Errc::not_found, fmt::format("the files of `{}` are gone from `{}`",
-                                                 release.to_string(), linked.folder.string()))
-            .with_hint("install it again");
-    }
-
-    std::optional<LocatedBuild> from_link(const Requirement& wanted) {
-        const auto link = find_link_of(wanted.repo);
-        if (!link || !satisfies(link->build, wanted)) {
-            return std::nullopt;
-        }
-        Build build{link->build.variant};
-        const fs::path metadata = folder_of(*link) / metadata_file;
-        if (const auto text = read_file_if_exists(metadata, max_metadata_bytes)) {
-            build.needs = Metadata::parse(*text, metadata.native()).needs;
-        }
-        const Machine before = machine_;
-        follow_backend_of(*link);
-        if (rank(link->build.repo.to_string(), {build}).empty()) {
-            machine_ = before;
-            return std::nullopt;
-        }
-        return from_linked(*link, build);
-    }
-
-    std::optional<LocatedBuild> from_cache(Requirement wanted) {
-        if (wanted.repo.owner() == local_owner && !wanted.revision) {
-            wanted.revision = local_owner;
-        }
-        const Store store(context_.settings.cache_root_for(context_.settings.hub()), silent_);
-        for (const Release& release : cached_releases(store, wanted, std::nullopt)) {
-            for (const Build& build : rank(release.to_string(), release.builds)) {
-                if (auto found = from_store(store, release, build)) {
-                    return found;
-                }
-            }
         }
         return std::nullopt;
     }
 
     const RuntimeContext& context_;
     const LocateRequest& request_;
-    Machine machine_;
+    TrustPolicy trust_;
     Reporter silent_;
-    std::optional<Error> refusal_;
+    Store store_;
+    std::optional<Link> link_;
 };
 
 }  // namespace

@@ -20,6 +20,8 @@ struct Machine {
     std::string torch_backend;
     /// Why no device is known, if none is.
     std::string no_device_reason;
+    /// The project's target or the `--target` that describes it.
+    std::string name = "this machine";
 
     /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8`.
     [[nodiscard]] std::string to_string() const;

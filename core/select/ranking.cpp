@@ -112,17 +112,6 @@ void sort_candidates(std::vector<Candidate>& candidates) {
               [](const Candidate& a, const Candidate& b) { return order_of(a) < order_of(b); });
 }
 
-std::vector<Candidate> rank_builds(const std::vector<Build>& builds, const Machine& machine,
-                                   const FitJudge& judge) {
-    std::vector<Candidate> candidates;
-    candidates.reserve(builds.size());
-    for (const Build& build : builds) {
-        candidates.push_back(judge_build(build, machine, judge));
-    }
-    sort_candidates(candidates);
-    return candidates;
-}
-
 std::optional<std::string> choose_by_name(const Strings& variants, const Machine& machine) {
     std::vector<Candidate> candidates;
     for (const std::string& variant : variants) {

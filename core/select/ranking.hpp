@@ -41,10 +41,6 @@ Candidate judge_build(const Build& build, const Machine& machine, const FitJudge
 /// Best first, so those that are `no` come last.
 void sort_candidates(std::vector<Candidate>& candidates);
 
-/// Judges and sorts.
-std::vector<Candidate> rank_builds(const std::vector<Build>& builds, const Machine& machine,
-                                   const FitJudge& judge);
-
 /// The folder that the `kernels` package takes, which goes by names alone.
 std::optional<std::string> choose_by_name(const Strings& variants, const Machine& machine);
 

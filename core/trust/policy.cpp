@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "trust/rules.hpp"
 #include "trust/sigstore/verify.hpp"
@@ -13,7 +14,7 @@ namespace khub {
 namespace {
 
 /// What one table makes of a signature.
-struct Finding {
+struct SignerFinding {
     /// Empty unless the signature holds and the table knows its signer.
     std::string signer;
     std::string doubt;
@@ -26,7 +27,8 @@ public:
         : bundle_(std::move(bundle)), artifact_(artifact) {}
 
     /// Throws for an invalid signature.
-    Finding judge(const std::vector<SignerRule>& rules, const std::optional<fs::path>& root_file) {
+    SignerFinding judge(const std::vector<SignerRule>& rules,
+                        const std::optional<fs::path>& root_file) {
         try {
             const sigstore::TrustedRoot root = sigstore::TrustedRoot::load(root_file);
             if (bundle_.certificate.empty()) {
@@ -77,8 +79,10 @@ bool has_required(const std::vector<SignerRule>& rules) {
     return std::ranges::any_of(rules, &SignerRule::required);
 }
 
-/// The finding of all tables together. A table that requires its own signers has a veto.
-Finding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& build) {
+/// What all tables make of a signature, by their rules for `repo`. A table that requires a signer
+/// has a veto. If it names none, only those before it can: a project cannot name the user's.
+SignerFinding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& build,
+                          const RepoId& repo) {
     if (!build.metadata) {
         throw Error(Errc::integrity, "the `metadata.json` that it signs is missing");
     }
@@ -91,16 +95,14 @@ Finding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& bu
         }
         return {{}, error.message()};
     }
-    Finding joint;
-    std::optional<Finding> veto;
+    SignerFinding joint;
+    std::optional<SignerFinding> veto;
     for (const TrustTable& table : tables) {
-        const auto rules = table.signers_for(build.repo);
-        const bool names_signers = std::ranges::any_of(rules, &SignerRule::names_signer);
+        const auto rules = table.signers_for(repo);
         // The built-in table is always asked, which finds an invalid signature under any policy.
-        if (!names_signers && &table != &tables.front()) {
-            continue;
-        }
-        const Finding finding = judge->judge(rules, table.trusted_root);
+        const bool is_asked =
+            &table == &tables.front() || std::ranges::any_of(rules, &SignerRule::names_signer);
+        const SignerFinding finding = is_asked ? judge->judge(rules, table.trusted_root) : joint;
         if (finding.signer.empty() && has_required(rules)) {
             veto = finding;
         }
@@ -112,7 +114,7 @@ Finding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& bu
 }
 
 std::string name_of(const SignedBuild& build) {
-    return fmt::format("`{}` ({})", build.repo.to_string(), build.variant);
+    return fmt::format("`{}` ({})", build.kernel.repo.to_string(), build.variant);
 }
 
 /// A signature says who made a build, not which kernel was asked for.
@@ -127,11 +129,11 @@ void check_signed_labels(const SignedBuild& build, const Metadata& metadata, boo
                                                  : "without a version"));
     }
     const auto comparable = [](std::string_view name) { return to_lower(python_name(name)); };
-    if (comparable(metadata.name.value_or("")) == comparable(build.repo.name())) {
+    if (comparable(metadata.name.value_or("")) == comparable(build.kernel.repo.name())) {
         return;
     }
     std::string message = fmt::format(
-        "`{}` was signed {}", build.repo.to_string(),
+        "`{}` was signed {}", build.kernel.repo.to_string(),
         metadata.name ? fmt::format("under the name `{}`", *metadata.name) : "without a name");
     if (required) {
         throw Error(Errc::untrusted, std::move(message))
@@ -140,7 +142,7 @@ void check_signed_labels(const SignedBuild& build, const Metadata& metadata, boo
     warnings.push_back(std::move(message));
 }
 
-Error missing_signer(const SignedBuild& build, const Finding& finding, bool required) {
+Error missing_signer(const SignedBuild& build, const SignerFinding& finding, bool required) {
     const std::string state =
         build.signature ? "has a signature that cannot be checked" : "is not signed";
     const std::string demand =
@@ -184,11 +186,13 @@ bool TrustPolicy::allows_publisher(const RepoId& repo) const {
            });
 }
 
-std::optional<std::string> TrustPolicy::denial(const RepoId& repo, std::string_view commit,
+std::optional<std::string> TrustPolicy::denial(const KernelIds& kernel, std::string_view commit,
                                                const Build& build) const {
     for (const TrustTable& table : state_->tables) {
         for (const DenyRule& rule : table.denials) {
-            if (rule.matches(repo, commit, build)) {
+            if (std::ranges::any_of(kernel.all(), [&](const RepoId& repo) {
+                    return rule.matches(repo, commit, build);
+                })) {
                 return fmt::format("denied by `[trust]`{}{}",
                                    rule.origin.empty() ? "" : " in " + rule.origin,
                                    rule.reason.empty() ? "" : ": " + rule.reason);
@@ -198,13 +202,18 @@ std::optional<std::string> TrustPolicy::denial(const RepoId& repo, std::string_v
     return std::nullopt;
 }
 
-void TrustPolicy::require_not_denied(const RepoId& repo, std::string_view commit,
+void TrustPolicy::require_not_denied(const KernelIds& kernel, std::string_view commit,
                                      const Build& build) const {
-    if (const auto reason = denial(repo, commit, build)) {
-        throw Error(Errc::untrusted, fmt::format("`{}` ({}) at commit {} is {}", repo.to_string(),
-                                                 build.variant, commit, *reason))
-            .with_hint("move to another release, or remove the entry from `deny`");
+    if (const auto reason = denial(kernel, commit, build)) {
+        throw denial_error(kernel.repo, commit, build.variant, *reason);
     }
+}
+
+bool TrustPolicy::denies_by_hash() const {
+    return std::ranges::any_of(state_->tables, [](const TrustTable& table) {
+        return std::ranges::any_of(table.denials,
+                                   [](const DenyRule& rule) { return !rule.files_hash.empty(); });
+    });
 }
 
 bool TrustPolicy::requires_signer(const RepoId& repo) const {
@@ -214,11 +223,22 @@ bool TrustPolicy::requires_signer(const RepoId& repo) const {
 }
 
 SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
-    const bool required = requires_signer(build.repo);
+    bool required = false;
     SignerCheck check;
-    Finding finding;
+    SignerFinding finding;
     try {
-        finding = build.signature ? find_signer(state_->tables, build) : Finding{};
+        for (const RepoId& repo : build.kernel.all()) {
+            const SignerFinding own =
+                build.signature ? find_signer(state_->tables, build, repo) : SignerFinding{};
+            if (requires_signer(repo) && own.signer.empty()) {
+                const Error error = missing_signer(build, own, true);
+                throw repo == build.kernel.repo
+                    ? error
+                    : error.with_note(fmt::format("it was asked for as `{}`", repo.to_string()));
+            }
+            required |= requires_signer(repo);
+            finding = finding.signer.empty() ? own : finding;
+        }
     } catch (const Error& error) {
         if (error.code() != Errc::integrity) {
             throw;
@@ -244,29 +264,44 @@ SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
     }
     if (!finding.doubt.empty()) {
         check.warnings.push_back(fmt::format("the signature of `{}` counts for nothing: {}",
-                                             build.repo.to_string(), finding.doubt));
+                                             build.kernel.repo.to_string(), finding.doubt));
     }
     check.signer = finding.signer;
     return check;
 }
 
-std::string TrustPolicy::fingerprint(const RepoId& repo) const {
-    // Stamps stand for the files, which keeps hashing out of a run with nothing to do.
-    const auto stamped = [](const fs::path& file) {
-        const FileStamp stamp = stamp_of(file).value_or(FileStamp{});
-        return Value::array({file.string(), stamp.size, stamp.modified_ns});
+std::string TrustPolicy::fingerprint(const KernelIds& kernel) const {
+    // By content, since image builders reset the times of files.
+    const auto content = [](const fs::path& file) {
+        return Value(sha256_hex(read_file_if_exists(file).value_or("")));
     };
     Value parts = Value::array();
     for (const TrustTable& table : state_->tables) {
-        Value part = Value::array({table.trusted_root ? stamped(*table.trusted_root) : Value()});
-        for (const SignerRule& rule : table.signers_for(repo)) {
-            part.push_back(
-                Value::array({rule.required, rule.key.empty() ? Value() : stamped(rule.key),
-                              rule.issuer, rule.repository, rule.identity, rule.workflows}));
+        Value part = Value::array({table.trusted_root ? content(*table.trusted_root) : Value()});
+        for (const RepoId& repo : kernel.all()) {
+            for (const SignerRule& rule : table.signers_for(repo)) {
+                part.push_back(
+                    Value::array({repo.to_string(), rule.required,
+                                  rule.key.empty() ? Value() : content(rule.key), rule.issuer,
+                                  rule.repository, rule.identity, rule.workflows}));
+            }
         }
         parts.push_back(std::move(part));
     }
     return to_json(parts);
+}
+
+std::vector<RepoId> KernelIds::all() const {
+    std::vector<RepoId> ids{repo};
+    ids.insert(ids.end(), asked_as.begin(), asked_as.end());
+    return ids;
+}
+
+Error denial_error(const RepoId& repo, std::string_view commit, std::string_view variant,
+                   std::string_view denial) {
+    return Error(Errc::untrusted, fmt::format("`{}` ({}) at commit {} is {}", repo.to_string(),
+                                              variant, commit, denial))
+        .with_hint("move to another release, or remove the entry from `deny`");
 }
 
 Error untrusted_publisher(const RepoId& repo) {

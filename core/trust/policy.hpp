@@ -21,7 +21,7 @@ struct TrustSource {
 };
 
 struct TrustOptions {
-    /// The user's and the project's. Neither can loosen what the other requires or denies.
+    /// The user's, then the project's. Neither can loosen what the other requires or denies.
     std::vector<TrustSource> sources;
     /// `--trust`: allows every publisher. Signers and denials still hold.
     bool trust_all = false;
@@ -29,9 +29,18 @@ struct TrustOptions {
     std::optional<fs::path> trusted_root;
 };
 
+/// A kernel's real repository, and the other ids under which it was asked for. The rules for each
+/// of them hold, so that neither a redirect nor an edited lock can lead past one.
+struct KernelIds {
+    RepoId repo;
+    std::vector<RepoId> asked_as;
+
+    [[nodiscard]] std::vector<RepoId> all() const;
+};
+
 /// A build whose signature is to be judged.
 struct SignedBuild {
-    RepoId repo;
+    KernelIds kernel;
     /// As `Release::revision`. On `vN` the signed version must be N.
     std::string revision;
     std::string variant;
@@ -60,27 +69,36 @@ public:
 
     /// Why a `deny` entry forbids this build, as a sentence. Reads the build's variant and, if it
     /// is known, its files hash.
-    [[nodiscard]] std::optional<std::string> denial(const RepoId& repo, std::string_view commit,
+    [[nodiscard]] std::optional<std::string> denial(const KernelIds& kernel,
+                                                    std::string_view commit,
                                                     const Build& build) const;
     /// Throws `Errc::untrusted` where there is a denial.
-    void require_not_denied(const RepoId& repo, std::string_view commit, const Build& build) const;
+    void require_not_denied(const KernelIds& kernel, std::string_view commit,
+                            const Build& build) const;
 
     /// Throws `Errc::integrity` for an invalid signature, and `Errc::untrusted` for a missing or
     /// uncheckable one where the policy requires a signer or the lock records one. The caller must
     /// also check the files against the digest, since only `metadata.json` is signed.
     [[nodiscard]] SignerCheck check_signature(const SignedBuild& build) const;
 
+    /// Whether a `deny` entry needs the builds' files hashes.
+    [[nodiscard]] bool denies_by_hash() const;
+
     /// Whether a table requires a signer for this kernel.
     [[nodiscard]] bool requires_signer(const RepoId& repo) const;
 
     /// Changes whenever `check_signature` might answer otherwise for this kernel, so that an
     /// earlier answer can be kept beside it. Reads the files that the kernel's rules name.
-    [[nodiscard]] std::string fingerprint(const RepoId& repo) const;
+    [[nodiscard]] std::string fingerprint(const KernelIds& kernel) const;
 
 private:
     struct State;
     std::shared_ptr<const State> state_;
 };
+
+/// `denial` is the sentence that `TrustPolicy::denial` gave.
+Error denial_error(const RepoId& repo, std::string_view commit, std::string_view variant,
+                   std::string_view denial);
 
 /// The refusal for a publisher that nothing allows, with the ways on.
 Error untrusted_publisher(const RepoId& repo);

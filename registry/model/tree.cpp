@@ -126,11 +126,6 @@ void require_valid_path(std::string_view path) {
     }
 }
 
-std::string lfs_pointer(std::string_view sha256, std::uint64_t size) {
-    return fmt::format("version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize {}\n",
-                       sha256, size);
-}
-
 RepoFile lfs_file(std::string path, const std::string& sha256, std::uint64_t size) {
     return {std::move(path), size, git_blob_id(lfs_pointer(sha256, size)), sha256};
 }

@@ -24,7 +24,6 @@ using Files = std::map<std::string, RepoFile>;
 void require_valid_path(std::string_view path);
 
 /// The text that git holds in place of an LFS file.
-std::string lfs_pointer(std::string_view sha256, std::uint64_t size);
 RepoFile lfs_file(std::string path, const std::string& sha256, std::uint64_t size);
 
 /// The content ids of the files in all of a repository's commits.

@@ -10,7 +10,7 @@
 #include "pages/pages.hpp"
 #include "pages/release_view.hpp"
 #include "select/obstacles.hpp"
-#include "select/versions.hpp"
+#include "select/select.hpp"
 
 namespace khub::registry {
 namespace {

@@ -13,8 +13,27 @@ snapshot_download("acme/gelu", repo_type="kernel", revision="v1")
 
 
 @pytest.mark.parametrize("command", [["install", "acme/gelu"], ["sync"]])
-def test_offline_a_cache_that_only_python_filled_is_explained(user, command):
-    user.offer("acme/gelu")
+@pytest.mark.parametrize("harm", [None, "changed", "missing"])
+def test_offline_a_cache_that_python_filled_serves_if_it_verifies(user, command, harm):
+    user.offer("acme/gelu", files={"weights.bin": b"\0" * 64, "extra.py": "x = 1"})
+    (user.khub.cwd / "khub.toml").write_text('[dependencies]\n"acme/gelu" = 1\n')
+    user.khub("lock")
+    user.khub.run(sys.executable, "-c", DOWNLOAD)
+    [extra] = user.khub.cache.glob("*/snapshots/*/build/*/extra.py")
+    if harm == "changed":
+        extra.resolve().write_text("x = 2")
+    elif harm == "missing":
+        extra.unlink()
+
+    status = user.khub(*command, "--offline", status=None).status
+
+    assert status in ((4, 5) if harm else (0,))
+    assert (user.venv.try_run("import gelu").returncode == 0) == (harm is None)
+
+
+def test_offline_a_cache_that_python_filled_and_nothing_vouches_for_is_explained(user):
+    command = ["install", "acme/gelu"]
+    user.offer("acme/gelu", metadata={"digest": None})
     (user.khub.cwd / "khub.toml").write_text('[dependencies]\n"acme/gelu" = 1\n')
     user.khub("lock")
     user.khub.run(sys.executable, "-c", DOWNLOAD)

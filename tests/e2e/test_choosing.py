@@ -212,16 +212,15 @@ def test_a_lower_version_is_taken_for_a_yes_and_khub_says_so(user):
     assert user.khub.json("why", "acme/gelu")["version"] == 1
 
 
-def test_why_warns_of_a_dependency_that_has_no_build(user):
+def test_why_refuses_for_a_dependency_that_has_no_build(user):
     def needs(repo):
         return {"kernel-depends": [{"repo-id": repo, "version": 1}]}
 
     user.offer("acme/top", metadata=needs("acme/mid"))
     user.offer("acme/mid", metadata=needs("acme/low"))
     user.offer("acme/low", [cuda()])
-    assert (
-        "it needs `acme/low@1`, but `acme/low@1` has no build" in user.khub("why", "acme/top").err
-    )
+    said = user.khub("why", "acme/top", status=3).err
+    assert "it needs `acme/low@1`, but `acme/low@1` has no build" in said
     user.offer("acme/low", metadata=needs("acme/top"))
     assert user.khub("why", "acme/top").err == ""
 

@@ -121,7 +121,7 @@ def test_offline_the_cache_serves_a_new_environment(user, environments):
 
 
 def test_without_a_hub_a_refusal_says_what_the_cache_holds(user, environments):
-    user.offer("acme/gelu")
+    user.offer("acme/gelu", metadata={"digest": None})
     user.install("acme/gelu")
     older = environments.with_torch("2.12.0").path
     said = user.khub("install", "acme/gelu", "--python", older, "--offline", status=4).err

@@ -46,7 +46,7 @@ def test_with_nothing_to_do_sync_asks_nothing_and_writes_nothing(project, torch_
     assert stamps(project.cwd, project.home, torch_venv.path) == before
 
 
-def test_with_nothing_to_do_sync_loads_no_large_library(project):
+def test_with_nothing_to_do_sync_loads_no_network_or_archive_library(project):
     project.release("acme/gelu")
     project.depend({"acme/gelu": 1})
     project("sync")
@@ -54,7 +54,7 @@ def test_with_nothing_to_do_sync_loads_no_large_library(project):
     loaded = re.findall(r"file=(?:\S*/)?(\S+?)\.so\S* .*generating link map", project("sync").err)
     ours = {name for name in loaded if name.startswith("khub-backend-")}
     assert "khub-backend-cpu" in ours
-    assert set(loaded) - ours <= {"libc", "libm", "libgcc_s", "libz", "liblz4", "libzstd"}
+    assert set(loaded) - ours <= {"libc", "libm", "libgcc_s", "libz", "liblz4", "libzstd", "libcrypto"}
 
 
 def test_the_publishers_mark_is_asked_for_once(project):

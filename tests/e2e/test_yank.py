@@ -153,6 +153,7 @@ def test_a_locked_build_installs_although_its_yanks_cannot_be_had(author, user, 
 
 def test_a_yanked_dependency_of_a_kernel_gets_a_fix_that_works(author, user, plain_hub):
     release(author, "good")
+    good = plain_hub.repo("acme/gelu").branches["v1"]
     release(author, "bad")
     top = release_files("top", ["torch-cpu"], metadata=depends_on("acme/gelu@1"))
     plain_hub.add("acme/top", top)
@@ -161,13 +162,17 @@ def test_a_yanked_dependency_of_a_kernel_gets_a_fix_that_works(author, user, pla
     author("yank", "acme/gelu@1", "--reason", "wrong results")
 
     fix = user.json("audit", status=7)["yanked"][0]["fix"]
-    assert "khub add" not in fix
-    assert "`acme/top`, which depends on it" in fix
+    assert fix == f"run `khub add acme/gelu@rev:{good}`"
     lock = (user.cwd / "khub.lock").read_bytes()
     assert "`acme/top@1` depends on `acme/gelu@1`" in user("update", status=3).err
     assert (user.cwd / "khub.lock").read_bytes() == lock
 
+    user("add", f"acme/gelu@rev:{good}", "--no-sync")
+    user("audit")
+    user("remove", "acme/gelu", status=3)
+
     release(author, "fixed")
+    user("remove", "acme/gelu")
     user("update", "acme/gelu")
     user("audit")
 

@@ -30,7 +30,7 @@ std::string differences_after(std::string_view from, std::string_view to) {
 
 TEST_CASE("the golden lock is read whole") {
     const Lock lock = golden_lock();
-    const LockedKernel& fused = *lock.kernel_for("Acme/Fused");
+    const LockedKernel& fused = *LockIndex(lock).kernel_for("Acme/Fused");
     CHECK(fused.release.revision == "v3");
     CHECK(fused.release.commit == std::string(40, 'a'));
     const Build& build = *fused.release.find_build("torch213-cxx11-cu130-x86_64-linux");
@@ -42,11 +42,12 @@ TEST_CASE("the golden lock is read whole") {
     CHECK(build.needs.predicate.at("type").as_string() == "Kind");
     CHECK(build.needs.floors.at("glibc") == Version{2, 28});
     CHECK(build.needs.python_depends == Strings{"einops"});
-    CHECK(lock.kernel_for(build.needs.kernel_depends.at(0))->release.to_string() == "acme/util@1");
-    CHECK(lock.closure_of(fused).size() == 2);
+    CHECK(LockIndex(lock).kernel_for(build.needs.kernel_depends.at(0))->release.to_string() ==
+          "acme/util@1");
+    CHECK(LockIndex(lock).closure_of(fused).size() == 2);
 
     CHECK(fused.release.find_build("tvm-ffi01-cpu-x86_64-linux")->needs.archs == Strings{});
-    CHECK_FALSE(lock.kernel_for("activation")->release.builds.at(0).needs.archs);
+    CHECK_FALSE(LockIndex(lock).kernel_for("activation")->release.builds.at(0).needs.archs);
 }
 
 TEST_CASE("a lock has the same bytes in whatever order it was put together") {
@@ -60,18 +61,9 @@ TEST_CASE("a lock has the same bytes in whatever order it was put together") {
     CHECK(lock.to_text() == golden("khub.lock"));
 }
 
-TEST_CASE("a filter leaves out builds and nothing else, also with CRLF") {
+TEST_CASE("a byte order mark and CRLF change nothing") {
     const std::string text = "\xEF\xBB\xBF" + replace_all(golden("khub.lock"), "\n", "\r\n");
-    Strings asked;
-    const Lock lock = Lock::parse(text, "khub.lock", [&](std::string_view variant) {
-        asked.emplace_back(variant);
-        return variant.starts_with("torch-2.13");
-    });
-    CHECK(asked.size() == 7);
-    CHECK(lock.requests.size() == 4);
-    CHECK(lock.kernels.size() == 5);
-    CHECK(lock.kernels[0].release.builds ==
-          std::vector{golden_lock().kernels[0].release.builds[0]});
+    CHECK(Lock::parse(text, "khub.lock").to_text() == golden("khub.lock"));
 }
 
 TEST_CASE("a lock is out of date only when dependencies or targets changed") {

@@ -218,7 +218,7 @@ std::vector<FuzzTarget> text_fuzz_targets() {
              return Strings{"nvidia/h100,torch=2.13,cuda=12.8", "cuda,arch=sm_86,machine=aarch64",
                             R"({"kind": "rocm", "mcpu": "gfx942:xnack-", "host": "llvm"})"};
          },
-         "plugins/*describe.cpp"},
+         "plugins/cuda/cuda.cpp"},
         {"predicate", read_predicate, [] { return Strings{predicate_seed}; },
          "core/target/clause.cpp"},
         {"catalog", [](auto input) { Catalog::merge({{"input", parse_json(input, "input")}}); },

@@ -1,4 +1,4 @@
-#include "select/versions.hpp"
+#include "select/select.hpp"
 
 #include <doctest/doctest.h>
 

@@ -83,3 +83,8 @@ def macho_library(source, macos):
 def foreign_library(machine):
     flags = ("-target", f"{machine}-linux-gnu", "-nostdlib", "-fuse-ld=lld")
     return library(defining("run"), flags=flags, compiler="clang-19")
+
+
+def needs_absent_library():
+    """A library that no machine can load."""
+    return library(calling("absent"), links=(provider("libabsent.so", "absent"),))

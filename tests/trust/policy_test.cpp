@@ -42,7 +42,7 @@ struct Signing {
 
     SignerCheck check(const Strings& tables) const {
         return policy(tables).check_signature(
-            {RepoId::parse("Acme/gelu"), revision, "torch-cpu", metadata,
+            {{RepoId::parse("Acme/gelu")}, revision, "torch-cpu", metadata,
              signature ? std::optional<std::string_view>(*signature) : std::nullopt, locked});
     }
 
@@ -125,7 +125,8 @@ TEST_CASE_FIXTURE(Signing, "one table cannot add a signer where the other requir
     check_refused({requires_ours, knows_theirs}, Errc::untrusted, "requires a signer");
     check_refused({knows_theirs, requires_ours}, Errc::untrusted, "requires a signer");
     const char* requires_any = R"(signers = [{ kernels = "*", required = true }])";
-    CHECK(check({requires_any, knows_theirs}).signer == theirs.public_key().signer());
+    CHECK(check({knows_theirs, requires_any}).signer == theirs.public_key().signer());
+    check_refused({requires_any, knows_theirs}, Errc::untrusted, "requires a signer");
     check_refused({requires_any}, Errc::untrusted, "requires a signer");
 }
 
@@ -157,7 +158,7 @@ TEST_CASE_FIXTURE(Signing, "a key file that cannot be read is an error, not an u
 }
 
 TEST_CASE_FIXTURE(Signing, "the fingerprint follows the kernel's own rules and keys") {
-    const RepoId gelu = RepoId::parse("acme/gelu");
+    const KernelIds gelu{RepoId::parse("acme/gelu")};
     const std::string first = policy({knows_ours}).fingerprint(gelu);
     CHECK(policy({fmt::format("{}\npublishers = ['x']", knows_ours)}).fingerprint(gelu) == first);
     CHECK(policy({requires_ours}).fingerprint(gelu) != first);
@@ -173,7 +174,7 @@ TEST_CASE_FIXTURE(Signing, "commits, builds and contents can be denied") {
     build.files_hash = "sha256-" + std::string(64, 'c');
     const auto denied = [&](const std::string& entry, const std::string& at) {
         return policy({fmt::format("deny = [{}]", entry)})
-            .denial(RepoId::parse("acme/gelu"), at, build);
+            .denial({RepoId::parse("acme/gelu")}, at, build);
     };
     CHECK(denied("'" + std::string(40, 'A') + "'", commit));
     CHECK_FALSE(denied("'" + commit + "'", other));

@@ -6,8 +6,8 @@
 
 #include "author/build/compilation.hpp"
 #include "author/build/package.hpp"
-#include "install/services.hpp"
 #include "install/this_machine.hpp"
+#include "source/services.hpp"
 #include "target/target_parser.hpp"
 
 namespace khub {

@@ -5,11 +5,12 @@
 #include <cerrno>
 
 #include "backend/backends.hpp"
-#include "install/fetch.hpp"
-#include "install/releases/releases.hpp"
 #include "install/this_machine.hpp"
-#include "source/fetcher.hpp"
+#include "source/verification.hpp"
 #include "store/local_builds.hpp"
+
+#include "install/spec_planner.hpp"
+#include "source/hub_source.hpp"
 
 namespace khub {
 namespace {
@@ -47,17 +48,6 @@ InspectedKernel inspect_local(Services& services, const fs::path& path,
                         variants);
 }
 
-const Build* choose_build(Services& services, const Offer& offer,
-                          const std::optional<std::string>& variant) {
-    if (variant) {
-        return offer.release.find_build(*variant);
-    }
-    const auto ranked = rank_offer(services, offer, find_destination(services).machine);
-    return ranked.empty() || !ranked.front().usable()
-               ? nullptr
-               : offer.release.find_build(ranked.front().variant);
-}
-
 // A build that entered the cache could change which one an offline `kernels` loads.
 Inspection inspect_build(Services& services, const Release& release, const Build& build) {
     const BuildKey key{release.repo, release.commit, build.variant};
@@ -65,9 +55,10 @@ Inspection inspect_build(Services& services, const Release& release, const Build
         return inspect_path(services, services.store().build_folder(key));
     }
     Staging staging(services.store(), key);
-    staging.add_supplied(Fetcher::from(services.hub()), build.files);
+    services.hub_source()->supply(release, build, std::nullopt, staging);
     const StagedBuild& staged = staging.finish();
-    verify_staged(services, release, build, staged);
+    static_cast<void>(
+        Verifier{services.trust(), services.reporter(), release, build}.check_staged(staged));
     return inspect_path(services, staged.folder);
 }
 
@@ -81,10 +72,25 @@ InspectedKernel inspect_kernel(Services& services, const std::string& subject,
     if (has_library_name(subject) || Spec::parse(subject).is_folder) {
         throw os_error("read", subject, ENOENT).with_code(Errc::usage);
     }
-    ReleaseSearch search(services, requirement_of(services, Spec::parse(subject)));
-    const Offer offer = search.next().value();
-    const Release& release = offer.release;
-    if (const Build* build = choose_build(services, offer, variant)) {
+    const Requirement requirement = requirement_of(services, Spec::parse(subject));
+    Choice choice;
+    if (variant) {
+        choice = newest_release(services, requirement, true);
+    } else {
+        SpecPlanner planning(services, find_destination(services));
+        planning.want(requirement);
+        planning.planner.request.kernels.back().may_fall_back = false;
+        planning.planner.request.depth = PlanRequest::Depth::releases;
+        const Plan plan = planning.plan();
+        choice = plan.outcome(plan.answers.front());
+        if (!choice.known) {
+            throw planning.explain(plan, plan.answers.front());
+        }
+    }
+    const Release& release = choice.release();
+    if (const Build* build = variant         ? release.find_build(*variant)
+                             : choice.chosen ? release.find_build(choice.build().variant)
+                                             : nullptr) {
         return {release.repo.to_string(), release.commit, build->variant,
                 inspect_build(services, release, *build)};
     }

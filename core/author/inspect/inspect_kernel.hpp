@@ -4,7 +4,7 @@
 #include <string>
 
 #include "author/inspect/inspection.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 

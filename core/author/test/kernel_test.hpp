@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/value.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 
-#include "install/examination.hpp"
 #include "install/installer.hpp"
-#include "install/refusal.hpp"
-#include "install/sources.hpp"
-#include "store/local_builds.hpp"
+#include "install/spec_planner.hpp"
 
 namespace khub {
 namespace {
@@ -32,35 +29,28 @@ void add_dependencies_of(Link& link, const BuildNeeds& needs, Services& services
     }
 }
 
-Link from_folder(Services& services, const fs::path& folder, const Destination& destination) {
-    const LocalBuilds local = require_local_builds(folder);
-    const Release release = local_release(local, folder);
-    const Backends& backends = services.backends();
-    auto ranked = rank_builds(release.builds, destination.machine, plugin_judge(backends));
-    for (Candidate& candidate : ranked) {
-        if (!candidate.usable()) {
-            break;
-        }
-        const Build& build = *release.find_build(candidate.variant);
-        const fs::path place = fs::canonical(
-            std::ranges::find(local.builds, build.variant, &LocalBuild::variant)->folder);
-        const Examination examination = examine(backends, destination, build, place, false);
-        candidate = judge_examined(backends, destination.machine, build, examination);
-        if (candidate.usable()) {
-            Link link{.build = {release.repo, release.version, release.revision, "", build.variant,
-                                place, examination.preload}};
-            add_dependencies_of(link, build.needs, services, destination);
-            return link;
-        }
+Link from_folder(Services& services, const Spec& spec, const Destination& destination) {
+    // The test itself shows whether the build links.
+    SpecPlanner planning(services, destination, {.no_link = true, .no_link_check = true});
+    planning.want(spec);
+    planning.planner.request.depth = PlanRequest::Depth::builds;
+    const Plan plan = planning.plan();
+    const Answer& answer = plan.answers.front();
+    if (answer.refused) {
+        throw planning.explain(plan, answer);
     }
-    throw no_build_error(release, ranked, destination.machine);
+    Link link{.build = describe_as_link(plan, answer.taken.front()).build};
+    link.build.folder = fs::canonical(link.build.folder);
+    add_dependencies_of(link, plan.outcome(answer).build().finding->build.needs, services,
+                        destination);
+    return link;
 }
 
 }  // namespace
 
 Link find_test_subject(Services& services, const Spec& spec, const Destination& destination) {
     if (spec.is_folder) {
-        return from_folder(services, spec.name, destination);
+        return from_folder(services, spec, destination);
     }
     const Requirement wanted = requirement_of(services, spec);
     const auto link = link_named(*destination.python, spec.name, wanted.repo);

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "environment/python_environment.hpp"
-#include "install/sources.hpp"
+#include "source/local_sources.hpp"
 
 namespace khub {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "environment/link.hpp"
-#include "install/services.hpp"
+#include "source/services.hpp"
 #include "store/store.hpp"
 
 namespace khub {

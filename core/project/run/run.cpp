@@ -17,10 +17,10 @@
 #include "environment/alias.hpp"
 #include "environment/link_lookup.hpp"
 #include "environment/link_record.hpp"
-#include "install/services.hpp"
 #include "project/dependencies.hpp"
 #include "project/run/foreground.hpp"
 #include "project/run/search_paths.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {
@@ -78,10 +78,12 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
         kernels.push_back(
             describe_for_loader(services.python(), link).set("location", link.location.string()));
     }
-    return to_json(Value::object({{"format", link_format},
-                                  {"strict", strict},
-                                  {"record", requests_file},
-                                  {"kernels", std::move(kernels)}}));
+    return to_json(
+        Value::object({{"format", link_format},
+                       {"strict", strict},
+                       {"record", requests_file},
+                       {"for_others", requests_file ? Strings() : synced.pinned_for_others},
+                       {"kernels", std::move(kernels)}}), StrayBytes::escape);
 }
 
 /// A plan travels in the variable itself where it fits, so that a run writes no file. The file is

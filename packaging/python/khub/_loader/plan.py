@@ -14,7 +14,7 @@ _SHORTEST_COMMIT = 7
 
 
 class NotLockedError(ImportError):
-    """A kernel that is not in `khub.lock` was asked for under `khub run --strict`."""
+    """A kernel was asked for that `khub.lock` does not give, and that `khub run` may not load."""
 
 
 class Request(NamedTuple):
@@ -34,6 +34,7 @@ class Plan:
             record = read_record(Path(record["file"]))
         self.strict: bool = record["strict"]
         self._requests_file: str | None = record["record"]
+        self._for_others: list[str] = record.get("for_others", [])
         kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
         self.kernels = sorted(kernels, key=lambda kernel: not kernel.direct)
 
@@ -60,6 +61,11 @@ class Plan:
     def admit_unlocked(self, request: Request) -> None:
         """Refuses the request if the plan is strict, and warns if it is for a locked kernel."""
         locked = [kernel.build for kernel in self.kernels if kernel.has_id(request.repo)]
+        if not locked and request.repo.lower() in self._for_others:
+            raise NotLockedError(
+                f"khub.lock pins `{request.repo}` only for other machines, and `khub run` loads "
+                "no other commit of it.\nTo use it here, change its `targets` or `when`."
+            )
         problem = f"`{request}` is not in khub.lock"
         if locked:
             wanted = f" for the backend `{request.backend}`" if request.backend else ""

@@ -1,0 +1,354 @@
+#include "install/build_checker.hpp"
+
+#include <fmt/format.h>
+
+#include <mutex>
+
+#include "backend/backends.hpp"
+#include "base/json.hpp"
+#include "base/khub_version.hpp"
+#include "base/process.hpp"
+#include "base/quick_hash.hpp"
+#include "check/link_check.hpp"
+#include "environment/link_lookup.hpp"
+#include "install/linking.hpp"
+#include "source/local_sources.hpp"
+#include "source/verification.hpp"
+
+namespace khub {
+namespace {
+
+/// What the checks of one planner share.
+struct CheckContext {
+    CheckContext(Services& all, std::vector<Destination> where, BuildCheckOptions how)
+        : services(all), destinations(std::move(where)), options(std::move(how)) {}
+
+    Services& services;
+    std::vector<Destination> destinations;
+    BuildCheckOptions options;
+    StampChecker stamps;
+    std::mutex mutex;
+    /// Two machines that take one build take turns, so that it is fetched once.
+    std::map<BuildKey, std::mutex> turns;
+};
+
+/// One build, for one machine.
+class BuildCheck {
+public:
+    BuildCheck(CheckContext& context, Source& source, const CheckNeed& need, Finding& found)
+        : context_(context),
+          services_(context.services),
+          source_(source),
+          store_(source.store()),
+          need_(need),
+          found_(found),
+          destination_(need.machine == any_machine ? nullptr : &context.destinations[need.machine]),
+          effort_(destination_ != nullptr ? destination_->effort
+                                          : context.options.any_machine_effort),
+          expected_(found.build) {}
+
+    void run() {
+        const auto documents = need_.known->documents.find(need_.variant);
+        if (documents != need_.known->documents.end()) {
+            metadata_ = documents->second.metadata;
+            if (documents->second.signature_was_read) {
+                found_.build.signer =
+                    verifier().check_signature(metadata_, documents->second.signature);
+            }
+        }
+        if (effort_ == Effort::portable) {
+            return;
+        }
+        if (const auto folder =
+                effort_ == Effort::read ? source_.folder_of(expected_) : std::nullopt) {
+            found_.folder = *folder;
+            static_cast<void>(verifier().check_signature(
+                read_file_if_exists(*folder / metadata_file, max_metadata_bytes),
+                read_file_if_exists(*folder / signature_file, max_metadata_bytes)));
+            found_.examination = examine_in(*folder);
+            return;
+        }
+        if (found_.release.commit.empty()) {
+            source_.identify(found_.release, expected_);
+        }
+        key_ = {found_.release.repo, found_.release.commit, need_.variant};
+        found_.folder = store_.build_folder(key_);
+        found_.policy = quick_hash_hex(services_.trust().fingerprint({key_.repo, need_.asked_as}) +
+                                       found_.release.revision);
+        found_.fingerprint = quick_hash_hex(fmt::format(
+            "{} {} {}", khub_version(), !options().no_link_check, link_check_variables()));
+
+        std::unique_lock all(context_.mutex);
+        std::mutex& turn = context_.turns[key_];
+        all.unlock();
+        const std::scoped_lock one(turn);
+        const PythonEnvironment* python = linked_python();
+        auto link = python != nullptr ? find_link_holding(*python, key_) : std::nullopt;
+        if (expected_.files_hash.empty() && (link || store_.find(key_))) {
+            source_.identify(found_.release, expected_);
+        }
+        if (!link || !take_from_link(std::move(*link))) {
+            take_from_store();
+        }
+    }
+
+private:
+    [[nodiscard]] const InstallOptions& options() const { return context_.options.install; }
+
+    [[nodiscard]] const PythonEnvironment* linked_python() const {
+        return destination_ != nullptr ? options().linked_python(*destination_) : nullptr;
+    }
+
+    [[nodiscard]] Verifier verifier() const {
+        return {services_.trust(), services_.reporter(), found_.release, expected_, need_.asked_as};
+    }
+
+    bool take_from_link(Link link) {
+        const auto linked = release_of(link);
+        // A copy needs no cache, which an image usually leaves out.
+        const bool needs_store =
+            link.mode == LinkMode::cache || options().link_mode_asked_for() == "cache";
+        if (!linked ||
+            (needs_store && (link.build.folder != found_.folder || !store_.find_intact(key_)))) {
+            return false;
+        }
+        found_.build = linked->builds.front();
+        found_.build.signer = link.details.optional_string("signer").value_or("");
+        require_expected_hashes(found_.release, expected_, found_.build);
+        const bool is_trusted_alike =
+            link.details.optional_string("policy") == found_.policy &&
+            (expected_.signer.empty() || expected_.signer == found_.build.signer);
+        if (!is_trusted_alike) {
+            found_.build = verifier().check_kept(found_.build, folder_of(link));
+        }
+        if (!is_folder(found_.folder)) {
+            found_.folder = link.build.folder;  // A copy goes by the place that it was made from.
+        }
+        if (link.fingerprint == found_.fingerprint && context_.stamps.are_current(link.stamps)) {
+            found_.link_is_current = is_trusted_alike;
+            found_.examination = Examination::from_value(link.details.at("examination"));
+            found_.examination.stamps = link.stamps;
+            // The link may have been made on another machine. The archs that were found still hold.
+            found_.examination.device_code = {};
+        } else {
+            // Only its surroundings changed, as when an image first runs beside a driver.
+            if (const std::string change = link_staleness(link); !change.empty()) {
+                services_.reporter().detail(fmt::format("checking `{}` again, since {}",
+                                                        found_.release.to_string(), change));
+            }
+            examine_once(folder_of(link));
+        }
+        found_.link = std::move(link);
+        return true;
+    }
+
+    void take_from_store() {
+        if (recall() && is_refused()) {
+            return;
+        }
+        if (effort_ == Effort::fetch) {
+            store_.add_use(key_, use());
+        }
+        const auto receipt = store_.find(key_);
+        if (receipt) {
+            require_expected_hashes(found_.release, expected_, receipt->build);
+        }
+        const std::vector<Damage> damage = receipt ? store_.check(*receipt) : std::vector<Damage>();
+        if (receipt && damage.empty()) {
+            found_.build = verifier().check_kept(receipt->build, found_.folder);
+            examine_once(found_.folder);
+            return;
+        }
+        found_.is_absent = services_.settings().offline() && !receipt && !is_folder(found_.folder);
+        if (effort_ != Effort::fetch) {
+            return;
+        }
+        if (receipt) {
+            services_.reporter().warning(fmt::format("repairing {} in the cache: {}",
+                                                     describe(found_.release, expected_),
+                                                     damage.front().to_string()));
+            expected_.files = receipt->build.files;
+        }
+        try {
+            fetch(receipt ? receipt->hub : "");
+        } catch (const Error& error) {
+            throw error.code() == Errc::offline ? offline_error(receipt.has_value()) : error;
+        }
+    }
+
+    void fetch(const std::string& earlier_hub) {
+        const bool offline = services_.settings().offline().has_value();
+        Staging staging(store_, key_);
+        source_.supply(found_.release, expected_, metadata_, staging);
+        const StagedBuild& staged = staging.finish();
+        found_.build = verifier().check_staged(staged);
+        examine_once(staged.folder);
+        if (!is_refused()) {
+            staging.commit(found_.release, found_.build,
+                           offline ? earlier_hub : source_.endpoint());
+            services_.note_fetched(key_);
+        }
+    }
+
+    [[nodiscard]] Error offline_error(bool is_damaged) const {
+        const std::string subject = describe(found_.release, expected_);
+        if (!is_damaged && is_folder(found_.folder)) {
+            return unverified_offline_error(subject);
+        }
+        return Error(Errc::offline, fmt::format("{} is not {}in the cache, and khub is offline",
+                                                subject, is_damaged ? "intact " : ""))
+            .with_hint(
+                "run this once with a hub in reach, or bring the build with `khub bundle import`");
+    }
+
+    [[nodiscard]] BuildUse use() const {
+        if (const PythonEnvironment* python = linked_python();
+            python != nullptr && !context_.options.use) {
+            return {BuildUse::Kind::environment, link_record_path(*python, key_.repo)};
+        }
+        return context_.options.use.value_or(direct_use(store_, found_.release));
+    }
+
+    /// A refused build stays out of the store, where offline `kernels` might load it.
+    [[nodiscard]] bool is_refused() const {
+        const Examination& examination = found_.examination;
+        return examination.device_code.verdict() == Verdict::no ||
+               examination.links.verdict() == Verdict::no;
+    }
+
+    [[nodiscard]] Examination examine_in(const fs::path& folder) const {
+        const Machine& machine = destination_->machine;
+        return examine(found_.build, folder, services_.backends().require(machine.kind.name),
+                       machine.devices, options().no_link_check ? nullptr : destination_->python);
+    }
+
+    /// The link check's part of an examination does not depend on the devices.
+    [[nodiscard]] std::string memo_key(bool with_devices) const {
+        const PythonEnvironment* python = destination_->python;
+        Strings parts{store_.build_folder(key_), source_.endpoint(), found_.fingerprint,
+                      python != nullptr ? python->interpreter() : fs::path(),
+                      get_variable("KHUB_PLUGIN_PATH").value_or("")};
+        for (const Target& device :
+             with_devices ? destination_->machine.devices : std::vector<Target>()) {
+            parts.push_back(to_json(device.to_json()));
+        }
+        return join(parts, "\n");
+    }
+
+    bool recall() {
+        if (destination_ == nullptr || is_examined_) {
+            return is_examined_;
+        }
+        const std::string& hash =
+            found_.build.files_hash.empty() ? expected_.files_hash : found_.build.files_hash;
+        auto recalled = recall_examination(memo_key(true), hash, context_.stamps);
+        if (!recalled && (recalled = recall_examination(memo_key(false), hash, context_.stamps))) {
+            recalled->device_code = {};
+        }
+        is_examined_ = recalled.has_value();
+        found_.examination = std::move(recalled).value_or(Examination());
+        return is_examined_;
+    }
+
+    void examine_once(const fs::path& folder) {
+        if (destination_ == nullptr || recall()) {
+            return;
+        }
+        const Examination& examination = found_.examination = examine_in(folder);
+        remember_examination(memo_key(true), found_.build.files_hash, examination);
+        if (examination.links.verdict() == Verdict::no) {
+            remember_examination(memo_key(false), found_.build.files_hash, examination);
+        }
+        if (!examination.is_lasting) {
+            found_.fingerprint.clear();
+        }
+    }
+
+    CheckContext& context_;
+    Services& services_;
+    Source& source_;
+    const Store& store_;
+    const CheckNeed& need_;
+    Finding& found_;
+    /// nullptr for `any_machine`.
+    const Destination* destination_;
+    Effort effort_;
+    /// What the source promises.
+    Build expected_;
+    std::optional<std::string> metadata_;
+    BuildKey key_;
+    bool is_examined_ = false;
+};
+
+}  // namespace
+
+std::optional<std::string> InstallOptions::link_mode_asked_for() const {
+    return link_mode ? link_mode : get_nonempty_variable("KHUB_LINK_MODE");
+}
+
+void InstallOptions::require_usable(const std::string& no_link_reason) const {
+    if (parse_link_mode(link_mode_asked_for().value_or("cache")) == LinkMode::copy && !no_link &&
+        !no_link_reason.empty()) {
+        throw no_copies_error(no_link_reason);
+    }
+}
+
+std::string InstallOptions::no_link_reason(const Destination& destination) const {
+    if (no_link) {
+        return "`--no-link` was given";
+    }
+    if (destination.python == nullptr) {
+        return destination.no_python_reason;
+    }
+    if (!destination.python->is_isolated() && !system) {
+        return fmt::format("{} is not in a virtual environment; activate one, or give `--system`",
+                           destination.python->interpreter().native());
+    }
+    return {};
+}
+
+const PythonEnvironment* InstallOptions::linked_python(const Destination& destination) const {
+    return no_link_reason(destination).empty() ? destination.python : nullptr;
+}
+
+Planner make_planner(Services& services, std::vector<Destination> destinations,
+                     BuildCheckOptions options) {
+    std::vector<Machine> machines;
+    bool will_fetch = false;
+    for (const Destination& destination : destinations) {
+        machines.push_back(destination.machine);
+        will_fetch |= destination.effort == Effort::fetch;
+    }
+    const auto context =
+        std::make_shared<CheckContext>(services, std::move(destinations), std::move(options));
+    const auto check = [context](Source& source, const CheckNeed& need, Finding& found) {
+        BuildCheck(*context, source, need, found).run();
+    };
+    return {std::move(machines), plugin_judge(services.backends()), services.trust(), check,
+            will_fetch};
+}
+
+Value link_details(const Finding& finding) {
+    if (finding.link_is_current) {
+        return finding.link->details;
+    }
+    const Build& build = finding.build;
+    return Value::object(
+        {{"files_hash", build.files_hash},
+         {"metadata_sha256", build.metadata_sha256},
+         {"signer", build.signer},
+         {"policy", finding.policy},
+         {"needs", parse_json(Metadata{.needs = build.needs}.to_text(), metadata_file)},
+         {"examination", finding.examination.to_value()}});
+}
+
+bool has_ref(const Release& release) {
+    return !is_commit_id(release.revision);
+}
+
+BuildUse direct_use(const Store& store, const Release& release) {
+    return {BuildUse::Kind::direct,
+            has_ref(release) ? store.ref_path(release.repo, release.revision) : fs::path()};
+}
+
+}  // namespace khub

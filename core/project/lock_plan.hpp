@@ -1,0 +1,55 @@
+#pragma once
+
+#include "install/build_checker.hpp"
+#include "project/project.hpp"
+
+namespace khub {
+
+struct FetchedBuild {
+    Store store;
+    std::shared_ptr<const Finding> finding;
+};
+
+/// Plans the builds of a lock, which with the project must outlive this.
+class LockPlanner {
+public:
+    LockPlanner(Services& services, const Project& project, const Lock& lock,
+                std::vector<Destination> destinations, const InstallOptions& options = {});
+    LockPlanner(const LockPlanner&) = delete;
+    LockPlanner& operator=(const LockPlanner&) = delete;
+
+    /// One of the lock's dependencies on one destination.
+    struct Want {
+        const LockedRequest* locked = nullptr;
+        std::size_t machine = 0;
+    };
+
+    /// Plans each dependency for each destination that gets it. `wants` then has one entry for each
+    /// of the plan's answers.
+    Plan plan_for_machines();
+    /// Fetches every build that the trust policy does not deny, and returns them.
+    std::vector<FetchedBuild> fetch_everything();
+
+    Planner planner;
+    std::vector<Want> wants;
+
+private:
+    WantedKernel wanted(const LockedRequest& locked, std::size_t machine);
+
+    Services& services_;
+    const Project& project_;
+    const Lock& lock_;
+    LockIndex index_;
+    std::vector<Destination> destinations_;
+    /// By the requirement of each of the project's dependencies: the kernel that answers it.
+    std::map<std::string, const LockedKernel*> roots_;
+};
+
+/// The machines that a command about a project is for: each `--target`, else the lock's targets,
+/// else this machine.
+std::vector<Destination> project_destinations(Services& services, const Lock& lock, Effort effort);
+
+/// What keeps the project's builds from `khub cache gc`.
+BuildUse use_by(const Project& project);
+
+}  // namespace khub
