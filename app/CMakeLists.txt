@@ -2,6 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 add_executable(khub)
 khub_add_sources(khub)
+khub_compile_quickly(khub)
 # The program that writes the manual takes all objects but this one.
 set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 khub_carry_runtime(khub)

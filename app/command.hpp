@@ -5,9 +5,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace khub {
@@ -79,5 +81,9 @@ struct Command {
     Action action;
     std::list<Command> children;
 };
+
+/// Gives an error that has no hint of its own the one that holds for its whole kind. `command` is
+/// the full name of the command that failed.
+Error with_next_step(const Error& error, std::string_view command);
 
 }  // namespace khub

@@ -1,7 +1,5 @@
 #include "command_tree.hpp"
 
-#include "next_step.hpp"
-
 namespace khub {
 
 // The build generates this from the files in commands/.

@@ -1,6 +1,5 @@
 #include "console.hpp"
 
-#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -11,10 +10,8 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <utility>
 
 #include "base/json.hpp"
-#include "base/printable_json.hpp"
 #include "base/process.hpp"
 #include "layout.hpp"
 

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/reporter.hpp"
 #include "base/value.hpp"
 
 namespace khub {

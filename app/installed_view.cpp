@@ -1,7 +1,5 @@
 #include "installed_view.hpp"
 
-#include <fmt/format.h>
-
 namespace khub {
 
 Value build_json(const LinkedBuild& build) {
@@ -10,10 +8,6 @@ Value build_json(const LinkedBuild& build) {
                           {"commit", build.commit},
                           {"variant", build.variant},
                           {"path", build.folder.native()}});
-}
-
-std::string release_name(const LinkedBuild& build) {
-    return Release{build.repo, build.version, build.revision}.to_string();
 }
 
 Value installed_json(const std::vector<InstalledKernel>& kernels) {
@@ -34,7 +28,7 @@ void print_installed(Console& console, const std::vector<InstalledKernel>& kerne
         const Link& link = kernel.link;
         const bool kept_unlinked = !kernel.changed && !kernel.linked && link.direct;
         console.prose(fmt::format("{} {} ({}){}", kernel.changed ? "Installed" : "Kept",
-                                  release_name(link.build), link.build.variant,
+                                  link.build.release().to_string(), link.build.variant,
                                   kept_unlinked ? " in the cache, not linked" : ""));
         if (kernel.changed && link.direct) {
             console.line(kernel.linked ? "  import " + link.module

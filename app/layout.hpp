@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/text.hpp"
+#include "command.hpp"
 
 namespace khub {
 
@@ -20,5 +22,17 @@ std::string wrap_text(std::string_view text, std::size_t width, std::size_t star
 /// row has those.
 Strings lay_out_table(const std::vector<Strings>& rows, std::size_t width,
                       bool has_headings = false);
+
+/// The root, then each command down to the one that is meant.
+using CommandPath = std::vector<const Command*>;
+
+/// `khub cache gc`.
+std::string full_name(const CommandPath& path);
+
+/// `khub why [OPTIONS] SPEC`.
+std::string usage_of(const CommandPath& path);
+
+/// What `--help` prints, 80 columns wide.
+std::string help_text(const CommandPath& path);
 
 }  // namespace khub

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "arguments.hpp"
+#include "command.hpp"
 #include "command_tree.hpp"
-#include "next_step.hpp"
 #include "source/services.hpp"
 
 namespace khub {

@@ -1,7 +1,5 @@
 #include "project_view.hpp"
 
-#include <fmt/format.h>
-
 #include "installed_view.hpp"
 
 namespace khub {

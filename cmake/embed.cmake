@@ -5,7 +5,7 @@
 # which the user declares. Each file is named by its path from the current source folder.
 
 if(CMAKE_SCRIPT_MODE_FILE)
-    set(text "#include <span>\n\n#include \"base/embedded.hpp\"\n\nnamespace khub {\n")
+    set(text "#include <span>\n\n#include \"base/text.hpp\"\n\nnamespace khub {\n")
     string(APPEND text "std::span<const EmbeddedFile> ${SYMBOL}() {\n")
     string(APPEND text "    static constexpr EmbeddedFile files[] = {\n")
     foreach(path IN LISTS FILES)

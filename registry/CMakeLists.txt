@@ -14,10 +14,11 @@ file(GLOB templates CONFIGURE_DEPENDS "pages/templates/*")
 khub_embed(khub_registry registry_templates ${templates})
 
 # Its command line is read and explained by the same code as khub's.
-add_executable(khub-registry main.cpp ../app/arguments.cpp ../app/command.cpp ../app/help.cpp
-               ../app/layout.cpp ../app/next_step.cpp ../app/suggestions.cpp)
+add_executable(khub-registry main.cpp ../app/arguments.cpp ../app/command.cpp
+               ../app/layout.cpp)
 target_include_directories(khub-registry PRIVATE ../app)
 khub_use_precompiled_header(khub-registry)
+khub_compile_quickly(khub-registry)
 target_link_libraries(khub-registry PRIVATE khub_registry CLI11::CLI11)
 
 # The pages judge builds with the client's plugins.

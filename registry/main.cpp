@@ -8,7 +8,7 @@
 #include "arguments.hpp"
 #include "base/error.hpp"
 #include "cli/commands.hpp"
-#include "next_step.hpp"
+#include "command.hpp"
 
 namespace khub::registry {
 namespace {

@@ -1,6 +1,5 @@
-#include "install_options.hpp"
+#include "installed_view.hpp"
 #include "project_view.hpp"
-#include "target/target_parser.hpp"
 
 namespace khub {
 namespace {

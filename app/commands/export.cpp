@@ -1,6 +1,5 @@
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
-#include "base/printable_json.hpp"
 #include "project_view.hpp"
 
 namespace khub {

@@ -4,8 +4,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "install/inventory/inventory.hpp"
-
+#include "install/inventory.hpp"
 #include "install/spec_planner.hpp"
 
 namespace khub {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "author/inspect/inspect_kernel.hpp"
+#include "author/inspection.hpp"
 #include "command.hpp"
 #include "console.hpp"
 

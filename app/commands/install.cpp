@@ -1,9 +1,7 @@
 #include "author/build/build.hpp"
 #include "command.hpp"
-#include "install_options.hpp"
 #include "installed_view.hpp"
 #include "project_view.hpp"
-
 #include "store/local_builds.hpp"
 
 namespace khub {

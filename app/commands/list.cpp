@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
-#include "install/inventory/inventory.hpp"
+#include "install/inventory.hpp"
 #include "install/linking.hpp"
 #include "installed_view.hpp"
 
@@ -36,7 +36,7 @@ int run_list(Services& services, Console& console) {
             imported += fmt::format(" ({})", to_string(state.kind));
             console.warning(state.problem + repair_hint);
         }
-        rows.push_back({release_name(entry.build), entry.build.variant, imported});
+        rows.push_back({entry.build.release().to_string(), entry.build.variant, imported});
     }
     const PythonEnvironment* python = services.python();
     for (const std::string& module : python != nullptr ? list_link_modules(*python) : Strings()) {

@@ -1,7 +1,6 @@
-#include "author/build/migrate.hpp"
-
 #include <fmt/format.h>
 
+#include "author/build/scaffold.hpp"
 #include "command.hpp"
 #include "console.hpp"
 

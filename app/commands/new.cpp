@@ -3,7 +3,7 @@
 #include "author/build/scaffold.hpp"
 #include "command.hpp"
 #include "console.hpp"
-#include "store/installed.hpp"
+#include "store/store.hpp"
 
 namespace khub {
 namespace {

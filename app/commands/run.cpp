@@ -1,8 +1,6 @@
-#include "project/run/run.hpp"
-
+#include "project/run.hpp"
 #include "base/error.hpp"
-#include "install_options.hpp"
-#include "project/run/foreground.hpp"
+#include "installed_view.hpp"
 #include "project_view.hpp"
 
 namespace khub {

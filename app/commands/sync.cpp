@@ -1,4 +1,4 @@
-#include "install_options.hpp"
+#include "installed_view.hpp"
 #include "project_view.hpp"
 
 namespace khub {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "author/test/kernel_test.hpp"
+#include "author/kernel_test.hpp"
 #include "command.hpp"
 #include "console.hpp"
 

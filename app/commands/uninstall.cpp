@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
-#include "install/inventory/inventory.hpp"
+#include "install/inventory.hpp"
 #include "installed_view.hpp"
 
 namespace khub {
@@ -15,8 +15,8 @@ int run_uninstall(const Strings& names, Services& services, Console& console) {
     Value removed = Value::array();
     for (const InventoryEntry& entry : uninstall(services, specs)) {
         removed.push_back(build_json(entry.build));
-        console.line(
-            fmt::format("Uninstalled {} ({})", release_name(entry.build), entry.build.variant));
+        console.line(fmt::format("Uninstalled {} ({})", entry.build.release().to_string(),
+                                 entry.build.variant));
     }
     console.result(Value::object({{"kernels", removed}}));
     return 0;

@@ -2,7 +2,7 @@
 
 #include "author/publish/signing.hpp"
 #include "command.hpp"
-#include "install/inventory/verify_installed.hpp"
+#include "install/inventory.hpp"
 #include "installed_view.hpp"
 
 namespace khub {
@@ -44,7 +44,7 @@ int run_verify(const VerifyArguments& options, Services& services, Console& cons
     Strings notes;
     Strings damaged;
     for (const InventoryEntry& entry : entries) {
-        const std::string name = release_name(entry.build);
+        const std::string name = entry.build.release().to_string();
         const auto [problems, signer] = verify_installed(services, entry);
         kernels.push_back(build_json(entry.build)
                               .set("signer", signer.empty() ? Value() : Value(signer))

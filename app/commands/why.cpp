@@ -67,8 +67,10 @@ int run_why(const std::string& text, Services& services, Console& console) {
     console.prose(fmt::format("{} on {}", release.to_string(), machine.to_string()));
     console.table({}, rows);
     if (chosen == nullptr) {
-        for (const Choice* one = &choice; one->refusal == Refusal::dependency; one = &plan.choices[one->culprit]) {
-            console.warning(describe_unmet(plan, plan.machines, plan.choices[one->culprit].asked, one->culprit));
+        for (const Choice* one = &choice; one->refusal == Refusal::dependency;
+             one = &plan.choices[one->culprit]) {
+            console.warning(describe_unmet(plan, plan.machines, plan.choices[one->culprit].asked,
+                                           one->culprit));
         }
         const Error error = planning.explain(plan, answer);
         throw error.code() == Errc::link_check ? error.with_code(Errc::no_matching_build) : error;

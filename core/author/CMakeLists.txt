@@ -1,4 +1,5 @@
 khub_layer(author)
+khub_compile_quickly(khub_author)
 
 file(GLOB build_templates CONFIGURE_DEPENDS build/templates/*.in)
 khub_embed(khub_author build_templates ${build_templates})

@@ -1,10 +1,8 @@
 #include "backend/backends.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 #include <mutex>
 
 #include "backend/prober.hpp"

@@ -1,20 +1,14 @@
 #include "backend/prober.hpp"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <optional>
 
-#include "backend/backend.hpp"
-#include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/encoding.hpp"
 #include "base/process.hpp"
-#include "base/quick_hash.hpp"
-#include "base/value.hpp"
 #include "target/target_builder.hpp"
 
 namespace khub {
@@ -68,8 +62,9 @@ Strings variables_matching(const Strings& patterns) {
     for (char** entry = environ; *entry != nullptr; ++entry) {
         const std::string_view text = *entry;
         const std::string_view name = text.substr(0, text.find('='));
-        if (std::any_of(patterns.begin(), patterns.end(),
-                        [name](const std::string& pattern) { return glob_match(pattern, name); })) {
+        if (std::ranges::any_of(patterns, [name](const std::string& pattern) {
+                return glob_match(pattern, name);
+            })) {
             found.emplace_back(text);
         }
     }

@@ -7,7 +7,7 @@ target_include_directories(khub_base SYSTEM PRIVATE "${KHUB_TOMLPLUSPLUS_INCLUDE
 target_link_libraries(khub_base
     PUBLIC fmt::fmt Threads::Threads
     PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ${CMAKE_DL_LIBS})
-set_source_files_properties(khub_version.cpp PROPERTIES
+set_source_files_properties(version.cpp PROPERTIES
     COMPILE_DEFINITIONS KHUB_VERSION="${PROJECT_VERSION}")
 # Compiled alone, so that a plugin, which hashes nothing, does not load OpenSSL.
-set_source_files_properties(base64.cpp hash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(hash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

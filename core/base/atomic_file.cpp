@@ -9,7 +9,7 @@
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
-#include "base/liveness.hpp"
+#include "base/file_lock.hpp"
 #include "base/process.hpp"
 
 namespace khub {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,5 +33,14 @@ bool is_utf8(std::string_view text);
 
 /// `2 * bytes` hex digits from the system's secure generator.
 std::string random_hex(std::size_t bytes);
+
+/// For naming a record or noticing a change; an attacker can make it collide.
+///
+/// Its values are stored, so they never change: unlike `std::hash`, it is the same with every
+/// toolchain. Unlike SHA-256, it does not start OpenSSL, which a run with nothing to do must avoid.
+std::uint64_t quick_hash(std::string_view bytes);
+
+/// As 16 hex digits.
+std::string quick_hash_hex(std::string_view bytes);
 
 }  // namespace khub

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <string>
 #include <string_view>
@@ -45,6 +46,13 @@ public:
     /// Puts `context: ` before the message.
     [[nodiscard]] Error with_context(std::string_view context) const;
 
+    /// In a `catch` block that deals with one kind of error only.
+    void rethrow_unless(Errc code) const {
+        if (code_ != code) {
+            throw;
+        }
+    }
+
     [[nodiscard]] const char* what() const noexcept override { return message_.c_str(); }
     [[nodiscard]] Errc code() const { return code_; }
     [[nodiscard]] const std::string& message() const { return message_; }
@@ -70,5 +78,20 @@ private:
 
 /// "cannot ACTION `SUBJECT`: REASON", where `number` is an `errno`.
 Error os_error(std::string_view action, std::string_view subject, int number);
+
+/// How the core talks to the user while it works. Any thread may call it. This base says nothing.
+class Reporter {
+public:
+    virtual ~Reporter() = default;
+
+    virtual void warning(std::string_view /*message*/) {}
+    /// Worth knowing; hidden by `-q`.
+    virtual void note(std::string_view /*message*/) {}
+    /// Shown only with `-v`.
+    virtual void detail(std::string_view /*message*/) {}
+    /// Moves the progress bar named `label`, which ends when `done` reaches `total`.
+    virtual void progress(std::string_view /*label*/, std::uint64_t /*done*/,
+                          std::uint64_t /*total*/) {}
+};
 
 }  // namespace khub

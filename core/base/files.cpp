@@ -213,15 +213,17 @@ void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
     File::open(path, O_WRONLY | O_CREAT | O_TRUNC, mode).write(bytes);
 }
 
-std::optional<FileStamp> stamp_of(const fs::path& path) {
+std::optional<FileStamp> stamp_of(const fs::path& path, bool strict) {
     const auto status = status_of(path);
     if (!status) {
         return std::nullopt;
     }
 #ifdef __APPLE__
-    const timespec time = status->st_mtimespec;
+    const timespec time =
+        strict && status->st_mtimespec.tv_nsec == 0 ? status->st_ctimespec : status->st_mtimespec;
 #else
-    const timespec time = status->st_mtim;
+    const timespec time =
+        strict && status->st_mtim.tv_nsec == 0 ? status->st_ctim : status->st_mtim;
 #endif
     return FileStamp{static_cast<std::uint64_t>(status->st_size),
                      time.tv_sec * 1'000'000'000 + time.tv_nsec};
@@ -334,7 +336,7 @@ bool is_safe_relative_path(std::string_view path) {
         return false;
     }
     const Strings parts = split(path, '/');
-    return std::none_of(path.begin(), path.end(), is_forbidden) && !contains(parts, "") &&
+    return std::ranges::none_of(path, is_forbidden) && !contains(parts, "") &&
            !contains(parts, ".") && !contains(parts, "..");
 }
 

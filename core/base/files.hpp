@@ -80,7 +80,9 @@ struct FileStamp {
 };
 
 /// Follows symlinks; nothing for what cannot be reached.
-std::optional<FileStamp> stamp_of(const fs::path& path);
+/// Image builders give all files one time in whole seconds, changed or not. With `strict`, the time
+/// when the file's inode last changed stands in for such a time.
+std::optional<FileStamp> stamp_of(const fs::path& path, bool strict = false);
 
 // These three follow symlinks, and answer false where `std::filesystem` would throw.
 bool path_exists(const fs::path& path);

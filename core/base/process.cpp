@@ -1,5 +1,6 @@
 #include "base/process.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
@@ -24,6 +25,7 @@
 extern char** environ;
 
 namespace khub {
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -260,6 +262,21 @@ void exec_process(const ProcessOptions& options) {
     std::signal(SIGPIPE, SIG_DFL);
     execve(invocation.program.c_str(), invocation.argv.data(), invocation.envp.data());
     throw os_error("run", options.arguments[0], errno);
+}
+
+SharedLibrary::SharedLibrary(std::string name)
+    : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (handle_ == nullptr) {
+        throw Error(Errc::failure, fmt::format("cannot load `{}`: {}", name_, dlerror()));
+    }
+}
+
+void* SharedLibrary::address(const char* symbol, bool required) const {
+    void* found = dlsym(handle_, symbol);
+    if (found == nullptr && required) {
+        throw Error(Errc::failure, fmt::format("`{}` lacks the function `{}`", name_, symbol));
+    }
+    return found;
 }
 
 }  // namespace khub

@@ -47,4 +47,10 @@ std::string format_size(std::uint64_t bytes);
 /// `1 file`, `2 files`.
 std::string count_of(std::size_t count, std::string_view noun);
 
+/// A file that `khub_embed` (cmake/embed.cmake) compiled in.
+struct EmbeddedFile {
+    std::string_view name;
+    std::string_view content;
+};
+
 }  // namespace khub

@@ -1,10 +1,7 @@
 #include "base/toml.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <sstream>
 #include <tuple>
 

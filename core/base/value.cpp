@@ -1,7 +1,5 @@
 #include "base/value.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -129,5 +131,29 @@ private:
     std::vector<Value> children_;
     std::shared_ptr<const ValueSource> source_;
 };
+
+/// Parses a string value, and gives its place to an error from a parser that knows none.
+template <typename Parse>
+auto parse_at(const Value& value, Parse parse) {
+    const std::string& text = value.as_string();
+    try {
+        return parse(text);
+    } catch (const Error& error) {
+        throw value.error(error.message()).with_notes(error.notes()).with_hint(error.hint());
+    }
+}
+
+/// Refuses a `table` in which one of `keys` is a list or a table of more than `limit` entries.
+/// Code that compares each entry with every other relies on it.
+inline void require_at_most(std::size_t limit, const Value& table,
+                            std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+        const Value* list = table.find(key);
+        if (list != nullptr && ((list->is_array() && list->items().size() > limit) ||
+                                (list->is_object() && list->members().size() > limit))) {
+            throw list->key_error(fmt::format("`{}` has more than {} entries", key, limit));
+        }
+    }
+}
 
 }  // namespace khub

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "base/value.hpp"
 
 namespace khub {
 
@@ -37,5 +38,10 @@ struct Judgement {
     /// The texts of the reasons that have this verdict.
     [[nodiscard]] Strings texts(Verdict verdict) const;
 };
+
+/// A list of `{"verdict", "topic", "text"}`, as plugins answer and links record.
+Value write_reasons(const Judgement& judgement);
+/// Throws `Errc::invalid_input`. A reason without a topic has the topic `device`.
+Judgement read_reasons(const std::vector<Value>& reasons);
 
 }  // namespace khub

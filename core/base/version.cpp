@@ -1,11 +1,6 @@
 #include "base/version.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-
-#include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace khub {
 
@@ -55,6 +50,37 @@ std::strong_ordering Version::operator<=>(const Version& other) const {
         }
     }
     return std::strong_ordering::equal;
+}
+
+void raise_floor(Floors& floors, const std::string& name, const Version& version) {
+    Version& floor = floors.try_emplace(name, version).first->second;
+    floor = std::max(floor, version);
+}
+
+void raise_floors(Floors& floors, const Floors& others) {
+    for (const auto& [name, version] : others) {
+        raise_floor(floors, name, version);
+    }
+}
+
+Floors floors_in(const Value& table) {
+    Floors floors;
+    for (const Value& floor : table.members_or_empty("floors")) {
+        floors.emplace(floor.key(), parse_at(floor, Version::parse));
+    }
+    return floors;
+}
+
+Value write_floors(const Floors& floors) {
+    Value table = Value::object();
+    for (const auto& [name, version] : floors) {
+        table.append(name, version.to_string());
+    }
+    return table;
+}
+
+std::string_view khub_version() {
+    return KHUB_VERSION;
 }
 
 }  // namespace khub

@@ -2,10 +2,13 @@
 
 #include <compare>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/value.hpp"
 
 namespace khub {
 
@@ -34,5 +37,19 @@ public:
 private:
     std::vector<int> parts_;
 };
+
+/// The lowest version of each of `glibc`, `glibcxx`, `cxxabi`, `macos` and `ptx` that code needs.
+using Floors = std::map<std::string, Version>;
+
+/// Raises `floors[name]` to at least `version`.
+void raise_floor(Floors& floors, const std::string& name, const Version& version);
+void raise_floors(Floors& floors, const Floors& others);
+
+/// Reads the member `floors`, which `table` need not have.
+Floors floors_in(const Value& table);
+Value write_floors(const Floors& floors);
+
+/// khub's own version: `0.1.0`.
+std::string_view khub_version();
 
 }  // namespace khub

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 #include <span>
 
-#include "base/embedded.hpp"
-#include "binary/demangle.hpp"
+#include "binary/link_faults.hpp"
 
 namespace khub {
 
@@ -103,8 +101,8 @@ std::optional<std::string_view> find_cxx98_abi_symbol(const NativeLibrary& libra
     }
     // The parts of libstdc++ that a toolchain links in use both string classes, so the old one
     // proves something only where the new one is absent.
-    if (std::any_of(library.imports.begin(), library.imports.end(), has_cxx11_tag) ||
-        std::any_of(library.exports.begin(), library.exports.end(), has_cxx11_tag)) {
+    if (std::ranges::any_of(library.imports, has_cxx11_tag) ||
+        std::ranges::any_of(library.exports, has_cxx11_tag)) {
         return std::nullopt;
     }
     for (const std::string_view symbol : library.imports) {

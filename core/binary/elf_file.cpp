@@ -1,7 +1,6 @@
 #include "binary/elf_file.hpp"
 
 #include <elf.h>
-#include <fmt/format.h>
 
 namespace khub {
 

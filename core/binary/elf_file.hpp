@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/floors.hpp"
 #include "base/version.hpp"
 #include "binary/byte_view.hpp"
 

@@ -6,12 +6,18 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "binary/elf_file.hpp"
 
 namespace khub {
+
+/// The files that glibc's `ld.so.cache` lists for a soname, for all machines, with the copies that
+/// are tuned for one kind of CPU last. Throws `Errc::invalid_input` for a malformed cache.
+Strings find_in_library_cache(std::string_view cache, std::string_view soname);
 
 /// What steers glibc's loader, beside the files that it loads.
 struct LoaderSettings {

@@ -1,7 +1,6 @@
 #include "binary/macho_file.hpp"
 
 #include <endian.h>
-#include <fmt/format.h>
 
 #include <array>
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -7,7 +8,9 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "binary/elf_file.hpp"
+#include "format/schema.hpp"
 
 namespace khub {
 
@@ -40,5 +43,17 @@ bool has_library_name(std::string_view path);
 
 /// The file's name up to its first dot, which for a Python extension is the module's name.
 std::string library_stem(std::string_view path);
+
+/// What the symbol of a tvm-ffi function starts with.
+inline constexpr std::string_view tvm_ffi_prefix = "__tvm_ffi_";
+
+/// From an operation's name, without its namespace, to the Torch schemas found for it. A tvm-ffi
+/// function has none.
+using FoundOperations = std::map<std::string, Strings>;
+
+/// The library's `__tvm_ffi_` exports, and the string literals in it that are Torch schemas.
+///
+/// A schema that is put together at run time or inferred from C++ types leaves no such literal.
+FoundOperations find_operations(const NativeLibrary& library);
 
 }  // namespace khub

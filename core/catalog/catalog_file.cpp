@@ -1,11 +1,6 @@
 #include "catalog/catalog_file.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-
-#include "base/parse_at.hpp"
-#include "catalog/stock_operations.hpp"
 
 namespace khub {
 namespace {
@@ -24,7 +19,7 @@ std::string checked_name(const std::string& name, std::string_view punctuation,
     };
     if (name.empty() || name.size() > max_name_bytes ||
         !(is_letter_or_digit(name.front()) || name.front() == '_') ||
-        !std::all_of(name.begin(), name.end(), is_allowed)) {
+        !std::ranges::all_of(name, is_allowed)) {
         throw place.error(fmt::format("`{}` cannot be {}", name.substr(0, max_name_bytes), what))
             .with_note(fmt::format("it takes 1 to {} letters, digits and `{}`, a letter first",
                                    max_name_bytes, punctuation));

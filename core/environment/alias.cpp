@@ -1,15 +1,11 @@
 #include "environment/alias.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
-#include "catalog/catalog.hpp"
+#include "environment/import_path.hpp"
 #include "environment/link_record.hpp"
-#include "environment/python_names.hpp"
 #include "environment/site_package.hpp"
 
 namespace khub {

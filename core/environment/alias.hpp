@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "base/reporter.hpp"
-#include "catalog/entries.hpp"
+#include "base/error.hpp"
+#include "catalog/catalog.hpp"
 #include "environment/link.hpp"
 
 namespace khub {

@@ -1,21 +1,17 @@
 #include "environment/link.hpp"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/liveness.hpp"
+#include "base/file_lock.hpp"
 #include "environment/alias.hpp"
 #include "environment/import_path.hpp"
 #include "environment/link_record.hpp"
-#include "environment/python_names.hpp"
 #include "environment/site_package.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
-#include "format/spec.hpp"
 
 namespace khub {
 namespace {
@@ -46,11 +42,6 @@ std::string owner_mark(const std::string& folder, const std::string& owner) {
 
 std::string module_of(const Link& link) {
     return link.module.empty() ? python_name(link.build.repo.name()) : link.module;
-}
-
-std::string describe(const LinkedBuild& build) {
-    return build.version ? fmt::format("{}@{}", build.repo.to_string(), *build.version)
-                         : fmt::format("{}@rev:{}", build.repo.to_string(), build.revision);
 }
 
 SiteDistribution distribution_of(const Link& link) {
@@ -115,7 +106,8 @@ std::string rival_refusal(const Link& existing, const Link& wanted) {
         return {};
     }
     return fmt::format("`{}` is the name of `{}` here; `khub uninstall {}` frees it",
-                       existing.module, describe(existing.build), existing.build.repo.to_string());
+                       existing.module, existing.build.release().to_string(),
+                       existing.build.repo.to_string());
 }
 
 void inherit(Link& link, Link existing) {
@@ -464,10 +456,6 @@ void remove_links(const PythonEnvironment& environment, const std::vector<Link>&
             remove_locked(*current, entries);
         }
     }
-}
-
-void remove_link(const PythonEnvironment& environment, const Link& link) {
-    remove_links(environment, {link});
 }
 
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner) {

@@ -10,7 +10,8 @@
 #include "base/verdict.hpp"
 #include "environment/python_environment.hpp"
 #include "environment/stamps.hpp"
-#include "format/repo_id.hpp"
+#include "format/release.hpp"
+#include "format/spec.hpp"
 
 namespace khub {
 
@@ -47,6 +48,7 @@ struct LinkedBuild {
     };
     std::vector<Dependency> depends;
 
+    [[nodiscard]] Release release() const { return {repo, version, revision, commit}; }
     friend bool operator==(const LinkedBuild&, const LinkedBuild&) = default;
 };
 
@@ -145,7 +147,6 @@ bool is_owned_by(const Link& link, const std::string& owner);
 /// Removes links that were read, with their aliases, whoever owns them. The store is not touched.
 /// A copy that a running program has loaded stays until a later `sweep_site`.
 void remove_links(const PythonEnvironment& environment, const std::vector<Link>& links);
-void remove_link(const PythonEnvironment& environment, const Link& link);
 /// Takes `owner` and vanished projects off the link, and removes it if no owner is left. True if it
 /// was removed.
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner);

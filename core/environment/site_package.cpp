@@ -1,7 +1,6 @@
 #include "environment/site_package.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,9 +9,7 @@
 #include <cstdio>
 #include <span>
 
-#include "base/embedded.hpp"
-#include "base/error.hpp"
-#include "base/quick_hash.hpp"
+#include "base/encoding.hpp"
 #include "environment/import_path.hpp"
 #include "format/metadata.hpp"
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "base/quick_hash.hpp"
+#include "base/encoding.hpp"
 
 namespace khub {
 namespace {
 
 std::string entry_for(const fs::path& file) {
-    const auto stamp = stamp_of(file);
+    const auto stamp = stamp_of(file, true);
     return stamp ? fmt::format("{} {} {}", stamp->size, stamp->modified_ns, file.native())
                  : "- - " + file.native();
 }

@@ -1,7 +1,5 @@
 #include "format/advisories.hpp"
 
-#include <fmt/format.h>
-
 #include "base/json.hpp"
 #include "format/fields.hpp"
 

@@ -1,14 +1,10 @@
 #include "format/kernels_lock.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <tuple>
 
-#include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "format/fields.hpp"
-#include "format/limits.hpp"
 
 namespace khub {
 namespace {
@@ -72,8 +68,8 @@ std::vector<KernelsPin> in_order(std::vector<KernelsPin> pins) {
 
 /// The legacy form has room for one release of a repository, so the first one given wins.
 void add_legacy_pin(std::vector<KernelsPin>& pins, const Release& release) {
-    if (std::any_of(pins.begin(), pins.end(),
-                    [&](const KernelsPin& pin) { return pin.repo == release.repo; })) {
+    if (std::ranges::any_of(pins,
+                            [&](const KernelsPin& pin) { return pin.repo == release.repo; })) {
         return;
     }
     KernelsPin& pin = pins.emplace_back();

@@ -1,7 +1,5 @@
 #include "format/lock.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 

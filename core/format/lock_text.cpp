@@ -5,15 +5,11 @@
 #include <algorithm>
 #include <set>
 
-#include "base/bounds.hpp"
-#include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "base/parse_at.hpp"
 #include "base/toml.hpp"
-#include "format/dependency_graph.hpp"
+#include "base/value.hpp"
 #include "format/fields.hpp"
-#include "format/limits.hpp"
 #include "format/lock.hpp"
 
 namespace khub {

@@ -1,12 +1,10 @@
 #include "format/manifest.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/parse_at.hpp"
 #include "base/toml.hpp"
 #include "format/fields.hpp"
+#include "format/manifest_schema.hpp"
 #include "format/schema.hpp"
 
 namespace khub {
@@ -128,6 +126,194 @@ Metadata metadata_from_manifest(const Manifest& manifest, const PackageTable& pa
         metadata.document.set("khub", Value::object({{"operations", operations}}));
     }
     return metadata;
+}
+
+namespace {
+
+using namespace manifest_schema;
+
+/// Leaves out what is null or an empty table.
+void put(Value& table, std::string_view key, Value value) {
+    if (!value.is_null() && !(value.is_object() && value.members().empty())) {
+        table.set(key, std::move(value));
+    }
+}
+
+Value unless_empty(const Strings& items) {
+    return items.empty() ? Value() : Value(items);
+}
+
+/// kernel-builder now wants exactly two numbers, so `12` is written as `12.0`.
+Value version_value(const std::optional<Version>& version) {
+    if (!version) {
+        return {};
+    }
+    return (*version == version->major_minor() ? version->major_minor() : *version).to_string();
+}
+
+void put_bounds(Value& table, const VersionBounds& bounds) {
+    put(table, "minver", version_value(bounds.min));
+    put(table, "maxver", version_value(bounds.max));
+}
+
+void put_depends(Value& table, const Strings& python, const std::vector<Requirement>& kernels) {
+    put(table, "python-depends", unless_empty(python));
+    if (!kernels.empty()) {
+        Value entries = Value::array();
+        for (const Requirement& dependency : kernels) {
+            entries.push_back(write_kernel_dependency(dependency));
+        }
+        table.set("kernel-depends", entries);
+    }
+}
+
+class Writer {
+public:
+    explicit Writer(const Manifest& manifest) : manifest_(manifest), edition_(manifest.edition) {}
+
+    Value write() {
+        Value document = Value::object({{"general", general()}});
+        const Value table = framework();
+        // Edition 3 says `[torch-noarch]` by having no framework's table.
+        if (edition_ > 3 || manifest_.framework.kind != FrameworkTable::Kind::torch_noarch ||
+            !table.members().empty()) {
+            document.set(manifest_.framework.table_name(), table);
+        }
+        Value kernels = Value::object();
+        for (const KernelTable& table_of_kernel : manifest_.kernels) {
+            kernels.append(table_of_kernel.name, kernel(table_of_kernel));
+        }
+        put(document, "kernel", kernels);
+        check_keys(document, top_keys(), "");
+        if (!obstacles_.empty()) {
+            throw Error(Errc::invalid_input,
+                        fmt::format("edition {} cannot say all that this manifest says", edition_))
+                .with_notes(obstacles_);
+        }
+        return document;
+    }
+
+private:
+    void needs(int edition, std::string_view what) {
+        if (edition_ < edition) {
+            obstacles_.push_back(fmt::format("{} needs edition {}", what, edition));
+        }
+    }
+
+    void check_keys(const Value& table, Keys keys, std::string_view prefix) {
+        for (const Value& member : table.members()) {
+            const std::string name = fmt::format("`{}{}`", prefix, member.key());
+            if (const Key* key = find_key(keys, member.key())) {
+                needs(key->first_edition, name);
+            } else {
+                obstacles_.push_back("no edition from 3 on has " + name);
+            }
+        }
+    }
+
+    Value general() {
+        Value table = Value::object({{"name", manifest_.name}});
+        put(table, "version", edition_ >= 4 ? manifest_.major_version() : manifest_.version);
+        put(table, "edition", edition_ >= 5 ? Value(edition_) : Value());
+        put(table, "license", manifest_.license);
+        if (edition_ >= 4 && !manifest_.license) {
+            obstacles_.emplace_back("it needs `general.license`");
+        }
+        put(table, "upstream", manifest_.upstream);
+        if (edition_ >= 4 && manifest_.upstream && !is_git_url(*manifest_.upstream)) {
+            obstacles_.emplace_back("it needs a git URL in `general.upstream`");
+        }
+        put(table, "source", manifest_.source);
+        table.set("backends", manifest_.backends);
+        if (edition_ >= 6 || manifest_.build_layout != "files") {
+            put(table, "build-layout", manifest_.build_layout);
+        }
+        put_depends(table, manifest_.python_depends, manifest_.kernel_depends);
+
+        Value hub = Value::object();
+        put(hub, "repo-id", manifest_.repo ? Value(manifest_.repo->to_string()) : Value());
+        put(hub, "branch", manifest_.branch);
+        put(table, "hub", hub);
+        for (const auto& [backend, settings] : manifest_.backend_tables) {
+            Value own = Value::object();
+            put_bounds(own, settings.toolkit);
+            put_depends(own, settings.python_depends, settings.kernel_depends);
+            check_keys(own, backend_keys(backend), fmt::format("general.{}.", backend));
+            put(table, backend, own);
+        }
+        check_keys(table, general_keys(), "general.");
+        return table;
+    }
+
+    Value stable_abi() {
+        const FrameworkTable& source = manifest_.framework;
+        if (source.stable_abi.empty() || source.stable_abi.contains("")) {
+            return version_value(source.stable_abi_of(""));
+        }
+        Value table = Value::object();
+        for (const auto& [backend, version] : source.stable_abi) {
+            table.set(backend, version_value(version));
+        }
+        needs(5, "a `torch.stable-abi` per backend");
+        return table;
+    }
+
+    Value framework() {
+        const FrameworkTable& source = manifest_.framework;
+        Value table = Value::object();
+        put(table, "src",
+            source.kind == FrameworkTable::Kind::tvm_ffi ? source.src : unless_empty(source.src));
+        put(table, "include", unless_empty(source.include));
+        put(table, "pyext", source.pyext);
+        put_bounds(table, source.versions);
+        put(table, "cxx-flags", unless_empty(source.cxx_flags));
+        put(table, "stable-abi", stable_abi());
+        for (const auto& [backend, archs] : source.archs) {
+            table.set(replace_all(find_kernel_spelling(backend)->archs, "-", "_"), archs);
+        }
+        check_keys(table, framework_keys(source.kind), fmt::format("{}.", source.table_name()));
+        return table;
+    }
+
+    Value kernel(const KernelTable& source) {
+        const KernelSpelling& spelling = *find_kernel_spelling(source.backend);
+        Value table = Value::object();
+        if (!source.language.empty()) {
+            needs(6, fmt::format("the Rust kernel `{}`", source.name));
+            table.set("language", source.language);
+        } else {
+            if (edition_ >= 6) {
+                table.set("language", "cpp-" + source.backend);
+            } else {
+                table.set("backend", source.backend);
+            }
+            Strings depends = source.depends;
+            for (std::string& name : depends) {
+                // kernel-builder no longer takes the library's former name.
+                name = edition_ >= 4 && name == "cutlass_sycl" ? "sycl_tla" : name;
+            }
+            table.set("depends", depends);
+        }
+        put(table, "cargo-manifest", source.cargo_manifest);
+        put(table, "tileiras-minver", version_value(source.tileiras_minver));
+        put(table, spelling.archs, source.archs);
+        put(table, spelling.toolkit_minver, version_value(source.toolkit_minver));
+        put(table, spelling.device_flags, unless_empty(source.device_flags));
+        put(table, "cxx-flags", unless_empty(source.cxx_flags));
+        put(table, "include", unless_empty(source.include));
+        table.set("src", source.src);
+        return table;
+    }
+
+    const Manifest& manifest_;
+    int edition_;
+    Strings obstacles_;
+};
+
+}  // namespace
+
+Value Manifest::to_value() const {
+    return Writer(*this).write();
 }
 
 }  // namespace khub

@@ -1,7 +1,5 @@
 #include "format/manifest_fields.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/files.hpp"

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "base/bounds.hpp"
-#include "base/parse_at.hpp"
 #include "base/toml.hpp"
+#include "base/value.hpp"
 #include "format/fields.hpp"
-#include "format/limits.hpp"
 #include "format/manifest.hpp"
 #include "format/manifest_fields.hpp"
 #include "format/manifest_schema.hpp"

@@ -1,14 +1,9 @@
 #include "format/metadata.hpp"
 
-#include <fmt/format.h>
-
-#include "base/bounds.hpp"
 #include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "base/parse_at.hpp"
 #include "format/fields.hpp"
-#include "format/limits.hpp"
 
 namespace khub {
 namespace {
@@ -184,6 +179,16 @@ bool is_bytecode(std::string_view path) {
 
 bool is_covered_by_digest(std::string_view path) {
     return path != metadata_file && path != signature_file && !is_bytecode(path);
+}
+
+std::map<std::string, std::string> operations_in(const Metadata& metadata) {
+    std::map<std::string, std::string> operations;
+    if (const Value* own = metadata.document.find("khub")) {
+        for (const Value& operation : own->members_or_empty("operations")) {
+            operations.emplace(operation.key(), operation.as_string());
+        }
+    }
+    return operations;
 }
 
 }  // namespace khub

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/floors.hpp"
 #include "base/hash.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
@@ -72,5 +71,8 @@ Value write_kernel_dependency(const Requirement& dependency);
 bool is_bytecode(std::string_view path);
 /// Whether the digest must list this file of a build.
 bool is_covered_by_digest(std::string_view path);
+
+/// `khub.operations`: from a name to its Torch schema.
+std::map<std::string, std::string> operations_in(const Metadata& metadata);
 
 }  // namespace khub

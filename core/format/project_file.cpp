@@ -1,12 +1,9 @@
 #include "format/project_file.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/bounds.hpp"
 #include "base/toml.hpp"
-#include "format/limits.hpp"
+#include "format/fields.hpp"
 
 namespace khub {
 namespace {
@@ -285,8 +282,7 @@ void require_valid_target_name(std::string_view name) {
         return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
     };
     const auto is_allowed = [&](char c) { return is_alphanumeric(c) || contains("-_.", {&c, 1}); };
-    if (name.empty() || !is_alphanumeric(name.front()) ||
-        !std::all_of(name.begin(), name.end(), is_allowed)) {
+    if (name.empty() || !is_alphanumeric(name.front()) || !std::ranges::all_of(name, is_allowed)) {
         throw Error(Errc::invalid_input, fmt::format("`{}` cannot name a target", name))
             .with_note("a name starts with a letter or digit, and may also have `-`, `_` and `.`");
     }

@@ -34,8 +34,7 @@ PythonToken take_string(std::string_view& rest) {
 }
 
 PythonToken take_token(std::string_view& rest) {
-    const std::string_view word(rest.begin(),
-                                std::find_if_not(rest.begin(), rest.end(), is_word_letter));
+    const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_word_letter));
     const bool is_prefix = word.size() <= 2 && word.find_first_not_of("rRuUbB") == word.npos;
     if (is_prefix && starts_with_quote(rest.substr(word.size()))) {
         rest.remove_prefix(word.size());

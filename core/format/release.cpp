@@ -1,11 +1,9 @@
 #include "format/release.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"
-#include "base/hash.hpp"
+#include "base/toml.hpp"
 
 namespace khub {
 
@@ -34,10 +32,27 @@ Requirement Release::as_requirement() const {
 }
 
 const Build* Release::find_build(std::string_view variant) const {
-    const auto found = std::find_if(builds.begin(), builds.end(), [variant](const Build& build) {
-        return build.variant == variant;
-    });
+    const auto found = std::ranges::find_if(
+        builds, [variant](const Build& build) { return build.variant == variant; });
     return found != builds.end() ? &*found : nullptr;
+}
+
+Redirect Redirect::parse(std::string_view text, std::string_view origin) {
+    const Value status = parse_toml(text, origin);
+    if (const Value& kind = status.at("kind"); kind.as_string() != "redirect") {
+        throw kind.error(fmt::format("unknown kind of status `{}`", kind.as_string()))
+            .with_hint("a newer khub may know it");
+    }
+    const std::string destination = status.at("destination").as_string();
+    const auto revision = status.optional_string("revision");
+    try {
+        if (revision) {
+            require_valid_revision(*revision);
+        }
+        return {RepoId::parse(destination), revision};
+    } catch (const Error& error) {
+        throw error.with_context(origin);
+    }
 }
 
 }  // namespace khub

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "format/metadata.hpp"
-#include "format/repo_id.hpp"
+#include "format/spec.hpp"
 
 namespace khub {
 
@@ -68,6 +69,17 @@ struct Release {
     [[nodiscard]] Release without_builds() const { return {repo, version, revision, commit, {}}; }
     [[nodiscard]] const Build* find_build(std::string_view variant) const;
     friend bool operator==(const Release&, const Release&) = default;
+};
+
+inline constexpr std::string_view kernel_status_file = "kernel-status.toml";
+
+/// A `kernel-status.toml`, which says that a kernel has moved.
+struct Redirect {
+    RepoId destination;
+    std::optional<std::string> revision;
+
+    /// Throws `Errc::invalid_input`, also for any other kind of status.
+    static Redirect parse(std::string_view text, std::string_view origin);
 };
 
 }  // namespace khub

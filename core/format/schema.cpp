@@ -1,7 +1,5 @@
 #include "format/schema.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace khub {

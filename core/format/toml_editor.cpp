@@ -1,7 +1,5 @@
 #include "format/toml_editor.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <iterator>
 #include <span>
@@ -12,13 +10,13 @@
 namespace khub {
 namespace {
 
-using Keys = std::span<const std::string>;
+using KeyPath = std::span<const std::string>;
 
-bool is_prefix(Keys prefix, Keys path) {
+bool is_prefix(KeyPath prefix, KeyPath path) {
     return prefix.size() <= path.size() && std::equal(prefix.begin(), prefix.end(), path.begin());
 }
 
-std::string dotted(Keys keys) {
+std::string dotted(KeyPath keys) {
     Strings parts;
     for (const std::string& key : keys) {
         parts.push_back(toml_key(key));
@@ -152,7 +150,7 @@ void TomlEditor::set(const Strings& path, const Value& value) {
         apply({{holder->value_begin, holder->value_end, to_inline_toml(value)}});
     } else if (holder) {
         erase(path);
-        const Keys inner = Keys(path).subspan(holder->path.size());
+        const KeyPath inner = KeyPath(path).subspan(holder->path.size());
         insert_pair(*holder_of(path), dotted(inner) + " = " + to_inline_toml(value));
     } else {
         erase(path);
@@ -354,12 +352,12 @@ std::optional<TomlEditor::Statement> TomlEditor::holder_of(const Strings& path) 
 }
 
 void TomlEditor::insert_line(const Strings& path, const Value& value) {
-    const Keys table = Keys(path).first(path.size() - 1);
+    const KeyPath table = KeyPath(path).first(path.size() - 1);
     const auto insert = [&](std::size_t offset, const std::string& start, std::size_t header_keys) {
         const bool line_is_open = offset > 0 && text_[offset - 1] != '\n';
         apply({{offset, offset,
                 fmt::format("{}{}{} = {}\n", line_is_open ? "\n" : "", start,
-                            dotted(Keys(path).subspan(header_keys)), to_inline_toml(value))}});
+                            dotted(KeyPath(path).subspan(header_keys)), to_inline_toml(value))}});
     };
     const auto last = std::find_if(statements_.rbegin(), statements_.rend(), [&](const auto& one) {
         return is_prefix(table, one.path) && one.header_keys <= table.size();
@@ -398,7 +396,7 @@ void TomlEditor::insert_pair(const Statement& table, const std::string& pair) {
         Strings parts;
         for (const Statement& old : pairs) {
             parts.push_back(
-                fmt::format("{} = {}", dotted(Keys(old.path).subspan(table.path.size())),
+                fmt::format("{} = {}", dotted(KeyPath(old.path).subspan(table.path.size())),
                             text_.substr(old.value_begin, old.value_end - old.value_begin)));
         }
         parts.push_back(pair);

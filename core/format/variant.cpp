@@ -1,11 +1,7 @@
 #include "format/variant.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
-
-#include "base/text.hpp"
 
 namespace khub {
 namespace {
@@ -146,9 +142,8 @@ bool read_uncompiled(Words& words, VariantName& name) {
 
 std::optional<VariantName> VariantName::parse(std::string_view text) {
     constexpr std::size_t longest = 200;
-    const auto token =
-        std::find_if(framework_tokens.begin(), framework_tokens.end(),
-                     [text](const FrameworkToken& one) { return text.starts_with(one.text); });
+    const auto token = std::ranges::find_if(
+        framework_tokens, [text](const FrameworkToken& one) { return text.starts_with(one.text); });
     if (token == framework_tokens.end() || text.size() > longest) {
         return std::nullopt;
     }
@@ -162,10 +157,9 @@ std::optional<VariantName> VariantName::parse(std::string_view text) {
 }
 
 std::string VariantName::to_string() const {
-    std::string text(
-        std::find_if(framework_tokens.begin(), framework_tokens.end(),
-                     [this](const FrameworkToken& one) { return one.framework == framework; })
-            ->text);
+    std::string text(std::ranges::find_if(framework_tokens, [this](const FrameworkToken& one) {
+                         return one.framework == framework;
+                     })->text);
     const auto add_version = [&](const std::optional<Version>& version) {
         if (version) {
             text += python ? fmt::format("-{}.{}", version->major(), version->minor())

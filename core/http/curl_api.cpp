@@ -5,7 +5,7 @@
 #include <new>
 
 #include "base/error.hpp"
-#include "base/shared_library.hpp"
+#include "base/process.hpp"
 
 namespace khub {
 namespace {

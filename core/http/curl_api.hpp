@@ -2,7 +2,6 @@
 
 #include <curl/curl.h>
 
-#include <memory>
 #include <string>
 
 namespace khub {

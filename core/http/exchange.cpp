@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/error.hpp"
-
 namespace khub {
 namespace {
 
@@ -19,8 +17,8 @@ constexpr int upload_patience = 4;
 constexpr int partial_content = 206;
 
 bool fits_in_header(std::string_view text) {
-    return std::none_of(text.begin(), text.end(),
-                        [](unsigned char letter) { return letter < ' ' || letter == 0x7f; });
+    return std::ranges::none_of(
+        text, [](unsigned char letter) { return letter < ' ' || letter == 0x7f; });
 }
 
 const char* or_null(const std::string& text) {

@@ -22,14 +22,14 @@ bool is_valid_host(const std::string& host) {
         in6_addr address{};
         return inet_pton(AF_INET6, host.substr(1, host.size() - 2).c_str(), &address) == 1;
     }
-    return !host.empty() && std::all_of(host.begin(), host.end(), [](unsigned char letter) {
+    return !host.empty() && std::ranges::all_of(host, [](unsigned char letter) {
         return std::isalnum(letter) || letter == '-' || letter == '.' || letter == '_';
     });
 }
 
 bool has_control_character(std::string_view text) {
-    return std::any_of(text.begin(), text.end(),
-                       [](unsigned char letter) { return letter < ' ' || letter == 0x7f; });
+    return std::ranges::any_of(text,
+                               [](unsigned char letter) { return letter < ' ' || letter == 0x7f; });
 }
 
 }  // namespace

@@ -1,15 +1,11 @@
 #include "hub/hub.hpp"
 
-#include <fmt/format.h>
-
 #include <unordered_set>
 
 #include "base/encoding.hpp"
 #include "format/fields.hpp"
-#include "http/retry.hpp"
 #include "http/url.hpp"
 #include "hub/answers.hpp"
-#include "hub/pages.hpp"
 
 namespace khub {
 namespace {

@@ -1,10 +1,6 @@
 #include "hub/lfs_upload.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
-#include <mutex>
 #include <set>
 #include <span>
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/reporter.hpp"
+#include "base/error.hpp"
 #include "hub/hub_writer.hpp"
 
 namespace khub {

@@ -1,16 +1,8 @@
 #include "install/build_checker.hpp"
 
-#include <fmt/format.h>
-
-#include <mutex>
-
 #include "backend/backends.hpp"
-#include "base/json.hpp"
-#include "base/khub_version.hpp"
+#include "base/encoding.hpp"
 #include "base/process.hpp"
-#include "base/quick_hash.hpp"
-#include "check/link_check.hpp"
-#include "environment/link_lookup.hpp"
 #include "install/linking.hpp"
 #include "source/local_sources.hpp"
 #include "source/verification.hpp"

@@ -1,16 +1,14 @@
 #include "install/diagnosis.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "backend/backends.hpp"
 #include "base/process.hpp"
-#include "catalog/catalog.hpp"
 #include "environment/python_environment.hpp"
 #include "hub/hub.hpp"
-#include "install/build_checker.hpp"
-#include "install/inventory/inventory.hpp"
+#include "install/inventory.hpp"
 #include "install/python_depends.hpp"
+#include "install/this_machine.hpp"
 
 namespace khub {
 namespace {
@@ -181,8 +179,7 @@ void look_at_kernels(Services& services, Diagnosis& result) {
     result.findings.push_back({"kernels", fmt::format("{} installed", inventory.size())});
     const Destination here = find_destination(services);
     for (const InventoryEntry& entry : inventory) {
-        const std::string name =
-            Release{entry.build.repo, entry.build.version, entry.build.revision}.to_string();
+        const std::string name = entry.build.release().to_string();
         const bool is_projects = entry.link && !contains(entry.link->owners, plain_install);
         const Strings arguments = entry.link ? entry.link->install_arguments : Strings();
         const std::string repair =

@@ -1,17 +1,13 @@
 #include "install/installer.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/parallel.hpp"
 #include "environment/alias.hpp"
-#include "environment/link_lookup.hpp"
 #include "install/python_depends.hpp"
 #include "install/spec_planner.hpp"
 #include "select/refusal.hpp"
 #include "source/kept_facts.hpp"
-#include "store/installed.hpp"
 
 namespace khub {
 namespace {
@@ -114,7 +110,9 @@ void warn_of_lower_version(Services& services, const Plan& plan, const Answer& a
     services.reporter().warning(fmt::format(
         "took `{}`, because {}", taken.release().to_string(),
         is_from_hub
-            ? error.notes().empty() ? error.message() : fmt::format("{} ({})", error.message(), join(error.notes(), "; "))
+            ? error.notes().empty()
+                  ? error.message()
+                  : fmt::format("{} ({})", error.message(), join(error.notes(), "; "))
             : fmt::format("no build of `{}` in the cache fits{}", refused.release().to_string(),
                           services.settings().offline() ? "" : "; `--upgrade` asks the hub")));
 }

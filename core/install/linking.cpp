@@ -1,17 +1,13 @@
 #include "install/linking.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "environment/alias.hpp"
-#include "environment/link_record.hpp"
 #include "environment/site_package.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
-#include "store/installed.hpp"
 
 namespace khub {
 namespace {
@@ -22,9 +18,7 @@ fs::path lock_in(const fs::path& project) {
 }
 
 std::string commit_name(const LinkedBuild& build) {
-    return fmt::format("`{}` at {:.7}",
-                       Release{build.repo, build.version, build.revision}.to_string(),
-                       build.commit);
+    return fmt::format("`{}` at {:.7}", build.release().to_string(), build.commit);
 }
 
 /// Whether an import would get the same from both.
@@ -137,8 +131,7 @@ private:
                 warn_other_projects(*before, link);
             }
         } else if (link.direct) {
-            const std::string kernel =
-                Release{link.build.repo, link.build.version, link.build.revision}.to_string();
+            const std::string kernel = link.build.release().to_string();
             if (options_.mode == LinkMode::copy) {
                 throw no_copies_error(outcome.refusal).with_context(fmt::format("`{}`", kernel));
             }

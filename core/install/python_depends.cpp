@@ -1,10 +1,7 @@
 #include "install/python_depends.hpp"
 
-#include <fmt/format.h>
-
 #include "base/process.hpp"
 #include "catalog/catalog.hpp"
-#include "format/metadata.hpp"
 
 namespace khub {
 

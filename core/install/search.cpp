@@ -1,14 +1,10 @@
 #include "install/search.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/parallel.hpp"
 #include "catalog/catalog.hpp"
-#include "format/operations.hpp"
 #include "hub/hub.hpp"
-
 #include "install/spec_planner.hpp"
 #include "select/refusal.hpp"
 
@@ -148,8 +144,8 @@ std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& que
             hits.push_back(std::move(*hit));
         }
     }
-    std::stable_sort(hits.begin(), hits.end(),
-                     [](const SearchHit& a, const SearchHit& b) { return a.verdict < b.verdict; });
+    std::ranges::stable_sort(
+        hits, [](const SearchHit& a, const SearchHit& b) { return a.verdict < b.verdict; });
     if (hits.size() > limit) {
         hits.resize(limit);
         services.reporter().note(fmt::format("Showing the first {}; `--limit` shows more", limit));

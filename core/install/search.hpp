@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "format/repo_id.hpp"
-#include "source/services.hpp"
-
+#include "format/spec.hpp"
 #include "install/this_machine.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 

@@ -1,7 +1,5 @@
 #include "install/spec_planner.hpp"
 
-#include <fmt/format.h>
-
 #include "base/parallel.hpp"
 #include "catalog/catalog.hpp"
 #include "select/refusal.hpp"
@@ -36,7 +34,7 @@ Requirement requirement_of(Services& services, const Spec& spec) {
     return {repo, spec.versions, spec.revision};
 }
 
-SpecPlanner::SpecPlanner(Services& services, Destination destination, InstallOptions options,
+SpecPlanner::SpecPlanner(Services& services, Destination destination, const InstallOptions& options,
                          bool may_keep)
     : planner(make_planner(services, {destination}, {options})),
       services_(services),
@@ -86,9 +84,7 @@ Plan SpecPlanner::plan() {
     try {
         return planner.plan();
     } catch (const Error& error) {
-        if (error.code() != Errc::network) {
-            throw;
-        }
+        error.rethrow_unless(Errc::network);
         GlobalOptions flags = services_.flags();
         flags.offline = true;
         Reporter silent;

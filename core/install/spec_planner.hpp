@@ -12,7 +12,7 @@ Requirement requirement_of(Services& services, const Spec& spec);
 class SpecPlanner {
 public:
     /// With `may_keep`, an installation that satisfies a spec is taken and no hub is asked.
-    SpecPlanner(Services& services, Destination destination, InstallOptions options = {},
+    SpecPlanner(Services& services, Destination destination, const InstallOptions& options = {},
                 bool may_keep = false);
 
     void want(const Spec& spec);

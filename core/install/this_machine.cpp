@@ -1,11 +1,8 @@
 #include "install/this_machine.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "backend/backends.hpp"
-#include "base/parallel.hpp"
 #include "environment/python_environment.hpp"
 #include "target/target_parser.hpp"
 
@@ -98,9 +95,8 @@ std::string backend_for_targets(Services& services, const std::vector<Target>& t
     const Target* accelerator = first_accelerator(targets);
     if (frameworks_from != nullptr && frameworks_from->torch()) {
         const std::string& torchs = frameworks_from->torch()->backend;
-        const bool offered =
-            std::any_of(targets.begin(), targets.end(),
-                        [&torchs](const Target& target) { return target.kind() == torchs; });
+        const bool offered = std::ranges::any_of(
+            targets, [&torchs](const Target& target) { return target.kind() == torchs; });
         if (torchs == host_kind && accelerator != nullptr && !offered) {
             services.reporter().warning(
                 fmt::format("the environment's Torch is built for the CPU, so {} is not used; name "
@@ -116,7 +112,7 @@ std::string backend_for_targets(Services& services, const std::vector<Target>& t
 
 Destination described_destination(Services& services, const std::vector<Target>& targets) {
     const PythonEnvironment* python = services.python();
-    const bool has_frameworks = std::any_of(targets.begin(), targets.end(), names_a_framework);
+    const bool has_frameworks = std::ranges::any_of(targets, names_a_framework);
     const std::string backend =
         backend_for_targets(services, targets, has_frameworks ? nullptr : python);
     Destination destination{.machine = machine_of(services.backends().require(backend).kind(),
@@ -157,16 +153,7 @@ std::vector<Probe> probe_devices(Services& services, const std::optional<std::st
 }
 
 Destination probed_destination(Services& services) {
-    // Every machine has a host, so its probe need not wait to hear which backend Torch has.
-    const Backends& backends = services.backends();
-    const PythonEnvironment* python = nullptr;
-    parallel_for(2, 2, [&](std::size_t job) {
-        if (job == 0) {
-            python = services.python();
-        } else {
-            static_cast<void>(backends.probe(host_kind, ProbeMode::cached));
-        }
-    });
+    const PythonEnvironment* python = services.python();
     std::optional<std::string> backend = services.settings().options().backend;
     if (!backend && python != nullptr && python->torch()) {
         backend = python->torch()->backend;

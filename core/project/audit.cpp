@@ -1,17 +1,12 @@
 #include "project/audit.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/parallel.hpp"
 #include "hub/hub.hpp"
-#include "install/spec_planner.hpp"
 #include "project/project.hpp"
-#include "source/kept_facts.hpp"
-#include "store/store.hpp"
-
 #include "source/hub_source.hpp"
+#include "source/kept_facts.hpp"
 
 namespace khub {
 namespace {
@@ -73,7 +68,7 @@ std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, 
     if (yank.use) {
         return fmt::format("run `khub add {}@rev:{}`", kernel, *yank.use);
     }
-    if (std::any_of(release.builds.begin(), release.builds.end(), [&](const Build& build) {
+    if (std::ranges::any_of(release.builds, [&](const Build& build) {
             return advisories.find(release.commit, build) == nullptr;
         })) {
         return fmt::format("run `khub update {}`, which drops the build or takes its replacement",

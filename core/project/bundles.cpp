@@ -1,21 +1,18 @@
 #include "project/bundles.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "base/json.hpp"
 #include "base/parallel.hpp"
 #include "project/lock_files.hpp"
-#include "source/kept_facts.hpp"
-#include "source/verification.hpp"
-#include "store/bundle.hpp"
-
-#include "base/json.hpp"
 #include "project/lock_plan.hpp"
 #include "project/locking.hpp"
 #include "select/refusal.hpp"
 #include "source/hub_source.hpp"
+#include "source/kept_facts.hpp"
 #include "source/local_sources.hpp"
+#include "source/verification.hpp"
+#include "store/bundle.hpp"
 
 namespace khub {
 namespace {
@@ -153,8 +150,8 @@ private:
             return false;
         }
         const std::vector<PinChange> changes = changes_on_disk(*project_, bundled_);
-        return std::none_of(changes.begin(), changes.end(),
-                            [](const PinChange& change) { return change.before.has_value(); });
+        return std::ranges::none_of(
+            changes, [](const PinChange& change) { return change.before.has_value(); });
     }
 
     Services& services_;

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "format/spec.hpp"
-#include "project/lock_changes.hpp"
+#include "project/lock_files.hpp"
 #include "project/sync.hpp"
 
 namespace khub {

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
-#include <vector>
-
-#include "project/fleet.hpp"
-#include "project/project.hpp"
 
 #include "install/build_checker.hpp"
+#include "project/lock_plan.hpp"
+#include "project/project.hpp"
 
 namespace khub {
 

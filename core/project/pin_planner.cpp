@@ -31,7 +31,7 @@ public:
 
 }  // namespace
 
-PinPlanner::PinPlanner(Services& services, std::vector<Destination> destinations,
+PinPlanner::PinPlanner(Services& services, const std::vector<Destination>& destinations,
                        const Lock* previous, const KernelsLock* kernels_lock,
                        BuildCheckOptions options)
     : services_(services),
@@ -223,9 +223,7 @@ std::optional<KnownRelease> PinPlanner::kernels_lock_pin(const Requirement& requ
                 Verifier{services_.trust(), services_.reporter(), release, build}.check_signature(
                     documents.metadata, documents.signature);
         } catch (const Error& error) {
-            if (error.code() != Errc::untrusted) {
-                throw;
-            }
+            error.rethrow_unless(Errc::untrusted);
             refusals.push_back(error);
         }
     }

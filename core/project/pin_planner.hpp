@@ -12,8 +12,9 @@ namespace khub {
 class PinPlanner {
 public:
     /// The locks must outlive this object. Either may be nullptr.
-    PinPlanner(Services& services, std::vector<Destination> destinations, const Lock* previous,
-               const KernelsLock* kernels_lock, BuildCheckOptions options = {});
+    PinPlanner(Services& services, const std::vector<Destination>& destinations,
+               const Lock* previous, const KernelsLock* kernels_lock,
+               BuildCheckOptions options = {});
     PinPlanner(const PinPlanner&) = delete;
     PinPlanner& operator=(const PinPlanner&) = delete;
 
@@ -41,7 +42,7 @@ private:
     const KernelsLock* kernels_lock_;
     std::set<std::string> let_go_;
     /// The project's dependencies, by their requirements.
-    std::map<std::string, Request> requests_;
+    std::map<std::string, ProjectDependency> requests_;
 };
 
 }  // namespace khub

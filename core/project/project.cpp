@@ -1,7 +1,5 @@
 #include "project/project.hpp"
 
-#include <algorithm>
-
 #include "base/json.hpp"
 #include "settings/project_source.hpp"
 #include "source/services.hpp"

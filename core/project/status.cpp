@@ -1,14 +1,9 @@
 #include "project/status.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-#include <mutex>
 #include <numeric>
 
 #include "base/parallel.hpp"
-#include "project/fleet.hpp"
 #include "project/lock_plan.hpp"
 #include "project/pin_planner.hpp"
 #include "select/refusal.hpp"
@@ -209,16 +204,14 @@ ProjectStatus project_status(Services& services, const Project& project) {
     try {
         lock = current_lock(services, project, LockMode::frozen);
     } catch (const Error& error) {
-        if (error.code() != Errc::lock_outdated) {
-            throw;
-        }
+        error.rethrow_unless(Errc::lock_outdated);
         return {{error.message()}, project.file().target_names(), {}, std::nullopt};
     }
     const Strings outdated = lock.differences_from(project.file());
     // The targets as they are now, with those that only the lock's dependencies still name.
     std::erase_if(lock.targets, [&](const ProjectTarget& target) {
         return project.file().find_target(target.name) != nullptr ||
-               std::none_of(lock.requests.begin(), lock.requests.end(), [&](const auto& locked) {
+               std::ranges::none_of(lock.requests, [&](const auto& locked) {
                    return contains(locked.request.targets, to_lower(target.name));
                });
     });

@@ -1,14 +1,10 @@
 #include "project/sync.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "environment/link_lookup.hpp"
 #include "project/lock_plan.hpp"
 #include "select/refusal.hpp"
 #include "source/kept_facts.hpp"
-#include "store/installed.hpp"
 
 namespace khub {
 namespace {

@@ -15,3 +15,6 @@ if(NOT APPLE)
     set_target_properties(libkhub PROPERTIES LINK_DEPENDS "${exports}")
 endif()
 add_dependencies(programs libkhub)
+
+# `khub_call` inlines all that it can see, which in a larger unit takes long to compile.
+set_source_files_properties(api/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

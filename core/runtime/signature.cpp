@@ -1,7 +1,5 @@
 #include "runtime/signature.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "runtime/dlpack.hpp"

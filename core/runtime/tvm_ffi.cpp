@@ -1,16 +1,13 @@
 #include "runtime/tvm_ffi.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
-#include <memory>
 #include <mutex>
 
-#include "base/shared_library.hpp"
+#include "base/process.hpp"
 #include "runtime/dlpack.hpp"
-#include "runtime/status.hpp"
 
 namespace khub {
 namespace {

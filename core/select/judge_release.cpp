@@ -1,9 +1,5 @@
 #include "select/judge_release.hpp"
 
-#include <algorithm>
-
-#include "select/name_rules.hpp"
-
 namespace khub {
 
 std::vector<PlannedBuild> ReleaseJudge::rank() const {

@@ -11,7 +11,6 @@
 #include "check/examination.hpp"
 #include "environment/link.hpp"
 #include "format/advisories.hpp"
-#include "format/kernel_status.hpp"
 #include "format/release.hpp"
 #include "format/spec.hpp"
 

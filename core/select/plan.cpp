@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "format/fields.hpp"
+
 namespace khub {
 
 bool PlannedBuild::is_refused_for(std::string_view topic) const {
@@ -54,6 +56,58 @@ const Choice& Plan::culprit_of(const Choice& choice) const {
         culprit = &choices[culprit->culprit];
     }
     return *culprit;
+}
+
+void Census::add(const Choice& choice, const std::vector<Requirement>& dependencies) {
+    const Release& release = choice.release();
+    answers_[choice.asked.to_string()] = release.to_string();
+    std::set<std::string>& revisions = revisions_of(release.repo);
+    // Of the versions that are tried for a kernel that was asked for, only one is taken.
+    if (!choice.needed_by.empty() && revisions.insert(release.revision).second &&
+        revisions.size() > 1) {
+        ++kernels_;
+    }
+    for (const Requirement& dependency : dependencies) {
+        revisions_of(dependency.repo);
+        dependencies_.emplace(release.to_string(), dependency.to_string());
+    }
+    if (kernels_ > max_locked_kernels) {
+        throw too_many_kernels_error(release);
+    }
+    if (dependencies_.size() > max_dependencies) {
+        throw too_many_dependencies_error();
+    }
+}
+
+void Census::require_few_enough_paths(Errc code) const {
+    std::map<std::string, std::size_t> places;
+    DependencyGraph graph;
+    const auto place_of = [&](const std::string& label) {
+        const std::size_t place = places.emplace(label, places.size()).first->second;
+        graph.resize(places.size());
+        return place;
+    };
+    for (const auto& [asker, spec] : dependencies_) {
+        const auto answer = answers_.find(spec);
+        const std::size_t from = place_of(asker);
+        const std::size_t to = place_of(answer != answers_.end() ? answer->second : spec);
+        graph[from].push_back(to);
+    }
+    if (has_too_many_dependencies(graph)) {
+        throw too_many_dependencies_error().with_code(code);
+    }
+}
+
+std::set<std::string>& Census::revisions_of(const RepoId& repo) {
+    const auto [entry, is_new] = revisions_.try_emplace(to_lower(repo.to_string()));
+    kernels_ += is_new ? 1 : 0;
+    return entry->second;
+}
+
+Error too_many_kernels_error(const Release& last) {
+    return Error(Errc::failure,
+                 fmt::format("the dependencies lead to more than {} kernels", max_locked_kernels))
+        .with_note(fmt::format("the limit was passed at `{}`", last.to_string()));
 }
 
 }  // namespace khub

@@ -44,4 +44,15 @@ void sort_candidates(std::vector<Candidate>& candidates);
 /// The folder that the `kernels` package takes, which goes by names alone.
 std::optional<std::string> choose_by_name(const Strings& variants, const Machine& machine);
 
+/// Why no build fits, in few words.
+struct Obstacles {
+    /// One for each kind of obstacle that stands before the nearest builds.
+    Strings lines;
+    /// The smallest change of framework or toolkit with which a build would fit; may be empty.
+    std::string nearest;
+};
+
+/// For candidates that are all `no`.
+Obstacles summarize_obstacles(const std::vector<Candidate>& candidates, const Machine& machine);
+
 }  // namespace khub

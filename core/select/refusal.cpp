@@ -1,10 +1,7 @@
 #include "select/refusal.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "select/name_rules.hpp"
 #include "trust/policy.hpp"
 
 namespace khub {
@@ -220,7 +217,8 @@ bool is_distrusted(const Choice& choice) {
 }
 
 bool is_withheld(const Choice& choice) {
-    return is_distrusted(choice) || std::ranges::any_of(choice.builds, [](const PlannedBuild& build) {
+    return is_distrusted(choice) ||
+           std::ranges::any_of(choice.builds, [](const PlannedBuild& build) {
                return build.is_refused_only_for({veto_topic::denied, veto_topic::yanked});
            });
 }

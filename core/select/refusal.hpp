@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "select/obstacles.hpp"
 #include "select/plan.hpp"
+#include "select/ranking.hpp"
 
 // The words for a plan's refusals.
 

@@ -1,11 +1,7 @@
 #include "select/select.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
 
-#include "select/census.hpp"
 #include "select/judge_release.hpp"
 #include "select/refusal.hpp"
 
@@ -27,8 +23,8 @@ public:
             plan_.answers.push_back(wanted.machines.empty() ? Answer() : answer(wanted, "").answer);
         }
         // For a lock, the code is that of reading one with too many.
-        census_.require_few_enough_paths(
-            plan_, request_.one_commit_per_release ? Errc::invalid_input : Errc::failure);
+        census_.require_few_enough_paths(request_.one_commit_per_release ? Errc::invalid_input
+                                                                         : Errc::failure);
         if (needs_.listings.empty() && needs_.releases.empty()) {
             refuse_broken_cycles();
             ask_for_checks();

@@ -1,7 +1,5 @@
 #include "settings/project_source.hpp"
 
-#include <fmt/format.h>
-
 #include "base/toml.hpp"
 #include "format/fields.hpp"
 

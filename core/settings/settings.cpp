@@ -1,6 +1,5 @@
 #include "settings/settings.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "base/encoding.hpp"

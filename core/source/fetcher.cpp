@@ -1,10 +1,7 @@
 #include "source/fetcher.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/liveness.hpp"
 #include "hub/answers.hpp"
 
 namespace khub {
@@ -127,9 +124,9 @@ void Fetcher::fetch(Batch files) {
     const std::vector<fs::path> others = work_.others();
     const auto lies_somewhere = [&](const RepoFile& file) {
         const std::vector<fs::path> sources = sources_of(file, others);
-        return std::any_of(sources.begin(), sources.end(), path_exists);
+        return std::ranges::any_of(sources, path_exists);
     };
-    if (large_.empty() && std::all_of(files.begin(), files.end(), lies_somewhere)) {
+    if (large_.empty() && std::ranges::all_of(files, lies_somewhere)) {
         // Only hashing is left, which all who waited can do at once.
         const std::lock_guard lock(mutex_);
         if (requests_ == 0) {
@@ -138,8 +135,8 @@ void Fetcher::fetch(Batch files) {
     }
 
     // The largest first, since they take longest.
-    std::stable_sort(files.begin(), files.end(),
-                     [](const RepoFile& a, const RepoFile& b) { return a.size > b.size; });
+    std::ranges::stable_sort(files,
+                             [](const RepoFile& a, const RepoFile& b) { return a.size > b.size; });
     const bool may_lie_somewhere = !others.empty() || path_exists(work_.layout().blobs());
     for (const RepoFile& file : files) {
         if (stop_.stop_requested() || (may_lie_somewhere && adopt(file, others))) {

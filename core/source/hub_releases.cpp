@@ -1,14 +1,8 @@
 #include "source/hub_releases.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/hash.hpp"
 #include "catalog/catalog.hpp"
-#include "select/name_rules.hpp"
-#include "store/store.hpp"
-
 #include "select/ranking.hpp"
 
 namespace khub {
@@ -42,8 +36,8 @@ std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
 }
 
 const RepoFile* find_file(const Build& build, std::string_view path) {
-    const auto found = std::find_if(build.files.begin(), build.files.end(),
-                                    [path](const RepoFile& file) { return file.path == path; });
+    const auto found = std::ranges::find_if(
+        build.files, [path](const RepoFile& file) { return file.path == path; });
     return found != build.files.end() ? &*found : nullptr;
 }
 
@@ -183,9 +177,9 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
     }
     const auto& aliases = services.catalog().aliases();
     // An id that the catalog knows is not misspelt, but absent from this hub.
-    if (repo.owner() == default_owner &&
-        std::none_of(aliases.begin(), aliases.end(),
-                     [&repo](const auto& alias) { return alias.second.repo.same_as(repo); })) {
+    if (repo.owner() == default_owner && std::ranges::none_of(aliases, [&repo](const auto& alias) {
+            return alias.second.repo.same_as(repo);
+        })) {
         for (const auto& [name, alias] : aliases) {
             ids_by_name.emplace(name, name);
         }

@@ -1,8 +1,5 @@
 #include "source/hub_source.hpp"
 
-#include <fmt/format.h>
-
-#include "select/name_rules.hpp"
 #include "select/select.hpp"
 #include "source/fetcher.hpp"
 #include "source/hub_releases.hpp"

@@ -1,7 +1,5 @@
 #include "source/kept_facts.hpp"
 
-#include <fmt/format.h>
-
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/advisories.hpp"
-#include "format/kernel_status.hpp"
+#include "format/release.hpp"
 #include "format/spec.hpp"
 #include "store/store.hpp"
 

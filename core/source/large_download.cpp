@@ -1,7 +1,6 @@
 #include "source/large_download.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,8 +45,8 @@ LargeDownload::LargeDownload(const WorkFolder& work, RepoFile file,
       wake_(std::move(wake)),
       check_(file_) {
     plan_pieces();
-    resumed_ = std::any_of(others.begin(), others.end(),
-                           [this](const fs::path& other) { return resume_from(other); });
+    resumed_ =
+        std::ranges::any_of(others, [this](const fs::path& other) { return resume_from(other); });
     save_progress();
 }
 
@@ -115,8 +114,8 @@ bool LargeDownload::save_progress() {
 
 std::optional<std::string> LargeDownload::advance() {
     // First, so that a piece cannot fail unnoticed between the two steps.
-    const bool is_idle = std::none_of(pieces_.begin(), pieces_.end(),
-                                      [](const Piece& piece) { return piece.running.load(); });
+    const bool is_idle =
+        std::ranges::none_of(pieces_, [](const Piece& piece) { return piece.running.load(); });
     start_pieces();
     if (bytes_present() >= saved_ + wake_bytes) {
         save_progress();

@@ -6,7 +6,6 @@
 #include <future>
 
 #include "http/http.hpp"
-#include "store/content.hpp"
 #include "store/work_folder.hpp"
 
 namespace khub {

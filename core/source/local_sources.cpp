@@ -1,15 +1,10 @@
 #include "source/local_sources.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"
-#include "base/hash.hpp"
-#include "base/json.hpp"
 #include "select/select.hpp"
 #include "source/kept_facts.hpp"
-#include "store/installed.hpp"
 
 namespace khub {
 namespace {

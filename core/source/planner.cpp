@@ -43,10 +43,8 @@ Planner::Planner(std::vector<Machine> machines, FitJudge judge, TrustPolicy trus
       check_(std::move(check)),
       will_fetch_(will_fetch) {}
 
-SourceId Planner::add(std::shared_ptr<Source> source) {
-    const SourceId id = source->id();
-    sources_.try_emplace(id, std::move(source));
-    return id;
+SourceId Planner::add(const std::shared_ptr<Source>& source) {
+    return sources_.try_emplace(source->id(), source).first->first;
 }
 
 Plan Planner::plan() {
@@ -96,9 +94,7 @@ void Planner::check(const std::vector<CheckNeed>& needs) {
                    try {
                        check_(source(need.source), need, finding);
                    } catch (const Error& error) {
-                       if (error.code() != Errc::untrusted) {
-                           throw;
-                       }
+                       error.rethrow_unless(Errc::untrusted);
                        finding.refusal = error;
                    }
                });

@@ -21,7 +21,7 @@ public:
             bool will_fetch = false);
 
     /// Returns the id for `request`. Adding a source with the same id again changes nothing.
-    SourceId add(std::shared_ptr<Source> source);
+    SourceId add(const std::shared_ptr<Source>& source);
     [[nodiscard]] Source& source(const SourceId& id) const { return *sources_.at(id); }
 
     /// Throws where a source fails to answer, and for bytes that are not what they should be.

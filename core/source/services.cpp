@@ -1,18 +1,16 @@
 #include "source/services.hpp"
 
-#include <map>
 #include <mutex>
 #include <set>
 
+#include "backend/backend.hpp"
 #include "backend/backends.hpp"
-#include "backend/plugin_call.hpp"
 #include "catalog/catalog.hpp"
 #include "environment/python_environment.hpp"
 #include "hub/hub.hpp"
+#include "source/hub_source.hpp"
 #include "store/store.hpp"
 #include "target/target_parser.hpp"
-
-#include "source/hub_source.hpp"
 
 namespace khub {
 

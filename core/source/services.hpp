@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/reporter.hpp"
+#include "base/error.hpp"
 #include "settings/settings.hpp"
 
 namespace khub {

@@ -1,8 +1,5 @@
 #include "source/verification.hpp"
 
-#include <fmt/format.h>
-
-#include "base/hash.hpp"
 #include "trust/digest.hpp"
 
 namespace khub {

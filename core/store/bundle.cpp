@@ -1,13 +1,10 @@
 #include "store/bundle.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
-#include "base/encoding.hpp"
-#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "base/toml.hpp"
 #include "format/advisories.hpp"

@@ -2,14 +2,29 @@
 
 #include <fmt/format.h>
 
-#include <vector>
-
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
-#include "store/libarchive.hpp"
 
 namespace khub {
+namespace {
+
+SharedLibrary open_libarchive() {
+    try {
+        return SharedLibrary("libarchive.so.13");
+    } catch (const Error& error) {
+        throw error.with_hint(
+            "bundles and zipped builds need libarchive; on Debian, install `libarchive13`");
+    }
+}
+
+}  // namespace
+
+const Libarchive& libarchive() {
+    static const Libarchive functions{open_libarchive()};
+    return functions;
+}
+
 namespace {
 
 constexpr std::size_t block_bytes = std::size_t{256} << 10;

@@ -1,15 +1,14 @@
 #include "store/collection.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
-#include "base/liveness.hpp"
+#include "base/file_lock.hpp"
 #include "store/bundle.hpp"
-#include "store/claim.hpp"
+#include "store/placement.hpp"
 #include "store/uses.hpp"
 #include "store/work_folder.hpp"
 
@@ -103,7 +102,7 @@ std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
                              bool dry_run) {
     // A staging may be about to link to any of them.
     const std::vector<fs::path> stagings = work_folders(layout);
-    if (std::any_of(stagings.begin(), stagings.end(), is_work_folder_alive)) {
+    if (std::ranges::any_of(stagings, is_work_folder_alive)) {
         return 0;
     }
     const std::set<std::string> linked = linked_blobs(layout, leaving);
@@ -375,10 +374,6 @@ void sweep_killed_imports(const Store& store, const CollectionOptions& options,
 }
 
 }  // namespace
-
-std::uint64_t Store::remove(const BuildKey& key) const {
-    return remove(key.repo, {key});
-}
 
 std::uint64_t Store::remove(const RepoId& repo, const std::set<BuildKey>& builds) const {
     const RepoLayout layout(*this, repo);

@@ -1,6 +1,5 @@
 #include "store/layout.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cerrno>

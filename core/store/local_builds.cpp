@@ -1,7 +1,5 @@
 #include "store/local_builds.hpp"
 
-#include <fmt/format.h>
-
 #include "trust/sigstore/bundle.hpp"
 
 namespace khub {

@@ -1,17 +1,15 @@
 #include "store/staging.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <set>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
-#include "store/content.hpp"
 #include "store/placement.hpp"
+#include "store/work_folder.hpp"
 
 namespace khub {
 namespace {
@@ -149,8 +147,8 @@ Staging::~Staging() = default;
 
 void Staging::add_supplied(const BlobSupply::Open& open, const std::vector<RepoFile>& files) {
     State& state = *state_;
-    std::copy_if(files.begin(), files.end(), std::back_inserter(state.unasked),
-                 [&](const RepoFile& file) { return state.enter(file); });
+    std::ranges::copy_if(files, std::back_inserter(state.unasked),
+                         [&](const RepoFile& file) { return state.enter(file); });
     if (!state.supply && !state.unasked.empty()) {
         state.supply = open(state.store, state.key, state.work);
     }

@@ -1,12 +1,8 @@
 #include "store/store.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
 
 #include "base/atomic_file.hpp"
-#include "base/hash.hpp"
 #include "base/parallel.hpp"
 #include "store/layout.hpp"
 
@@ -28,9 +24,7 @@ std::optional<Receipt> read_receipt(const RepoLayout& layout, const RepoId& repo
             return receipt;
         }
     } catch (const Error& error) {
-        if (error.code() != Errc::invalid_input) {
-            throw;
-        }
+        error.rethrow_unless(Errc::invalid_input);
         reporter.detail("ignoring a damaged receipt: " + error.message());
     }
     return std::nullopt;
@@ -244,6 +238,18 @@ bool Store::write_side_file(const RepoId& repo, std::string_view name,
     return read_file_if_exists(path) == bytes || write_if_allowed([&] {
                layout.create_in(layout.side_files(), [&] { replace_file(path, bytes); });
            });
+}
+
+BuildKey key_of(const LinkedBuild& build) {
+    return {build.repo, build.commit, build.variant};
+}
+
+Store store_of(const LinkedBuild& build, Reporter& reporter) {
+    fs::path root = build.folder;
+    for (int level = 0; level < 5; ++level) {  // REPO/snapshots/COMMIT/build/VARIANT
+        root = root.parent_path();
+    }
+    return {root, reporter};
 }
 
 }  // namespace khub

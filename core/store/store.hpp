@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/reporter.hpp"
+#include "environment/link_record.hpp"
 #include "store/receipt.hpp"
 
 namespace khub {
@@ -80,8 +81,6 @@ public:
     /// Removes the receipt, then what khub put there for it and nothing else needs: the folder, the
     /// blobs, and refs to a snapshot that is gone. Returns the bytes freed. Ignores uses, but
     /// leaves the files of a build that a running program holds to a later `gc`.
-    std::uint64_t remove(const BuildKey& key) const;
-    /// The same for several builds of one repository.
     std::uint64_t remove(const RepoId& repo, const std::set<BuildKey>& builds) const;
 
     [[nodiscard]] fs::path ref_path(const RepoId& repo, std::string_view name) const;
@@ -111,5 +110,12 @@ private:
     fs::path root_;
     Reporter* reporter_;
 };
+
+/// The owner in the ids of builds that were installed from a folder.
+inline constexpr std::string_view local_owner = "local";
+
+BuildKey key_of(const LinkedBuild& build);
+/// A link names its build's folder, so its store is known even under another `--cache`.
+Store store_of(const LinkedBuild& build, Reporter& reporter);
 
 }  // namespace khub

@@ -1,17 +1,14 @@
 #include "store/uses.hpp"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <mutex>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
+#include "base/file_lock.hpp"
 #include "base/json.hpp"
-#include "base/liveness.hpp"
-#include "base/quick_hash.hpp"
 
 namespace khub {
 namespace {
@@ -131,9 +128,7 @@ std::vector<UseRecord> read_use_records(const RepoLayout& layout, const RepoId& 
         try {
             records.push_back(read_record(file, repo, *text));
         } catch (const Error& error) {
-            if (error.code() != Errc::invalid_input) {
-                throw;
-            }
+            error.rethrow_unless(Errc::invalid_input);
             throw error.with_code(Errc::failure)
                 .with_hint(fmt::format("remove {}, then run `khub sync` where that build is used",
                                        shell_quote(file.native())));

@@ -1,12 +1,6 @@
 #include "target/clause.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
-
-#include "base/version.hpp"
-#include "target/predicate.hpp"
 
 namespace khub {
 namespace {
@@ -63,8 +57,8 @@ std::vector<Criterion> read_capability_range(const Value& value) {
     std::vector<Criterion> comparisons;
     for (const std::string& part : split(value.as_string(), ',')) {
         std::string_view text = trim(part);
-        const auto* operation = std::find_if(operations.begin(), operations.end(),
-                                             [text](auto sign) { return text.starts_with(sign); });
+        const auto* operation =
+            std::ranges::find_if(operations, [text](auto sign) { return text.starts_with(sign); });
         const bool is_bare = operation == operations.end();
         text = is_bare ? text : trim(text.substr(operation->size()));
         if (!Version::try_parse(text) || comparisons.size() == max_predicate_clauses) {

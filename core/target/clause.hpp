@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,8 +7,8 @@
 
 #include "base/value.hpp"
 #include "base/verdict.hpp"
+#include "target/predicate.hpp"
 #include "target/target.hpp"
-#include "target/task.hpp"
 
 namespace khub {
 

@@ -1,7 +1,5 @@
 #include "target/kind.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 

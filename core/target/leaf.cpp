@@ -4,11 +4,10 @@
 #include <array>
 #include <charconv>
 #include <compare>
-#include <limits>
 
 #include "base/json.hpp"
 #include "target/clause.hpp"
-#include "target/task_limits.hpp"
+#include "target/predicate.hpp"
 
 namespace khub {
 namespace {
@@ -120,7 +119,7 @@ std::optional<bool> capability_holds(const Clause& leaf, const Target& target) {
     if (capability.empty()) {
         return target.device_type() == cuda_device ? std::nullopt : std::optional(false);
     }
-    return std::all_of(leaf.comparisons.begin(), leaf.comparisons.end(), [&](const auto& bound) {
+    return std::ranges::all_of(leaf.comparisons, [&](const auto& bound) {
         return satisfies(compare_versions(capability, bound.operand.as_string()), bound.operation);
     });
 }

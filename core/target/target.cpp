@@ -1,7 +1,5 @@
 #include "target/target.hpp"
 
-#include <fmt/format.h>
-
 namespace khub {
 
 Target::Target(const TargetKind& kind)

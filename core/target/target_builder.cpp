@@ -1,7 +1,5 @@
 #include "target/target_builder.hpp"
 
-#include <fmt/format.h>
-
 namespace khub {
 namespace {
 

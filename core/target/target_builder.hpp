@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "base/value.hpp"
 #include "target/kind.hpp"
 #include "target/target.hpp"

@@ -1,12 +1,8 @@
 #include "target/target_parser.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 
-#include "base/json.hpp"
-#include "target/json_file.hpp"
 #include "target/target_builder.hpp"
 
 namespace khub {

@@ -1,7 +1,5 @@
 #include "trust/digest.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <thread>
 

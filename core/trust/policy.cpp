@@ -1,11 +1,7 @@
 #include "trust/policy.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
 
-#include "base/hash.hpp"
 #include "base/json.hpp"
 #include "trust/rules.hpp"
 #include "trust/sigstore/verify.hpp"
@@ -46,9 +42,7 @@ public:
             }
             return {{}, describe_stranger(identity)};
         } catch (const Error& error) {
-            if (error.code() != Errc::untrusted) {
-                throw;
-            }
+            error.rethrow_unless(Errc::untrusted);
             return {{}, error.message()};
         }
     }
@@ -90,9 +84,7 @@ SignerFinding find_signer(const std::vector<TrustTable>& tables, const SignedBui
     try {
         judge.emplace(sigstore::Bundle::parse(*build.signature), *build.metadata);
     } catch (const Error& error) {
-        if (error.code() != Errc::untrusted) {
-            throw;
-        }
+        error.rethrow_unless(Errc::untrusted);
         return {{}, error.message()};
     }
     SignerFinding joint;
@@ -240,9 +232,7 @@ SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
             finding = finding.signer.empty() ? own : finding;
         }
     } catch (const Error& error) {
-        if (error.code() != Errc::integrity) {
-            throw;
-        }
+        error.rethrow_unless(Errc::integrity);
         throw error.with_context(fmt::format("the signature of {} is invalid", name_of(build)));
     }
     if (!finding.signer.empty()) {

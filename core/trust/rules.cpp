@@ -1,7 +1,5 @@
 #include "trust/rules.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "base/khub_version.hpp"
+#include "base/version.hpp"
 #include "manual.hpp"
 
 namespace khub {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "help.hpp"
+#include "layout.hpp"
 
 namespace khub {
 

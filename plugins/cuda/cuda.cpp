@@ -57,9 +57,8 @@ std::string driver_shortfall(std::string_view subject, const Version& needed, co
 std::optional<Version> level_for_ptx(const OfferedBuild& build) {
     std::optional<Version> needed = build.toolkit;
     if (const auto isa = build.floors.find("ptx"); isa != build.floors.end()) {
-        const auto* first = std::find_if(levels.begin(), levels.end(), [&](const Level& level) {
-            return Version::parse(level.ptx) == isa->second;
-        });
+        const auto* first = std::ranges::find_if(
+            levels, [&](const Level& level) { return Version::parse(level.ptx) == isa->second; });
         if (first != levels.end()) {
             needed = std::max(needed, std::optional(Version::parse(first->cuda)));
         }

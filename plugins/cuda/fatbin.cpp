@@ -1,6 +1,5 @@
 #include "cuda/fatbin.hpp"
 
-#include <fmt/format.h>
 #include <lz4.h>
 #include <zstd.h>
 
@@ -70,7 +69,7 @@ bool is_empty_image(std::uint16_t kind, std::string_view image) {
     }
     try {
         const auto sections = ElfFile(image, "a device image").sections();
-        return std::none_of(sections.begin(), sections.end(), [](const ElfSection& section) {
+        return std::ranges::none_of(sections, [](const ElfSection& section) {
             return section.name.starts_with(".text") && !section.content.empty();
         });
     } catch (const Error&) {

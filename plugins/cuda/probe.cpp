@@ -40,8 +40,7 @@ constexpr std::array<std::pair<std::string_view, int>, 7> counted_attributes{{
 
 bool has_gpu_on_bus(const Survey& survey) {
     const auto devices = survey.pci_devices(nvidia_vendor);
-    return std::any_of(devices.begin(), devices.end(),
-                       [](const PciDevice& device) { return device.is_display; });
+    return std::ranges::any_of(devices, [](const PciDevice& device) { return device.is_display; });
 }
 
 std::optional<std::string> driver_release(const Survey& survey) {

@@ -1,8 +1,6 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/files.hpp"
 #include "binary/macho_file.hpp"
 #include "sdk/judging.hpp"

@@ -16,7 +16,7 @@ constexpr std::int64_t amazon_vendor = 0x1d0f;
 bool has_device_on_bus(const Survey& survey) {
     // The vendor also makes the network and disk devices of every instance.
     const auto devices = survey.pci_devices(amazon_vendor);
-    return std::any_of(devices.begin(), devices.end(), [](const PciDevice& device) {
+    return std::ranges::any_of(devices, [](const PciDevice& device) {
         return device.id >> 12 == 0x7 && (device.id & 0xfc) == 0x64;
     });
 }
@@ -141,8 +141,9 @@ Value judge(const Value& request) {
     const auto arch = request.at("target").optional_string("arch");
     Assessment assessment;
     if (assessment.can_compare_archs(build, arch, "Neuron device")) {
-        if (std::any_of(build.archs.begin(), build.archs.end(),
-                        [&](const std::string& listed) { return to_lower(listed) == *arch; })) {
+        if (std::ranges::any_of(build.archs, [&](const std::string& listed) {
+                return to_lower(listed) == *arch;
+            })) {
             assessment.code = "native";
         } else {
             assessment.refuse_archs(build, *arch);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "base/text.hpp"
 #include "binary/byte_view.hpp"
 

@@ -65,11 +65,10 @@ void judge_archs(Assessment& assessment, const OfferedBuild& build, const Target
     }
     const std::vector<TargetId> states = possible_states(device);
     const auto states_served_by = [&states](const std::vector<TargetId>& codes) {
-        return static_cast<std::size_t>(
-            std::count_if(states.begin(), states.end(), [&](const TargetId& state) {
-                return std::any_of(codes.begin(), codes.end(),
-                                   [&](const TargetId& code) { return runs_in(code, state); });
-            }));
+        return static_cast<std::size_t>(std::ranges::count_if(states, [&](const TargetId& state) {
+            return std::ranges::any_of(codes,
+                                       [&](const TargetId& code) { return runs_in(code, state); });
+        }));
     };
 
     if (states_served_by(exact) == states.size()) {

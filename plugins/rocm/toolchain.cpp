@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "base/version.hpp"
 #include "sdk/compilers.hpp"

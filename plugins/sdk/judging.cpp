@@ -1,13 +1,10 @@
 #include "sdk/judging.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <tuple>
 
 #include "base/json.hpp"
-#include "base/reasons.hpp"
 #include "binary/native_library.hpp"
 #include "sdk/plugin.hpp"
 
@@ -114,9 +111,7 @@ StagedFiles::StagedFiles(const Value& request) : build_(request) {
                 add_device_code(inspect(Value::object({{"file", (folder / path).string()}})));
             }
         } catch (const Error& error) {
-            if (error.code() != Errc::invalid_input) {
-                throw;
-            }
+            error.rethrow_unless(Errc::invalid_input);
             // Vendors do not document these formats, so the fault may be ours.
             archs_are_complete_ = false;
             judgement_.add(Verdict::unproven, "arch",
@@ -151,10 +146,10 @@ void StagedFiles::choose_own_library(const fs::path& folder) {
                           name.starts_with("lib"),
                           std::count(library.path.begin(), library.path.end(), '/'));
     };
-    std::iter_swap(libraries_.begin(), std::min_element(libraries_.begin(), libraries_.end(),
-                                                        [&](const auto& a, const auto& b) {
-                                                            return rank(a) < rank(b);
-                                                        }));
+    std::iter_swap(libraries_.begin(),
+                   std::ranges::min_element(libraries_, [&](const auto& a, const auto& b) {
+                       return rank(a) < rank(b);
+                   }));
 }
 
 void StagedFiles::judge_contents(const Value& request) {
@@ -195,9 +190,8 @@ void StagedFiles::judge_contents(const Value& request) {
 }
 
 bool StagedFiles::carries(std::string_view soname) const {
-    return std::any_of(libraries_.begin(), libraries_.end(), [soname](const Library& library) {
-        return file_name(library.path) == soname;
-    });
+    return std::ranges::any_of(
+        libraries_, [soname](const Library& library) { return file_name(library.path) == soname; });
 }
 
 void StagedFiles::list_runtime(const Strings& prefixes) {
@@ -206,7 +200,7 @@ void StagedFiles::list_runtime(const Strings& prefixes) {
             const auto starts = [&](const std::string& prefix) {
                 return soname.starts_with(prefix);
             };
-            if (std::any_of(prefixes.begin(), prefixes.end(), starts) && !carries(soname)) {
+            if (std::ranges::any_of(prefixes, starts) && !carries(soname)) {
                 add_unique(needs_first_, soname);
             }
         }

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/floors.hpp"
 #include "base/value.hpp"
 #include "base/verdict.hpp"
 #include "base/version.hpp"

@@ -1,7 +1,6 @@
 #include "sdk/probing.hpp"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,8 +9,7 @@
 #include <iterator>
 #include <span>
 
-#include "base/process.hpp"
-#include "binary/library_cache.hpp"
+#include "binary/loader_model.hpp"
 
 namespace khub::plugin {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/shared_library.hpp"
+#include "base/process.hpp"
 #include "base/value.hpp"
 
 namespace khub::plugin {

@@ -192,7 +192,7 @@ std::vector<Value> ask_sysfs(Survey& survey) {
 /// Whether a comma-separated list names a device, or one of its tiles as in `0.1`.
 bool lists_device(std::string_view list, std::size_t index) {
     const Strings items = split(list, ',');
-    return std::any_of(items.begin(), items.end(), [index](const std::string& item) {
+    return std::ranges::any_of(items, [index](const std::string& item) {
         const std::string device = to_lower(trim(split(item, '.').front()));
         return device == "*" || device == "gpu" || device == std::to_string(index);
     });

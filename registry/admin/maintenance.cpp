@@ -3,15 +3,12 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <mutex>
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/parallel.hpp"
-#include "model/access.hpp"
 #include "model/repos.hpp"
 #include "model/tree.hpp"
-#include "storage/database.hpp"
 
 namespace khub::registry {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "base/text.hpp"
 #include "storage/storage.hpp"

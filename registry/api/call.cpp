@@ -1,7 +1,5 @@
 #include "api/call.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
 
@@ -52,7 +50,7 @@ std::string Call::base_url() const {
         return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == ':' || c == '[' ||
                c == ']';
     };
-    if (host.empty() || !std::all_of(host.begin(), host.end(), is_allowed)) {
+    if (host.empty() || !std::ranges::all_of(host, is_allowed)) {
         throw Refusal(400, "the request needs a valid `Host` header");
     }
     return (registry.options.uses_tls ? "https://" : "http://") + std::string(host);

@@ -1,7 +1,5 @@
 #include "api/commit_reader.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"

@@ -79,13 +79,13 @@ std::vector<Value> search_both(Call& call, SearchQuery query) {
         listed.insert(to_lower(item.at("id").as_string()));
     }
     auto local = list_namespaces(registry.database);
-    std::transform(local.begin(), local.end(), local.begin(), to_lower);
+    std::ranges::transform(local, local.begin(), to_lower);
     // Upstream must not learn the names of what is local.
     const auto names_local = [&](const std::string& word) {
         return contains(word, "/") && contains(local, to_lower(word.substr(0, word.find('/'))));
     };
-    const bool is_local = names_local(query.owner + '/') ||
-                          std::any_of(query.words.begin(), query.words.end(), names_local);
+    const bool is_local =
+        names_local(query.owner + '/') || std::ranges::any_of(query.words, names_local);
     // Twice as many as are needed, since some are listed already or may not be shown.
     auto theirs = is_local ? std::vector<HubRepoInfo>()
                            : registry.mirror->search(query.type, join(query.words, " "),

@@ -3,7 +3,6 @@
 #include "admin/maintenance.hpp"
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
-#include "base/printable_json.hpp"
 #include "cli/commands.hpp"
 #include "model/repos.hpp"
 

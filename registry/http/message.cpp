@@ -1,13 +1,10 @@
 #include "http/message.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <limits>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
 
 namespace khub::registry {
 namespace {

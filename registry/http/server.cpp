@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <sys/resource.h>
@@ -12,12 +11,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <memory>
-#include <string>
-#include <string_view>
 
-#include "base/error.hpp"
-#include "base/files.hpp"
 #include "common/log.hpp"
 #include "http/connections.hpp"
 

@@ -1,10 +1,7 @@
 #include "mirror/downloads.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "common/log.hpp"
 #include "common/refusal.hpp"
 #include "model/history.hpp"
 #include "model/search.hpp"

@@ -1,13 +1,9 @@
 #include "mirror/mirror.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "base/khub_version.hpp"
-#include "common/log.hpp"
 #include "common/refusal.hpp"
 #include "http/url.hpp"
 #include "model/search.hpp"

@@ -1,10 +1,6 @@
 #include "model/changes.hpp"
 
-#include <fmt/format.h>
-
 #include "common/refusal.hpp"
-#include "format/spec.hpp"
-#include "model/history.hpp"
 
 namespace khub::registry {
 namespace {

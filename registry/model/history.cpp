@@ -1,12 +1,8 @@
 #include "model/history.hpp"
 
-#include <fmt/format.h>
-
 #include "base/encoding.hpp"
 #include "base/parallel.hpp"
 #include "common/refusal.hpp"
-#include "format/spec.hpp"
-#include "model/repos.hpp"
 
 namespace khub::registry {
 namespace {

@@ -1,7 +1,5 @@
 #include "model/tree.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"

@@ -3,11 +3,9 @@
 #include <kainjow/mustache.hpp>
 
 #include <algorithm>
-#include <span>
 
-#include "base/embedded.hpp"
 #include "http/url.hpp"
-#include "pages/hardware.hpp"
+#include "pages/release_view.hpp"
 
 namespace khub {
 std::span<const EmbeddedFile> registry_templates();
@@ -101,9 +99,8 @@ constexpr const char* security_policy =
 
 std::string embedded(const std::string& name) {
     const auto files = registry_templates();
-    const auto found = std::find_if(files.begin(), files.end(), [&](const EmbeddedFile& file) {
-        return file.name == "pages/templates/" + name;
-    });
+    const auto found = std::ranges::find_if(
+        files, [&](const EmbeddedFile& file) { return file.name == "pages/templates/" + name; });
     if (found == files.end()) {
         throw Error(Errc::failure, "there is no template " + name);
     }

@@ -5,11 +5,10 @@
 
 #include "base/encoding.hpp"
 #include "base/parallel.hpp"
-#include "pages/hardware.hpp"
 #include "pages/markdown.hpp"
 #include "pages/pages.hpp"
 #include "pages/release_view.hpp"
-#include "select/obstacles.hpp"
+#include "select/ranking.hpp"
 #include "select/select.hpp"
 
 namespace khub::registry {
@@ -113,9 +112,7 @@ private:
         } catch (const Refusal& refusal) {
             page_.set("warning", "Yanks are not known: " + refusal.message());
         } catch (const Error& error) {
-            if (error.code() != Errc::invalid_input) {
-                throw;
-            }
+            error.rethrow_unless(Errc::invalid_input);
             page_.set("warning", "Yanks are not known: " + error.message());
         }
     }
@@ -194,9 +191,7 @@ private:
             try {
                 check.set("answer", answer(builds, hardware.machine(form)));
             } catch (const Error& error) {
-                if (error.code() != Errc::invalid_input) {
-                    throw;
-                }
+                error.rethrow_unless(Errc::invalid_input);
                 check.set("mistake", error.message());
             }
         }

@@ -5,7 +5,6 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace khub::registry {
 namespace {

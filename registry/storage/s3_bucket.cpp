@@ -6,7 +6,6 @@
 #include <cerrno>
 
 #include "base/encoding.hpp"
-#include "base/error.hpp"
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "common/hmac.hpp"

@@ -5,12 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
-#include <utility>
 
 #include "base/encoding.hpp"
 #include "base/error.hpp"
-#include "storage/database.hpp"
 
 namespace khub::registry {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "base/encoding.hpp"
 #include "base/hash.hpp"
-#include "base/quick_hash.hpp"
 #include "base/version.hpp"
 #include "support/errors.hpp"
 

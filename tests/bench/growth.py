@@ -1,4 +1,4 @@
-"""How the commands that go through the whole cache grow with ten times as many builds."""
+"""How the commands that go through the whole lock or cache grow with ten times as many builds."""
 
 import argparse
 import resource
@@ -17,7 +17,8 @@ def variants_of_one_kernel(project, count):
     variants = [f"torch2{13 + number}-cxx11-cpu-x86_64-linux" for number in range(count)]
     project.release("acme/gelu", variants)
     project.depend({"acme/gelu": 1})
-    project("sync", "--all-variants", "--target", CPU)
+    project.env["KHUB_TARGET"] = CPU
+    project("sync", "--all-variants")
     return ["acme/gelu"]
 
 
@@ -42,7 +43,8 @@ def measure(prepare, count):
             project(*words)
             return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
-        times = {words: seconds(*words.split()) for words in ("list", "cache list", "cache verify")}
+        readers = ["lock --check", "sync", "status", "list", "cache list", "cache verify"]
+        times = {words: seconds(*words.split()) for words in readers}
         times["uninstall"] = seconds("uninstall", *names)
         (project.cwd / "khub.lock").unlink()
         times["cache gc"] = seconds("cache", "gc")

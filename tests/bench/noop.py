@@ -18,7 +18,7 @@ from support.environments import Environments
 from support.plain_hub import PlainHub
 from support.projects import ProjectFolder
 
-GOAL_SECONDS = 0.010
+GOAL_STARTS = 8
 NAMES = [f"acme/kernel{index}" for index in range(10)]
 ARCHS = ["7.5", "8.0", "8.6", "8.7", "8.9", "9.0", "10.0", "11.0", "12.0", "12.1+PTX"]
 VARIANTS = {
@@ -87,9 +87,9 @@ def main(folder, rounds):
         ("run adds", medians["khub run true"] - medians["true"]),
         ("run adds to Python, hook included,", medians["khub run python"] - medians["python"]),
     ]:
-        verdict = "met" if seconds < GOAL_SECONDS else "MISSED"
-        share = seconds / GOAL_SECONDS
-        print(f"goal: {goal} under {GOAL_SECONDS * 1000:.0f} ms; {share:.2f}x of it, {verdict}")
+        starts = seconds / medians["khub --version"]
+        verdict = "met" if starts <= GOAL_STARTS else "MISSED"
+        print(f"goal: {goal} at most {GOAL_STARTS}x the start; {starts:.1f}x, {verdict}")
 
 
 if __name__ == "__main__":

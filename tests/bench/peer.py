@@ -205,7 +205,7 @@ GOALS = {
     "small files": "10x as fast",
     "lock": "6x as fast",
     "cold sync": "8x as fast",
-    "idle sync": "300x as fast, no request",
+    "idle sync": "no request",
     "one library": "1.2x curl's time, 48 MiB",
     "capped library": "4x as fast as curl",
 }

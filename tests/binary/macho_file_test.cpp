@@ -3,7 +3,7 @@
 #include <endian.h>
 
 #include "binary/fixtures.hpp"
-#include "binary/operations.hpp"
+#include "binary/native_library.hpp"
 #include "support/errors.hpp"
 
 namespace khub {

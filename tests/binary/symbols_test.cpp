@@ -2,9 +2,8 @@
 #include <fmt/format.h>
 
 #include "binary/abi_policy.hpp"
-#include "binary/demangle.hpp"
 #include "binary/link_faults.hpp"
-#include "binary/operations.hpp"
+#include "binary/native_library.hpp"
 
 namespace khub {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
-#include "catalog/stock_operations.hpp"
 #include "support/errors.hpp"
 
 namespace khub {

@@ -38,7 +38,9 @@ def test_a_library_that_is_loaded_by_its_path_may_have_another_pythons_tag(user)
     user.venv.run("import gelu")
 
 
-@pytest.mark.parametrize("command", [["why", "acme/gelu"], ["info", "acme/gelu"], ["search", "gelu"]])
+@pytest.mark.parametrize(
+    "command", [["why", "acme/gelu"], ["info", "acme/gelu"], ["search", "gelu"]]
+)
 def test_a_yank_that_any_command_saw_holds_offline(user, command):
     commit = user.offer("acme/gelu")
     user.install("acme/gelu", "--no-link")

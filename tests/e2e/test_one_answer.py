@@ -94,7 +94,11 @@ class Case:
         archs = self.random.choice([["7.5", "9.0"], ["9.0"], ["7.5"], None])
         depends = [{"repo-id": dependency, "version": 1}] if dependency else []
         build = build_files(
-            name, variant, version, archs if "-cu1" in variant else None, files,
+            name,
+            variant,
+            version,
+            archs if "-cu1" in variant else None,
+            files,
             {"kernel-depends": depends},
         )
         if self.chance(0.75):
@@ -107,7 +111,9 @@ class Case:
         """Someone with an environment of their own, and the cache that all share."""
         user = Khub(self.folder / name).use_hub(self.hub.url)
         is_ffi = self.machine == "tvm-ffi"
-        venv = self.environments.real("apache-tvm-ffi") if is_ffi else self.environments.with_torch()
+        venv = (
+            self.environments.real("apache-tvm-ffi") if is_ffi else self.environments.with_torch()
+        )
         user.env |= self.variables | venv.variables | {"HF_HUB_CACHE": self.folder / "cache"}
         user.env |= {"KHUB_TARGET": self.target, "KHUB_TVM_FFI": RUNTIME}
         user.write_config(f"[trust]\n{policy}\n")

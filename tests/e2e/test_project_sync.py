@@ -54,7 +54,15 @@ def test_with_nothing_to_do_sync_loads_no_network_or_archive_library(project):
     loaded = re.findall(r"file=(?:\S*/)?(\S+?)\.so\S* .*generating link map", project("sync").err)
     ours = {name for name in loaded if name.startswith("khub-backend-")}
     assert "khub-backend-cpu" in ours
-    assert set(loaded) - ours <= {"libc", "libm", "libgcc_s", "libz", "liblz4", "libzstd", "libcrypto"}
+    assert set(loaded) - ours <= {
+        "libc",
+        "libm",
+        "libgcc_s",
+        "libz",
+        "liblz4",
+        "libzstd",
+        "libcrypto",
+    }
 
 
 def test_the_publishers_mark_is_asked_for_once(project):

@@ -1,4 +1,4 @@
-"""The policy holds for the name that was asked for, whatever the bytes come from and whoever asks."""
+"""The policy holds for the name that was asked for, wherever the bytes come from."""
 
 import os
 import shutil

@@ -165,7 +165,7 @@ print(flash_attn.__version__, metadata.version("flash-attn"),
     add(link("acme/gelu", 2));
     CHECK(python("import flash_attn; print(flash_attn.answer)") == "42");
     SUBCASE("it goes with its link") {
-        remove_link(environment(), find_link(environment(), repo).value());
+        remove_links(environment(), {find_link(environment(), repo).value()});
         CHECK(list_folder(site).empty());
     }
     SUBCASE("it goes with its last owner") {
@@ -177,7 +177,7 @@ print(flash_attn.__version__, metadata.version("flash-attn"),
     }
     SUBCASE("the real package, unpacked over it, is left alone") {
         write_file(site / "flash_attn/__init__.py", "real = True\n");
-        remove_link(environment(), find_link(environment(), repo).value());
+        remove_links(environment(), {find_link(environment(), repo).value()});
         CHECK(python("import flash_attn; print(flash_attn.real)") == "True");
     }
 }

@@ -2,7 +2,7 @@
 
 #include <rapidcheck.h>
 
-#include "format/kernel_status.hpp"
+#include "format/release.hpp"
 #include "support/errors.hpp"
 
 namespace khub {

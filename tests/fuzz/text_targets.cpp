@@ -6,7 +6,7 @@
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
 #include "base/toml.hpp"
-#include "binary/operations.hpp"
+#include "binary/native_library.hpp"
 #include "catalog/catalog.hpp"
 #include "format/advisories.hpp"
 #include "format/kernels_lock.hpp"

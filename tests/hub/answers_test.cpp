@@ -1,8 +1,7 @@
 #include "hub/answers.hpp"
 
 #include "base/json.hpp"
-#include "http/retry.hpp"
-#include "hub/pages.hpp"
+#include "http/http.hpp"
 #include "support/errors.hpp"
 
 namespace khub {

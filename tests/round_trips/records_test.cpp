@@ -14,7 +14,7 @@
 #include "round_trips/generators.hpp"
 #include "storage/database.hpp"
 #include "store/bundle.hpp"
-#include "store/claim.hpp"
+#include "store/placement.hpp"
 #include "store/uses.hpp"
 #include "trust/credentials.hpp"
 #include "trust/sigstore/verify.hpp"

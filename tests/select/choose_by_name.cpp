@@ -5,7 +5,7 @@
 
 #include "backend/backends.hpp"
 #include "base/json.hpp"
-#include "select/name_rules.hpp"
+#include "select/machine.hpp"
 #include "select/ranking.hpp"
 #include "target/target_parser.hpp"
 

@@ -64,8 +64,9 @@ struct World {
         Listing& listing = sources[source][named.repo.to_string()];
         listing.repo = named.repo;
         listing.is_pin = source == "lock";
-        listing.releases.push_back(std::make_shared<KnownRelease>(KnownRelease{
-            {named.repo, version, branch_of_version(version), source + "-commit", std::move(builds)}}));
+        listing.releases.push_back(std::make_shared<KnownRelease>(
+            KnownRelease{{named.repo, version, branch_of_version(version), source + "-commit",
+                          std::move(builds)}}));
         return listing;
     }
 
@@ -96,7 +97,8 @@ struct World {
     }
 
     /// `acme/rope@1 torch-cuda`, or the refusal's code.
-    std::string outcome(const char* spec = "acme/rope", const std::vector<SourceId>& from = {"hub"}) {
+    std::string outcome(const char* spec = "acme/rope",
+                        const std::vector<SourceId>& from = {"hub"}) {
         const Plan made = plan({spec}, from);
         const Choice& choice = made.outcome(made.answers.front());
         return made.answers.front().refused
@@ -153,16 +155,37 @@ TEST_CASE("which version and build is taken") {
     const std::vector<Row> rows{
         {"the highest that fits", {fitting}, {fitting}, newer},
         {"compiled before pure", {build(pure), fitting}, {}, newer},
-        {"pure if the GPU lacks code", {build(pure), build(compiled, Strings{"sm_80"})}, {fitting}, "acme/rope@2 torch-cuda"},
+        {"pure if the GPU lacks code",
+         {build(pure), build(compiled, Strings{"sm_80"})},
+         {fitting},
+         "acme/rope@2 torch-cuda"},
         {"unproven before older", {build(compiled, Strings{"?"})}, {fitting}, newer},
         {"older if it is a yes", {build(for_old_torch)}, {fitting}, older},
-        {"not older and unproven", {build(for_old_torch)}, {build(compiled, Strings{"?"})}, "no_matching_build"},
+        {"not older and unproven",
+         {build(for_old_torch)},
+         {build(compiled, Strings{"?"})},
+         "no_matching_build"},
         {"an empty branch is no release", {}, {build(compiled, Strings{"?"})}, older},
-        {"older if a dependency is absent", {build(compiled, {}, {"acme/absent@1"})}, {fitting}, older},
-        {"older if a dependency does not fit", {build(compiled, {}, {"acme/old@1"})}, {fitting}, older},
-        {"another build without that dependency", {build(compiled, {}, {"acme/old@1"}), build(pure)}, {fitting}, "acme/rope@2 torch-cuda"},
-        {"not older with an unproven dependency", {build(for_old_torch)}, {build(compiled, {}, {"acme/vague@1"})}, "no_matching_build"},
-        {"a cycle", {build(compiled, {}, {"acme/rope@1"})}, {build(compiled, {}, {"acme/rope@2"})}, newer},
+        {"older if a dependency is absent",
+         {build(compiled, {}, {"acme/absent@1"})},
+         {fitting},
+         older},
+        {"older if a dependency does not fit",
+         {build(compiled, {}, {"acme/old@1"})},
+         {fitting},
+         older},
+        {"another build without that dependency",
+         {build(compiled, {}, {"acme/old@1"}), build(pure)},
+         {fitting},
+         "acme/rope@2 torch-cuda"},
+        {"not older with an unproven dependency",
+         {build(for_old_torch)},
+         {build(compiled, {}, {"acme/vague@1"})},
+         "no_matching_build"},
+        {"a cycle",
+         {build(compiled, {}, {"acme/rope@1"})},
+         {build(compiled, {}, {"acme/rope@2"})},
+         newer},
     };
     for (const Row& row : rows) {
         CAPTURE(row.name);
@@ -182,13 +205,28 @@ TEST_CASE("what stands in the way of a build that fits") {
         std::string expected;
     };
     const std::vector<Row> rows{
-        {"a failed check", [](World& world, Listing&) { world.checks[compiled] = lacks_a_symbol; }, "acme/rope@2 torch-cuda"},
-        {"every check", [](World& world, Listing&) { world.checks[compiled] = world.checks[pure] = lacks_a_symbol; }, "link_check"},
-        {"a yank", [](World&, Listing& listing) { listing.advisories.yanks = {{"hub-commit", compiled}}; }, "acme/rope@2 torch-cuda"},
-        {"a denial", [](World& world, Listing&) { world.trust("deny = [{ kernels = 'acme/*' }]"); }, "untrusted"},
-        {"one unsigned build", [](World& world, Listing&) { world.checks[compiled] = lacks_a_signer; }, "acme/rope@2 torch-cuda"},
-        {"an unsigned release, never the older one", [](World& world, Listing&) { world.checks[compiled] = world.checks[pure] = lacks_a_signer; }, "untrusted"},
-        {"a stranger", [](World&, Listing& listing) { listing.publisher_is_vouched_for = false; }, "untrusted"},
+        {"a failed check", [](World& world, Listing&) { world.checks[compiled] = lacks_a_symbol; },
+         "acme/rope@2 torch-cuda"},
+        {"every check",
+         [](World& world, Listing&) {
+             world.checks[compiled] = world.checks[pure] = lacks_a_symbol;
+         },
+         "link_check"},
+        {"a yank",
+         [](World&, Listing& listing) { listing.advisories.yanks = {{"hub-commit", compiled}}; },
+         "acme/rope@2 torch-cuda"},
+        {"a denial", [](World& world, Listing&) { world.trust("deny = [{ kernels = 'acme/*' }]"); },
+         "untrusted"},
+        {"one unsigned build",
+         [](World& world, Listing&) { world.checks[compiled] = lacks_a_signer; },
+         "acme/rope@2 torch-cuda"},
+        {"an unsigned release, never the older one",
+         [](World& world, Listing&) {
+             world.checks[compiled] = world.checks[pure] = lacks_a_signer;
+         },
+         "untrusted"},
+        {"a stranger", [](World&, Listing& listing) { listing.publisher_is_vouched_for = false; },
+         "untrusted"},
         {"an allowed stranger",
          [](World& world, Listing& listing) {
              listing.publisher_is_vouched_for = false;
@@ -205,7 +243,9 @@ TEST_CASE("what stands in the way of a build that fits") {
          "acme/rope@2 torch-cuda"},
         {"a damaged build that cannot be fetched",
          [](World& world, Listing&) {
-             world.checks[compiled] = [](Finding& finding) { finding.failure = Error(Errc::offline, "offline"); };
+             world.checks[compiled] = [](Finding& finding) {
+                 finding.failure = Error(Errc::offline, "offline");
+             };
          },
          "offline"},
     };
@@ -224,8 +264,9 @@ TEST_CASE_FIXTURE(World, "all that can be asked is asked at once, and builds are
     offer("acme/base@1", {build(pure)});
     offer("acme/util@1", {build(pure)});
     CHECK(plan({"acme/rope", "acme/norm"}).all_taken().size() == 4);
-    CHECK(rounds == Strings{"list acme/rope, list acme/norm", "list acme/base@1, list acme/util@1",
-                            "check acme/rope@1, check acme/norm@1, check acme/base@1, check acme/util@1"});
+    CHECK(rounds ==
+          Strings{"list acme/rope, list acme/norm", "list acme/base@1, list acme/util@1",
+                  "check acme/rope@1, check acme/norm@1, check acme/base@1, check acme/util@1"});
 
     plan({"acme/base", "acme/absent"});
     CHECK(rounds == Strings{"list acme/base, list acme/absent"});
@@ -295,6 +336,15 @@ TEST_CASE_FIXTURE(World, "too many dependencies are refused before they are aske
     offer("acme/rope@1", {build(pure, {}, names)});
     check_mentions(error_of([this] { plan({"acme/rope"}); }), "more than 1000 kernels");
     CHECK(rounds.size() == 1);
+}
+
+TEST_CASE_FIXTURE(World, "a long chain is refused as soon as its paths are too many") {
+    for (int number = 0; number < 500; ++number) {
+        offer(fmt::format("acme/k{}@1", number).c_str(),
+              {build(pure, {}, {fmt::format("acme/k{}@1", number + 1)})});
+    }
+    check_mentions(error_of([this] { plan({"acme/k0"}); }), "more than 4096 dependencies");
+    CHECK(rounds.size() == 91);
 }
 
 }  // namespace

@@ -182,10 +182,10 @@ TEST_CASE_FIXTURE(StoreFixture, "a shared blob goes with the last build that nee
     install(key_at('2'), {{"__init__.py", "x = 1\n"}});
     store.set_ref(key.repo, "v1", key.commit);
 
-    CHECK(store.remove(key) == 6);
+    CHECK(store.remove(key.repo, {key}) == 6);
     CHECK(!store.ref(key.repo, "v1"));
     CHECK(store.find_intact(key_at('2')));
-    CHECK(store.remove(key_at('2')) == 6);
+    CHECK(store.remove(key_at('2').repo, {key_at('2')}) == 6);
     CHECK(list_folder(dir.path()) == Strings{".locks"});
 }
 
@@ -199,7 +199,7 @@ TEST_CASE_FIXTURE(StoreFixture, "removal leaves what Python downloaded, or has c
 
     install(key_at('3'), {{"more.py", "ours"}});
     download_as_python(key_at('4'), "ours");
-    store.remove(key_at('3'));
+    store.remove(key_at('3').repo, {key_at('3')});
     CHECK(read_file(store.build_folder(key_at('4')) / "__init__.py") == "ours");
 }
 

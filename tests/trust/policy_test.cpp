@@ -42,8 +42,12 @@ struct Signing {
 
     SignerCheck check(const Strings& tables) const {
         return policy(tables).check_signature(
-            {{RepoId::parse("Acme/gelu")}, revision, "torch-cpu", metadata,
-             signature ? std::optional<std::string_view>(*signature) : std::nullopt, locked});
+            {{RepoId::parse("Acme/gelu")},
+             revision,
+             "torch-cpu",
+             metadata,
+             signature ? std::optional<std::string_view>(*signature) : std::nullopt,
+             locked});
     }
 
     void check_refused(const Strings& tables, Errc code, const std::string& words) const {

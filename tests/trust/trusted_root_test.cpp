@@ -3,8 +3,8 @@
 #include <doctest/doctest.h>
 
 #include "support/errors.hpp"
+#include "trust/sigstore/bundle.hpp"
 #include "trust/sigstore/certificate.hpp"
-#include "trust/sigstore/protobuf_json.hpp"
 
 namespace khub::sigstore {
 

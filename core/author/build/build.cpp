@@ -1,9 +1,5 @@
 #include "author/build/build.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "author/build/compilation.hpp"
 #include "author/build/package.hpp"
 #include "install/this_machine.hpp"

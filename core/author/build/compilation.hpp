@@ -1,13 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "author/build/build.hpp"
-#include "author/build/framework.hpp"
 #include "author/build/toolchain.hpp"
-#include "base/reporter.hpp"
+#include "base/error.hpp"
 
 namespace khub {
 

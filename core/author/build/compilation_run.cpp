@@ -3,18 +3,106 @@
 #include <algorithm>
 #include <cctype>
 #include <chrono>
+#include <string>
+#include <vector>
 
 #include "author/build/compilation.hpp"
-#include "author/build/ninja.hpp"
+#include "author/build/kernel_source.hpp"
 #include "author/build/package.hpp"
-#include "author/build/source_files.hpp"
-#include "author/build/templates.hpp"
 #include "base/atomic_file.hpp"
 #include "base/file_lock.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/process.hpp"
 
 namespace khub {
 namespace {
+
+/// One run of a compiler or linker. Paths are relative to the kernel's folder.
+struct BuildStep {
+    std::string description;
+    Strings arguments;
+    Strings inputs;
+    std::string output;
+    /// Where the compiler lists the headers that it read; empty for the linker.
+    std::string depfile;
+    /// See `Language::bare_dollars`.
+    bool bare_dollars = false;
+};
+
+constexpr std::string_view rules = R"(
+rule compile
+  command = $line
+  description = $label
+  depfile = $headers
+  deps = gcc
+
+rule link
+  command = $line
+  description = $label
+)";
+
+void refuse_characters(std::string_view text, std::string_view characters, std::string_view what) {
+    if (text.find_first_of(characters) != std::string_view::npos) {
+        throw Error(Errc::invalid_input,
+                    fmt::format("Ninja cannot take {}, as in {}", what, to_json(text)));
+    }
+}
+
+std::string as_value(std::string_view text) {
+    refuse_characters(text, std::string_view("\n\r\0", 3), "a line break or NUL in a flag or path");
+    return replace_all(text, "$", "$$");
+}
+
+std::string as_path(std::string_view path) {
+    refuse_characters(path, "|", "`|` in a path");
+    return replace_all(replace_all(as_value(path), " ", "$ "), ":", "$:");
+}
+
+std::string command_line(const BuildStep& step) {
+    Strings words;
+    for (const std::string& argument : step.arguments) {
+        words.push_back(as_value(shell_quote(argument)));
+    }
+    if (step.bare_dollars) {
+        words.push_back(as_value("&& sed -i 's/[$]/$$/g' " + shell_quote(step.depfile)));
+    }
+    return join(words, " ");
+}
+
+/// A `build.ninja` that keeps its logs in `work_folder`. Throws `Errc::invalid_input` for text
+/// that Ninja has no way to spell.
+std::string ninja_text(const std::vector<BuildStep>& steps, const std::string& work_folder) {
+    std::string text =
+        fmt::format("# Written by `khub build`.\nbuilddir = {}\n{}", as_value(work_folder), rules);
+    for (const BuildStep& step : steps) {
+        text += fmt::format("\nbuild {}: {}", as_path(step.output),
+                            step.depfile.empty() ? "link" : "compile");
+        for (const std::string& input : step.inputs) {
+            text += " " + as_path(input);
+        }
+        text += fmt::format("\n  line = {}\n  label = {}\n", command_line(step),
+                            as_value(step.description));
+        if (!step.depfile.empty()) {
+            text += fmt::format("  headers = {}\n", as_value(step.depfile));
+        }
+    }
+    return text;
+}
+
+/// The compilers' steps as a `compile_commands.json`.
+std::string compile_commands_text(const std::vector<BuildStep>& steps, const fs::path& folder) {
+    Value entries = Value::array();
+    for (const BuildStep& step : steps) {
+        if (!step.depfile.empty()) {
+            entries.push_back(Value::object({{"directory", folder.string()},
+                                             {"file", step.inputs.front()},
+                                             {"arguments", step.arguments},
+                                             {"output", step.output}}));
+        }
+    }
+    return to_pretty_json(entries) + "\n";
+}
 
 /// A name that every tool takes, and that no other path gets.
 std::string plain_name(const std::string& path) {

@@ -3,12 +3,21 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "author/build/build.hpp"
 #include "base/hash.hpp"
 #include "environment/python_environment.hpp"
 
 namespace khub {
+
+using TemplateValues = std::map<std::string, std::string>;
+
+/// Replaces each `@KEY@`.
+std::string fill_in(std::string text, const TemplateValues& values);
+
+/// The file `templates/NAME.in` of this folder, filled in.
+std::string render_template(std::string_view name, const TemplateValues& values = {});
 
 /// The folder, beside `build/`, that holds a folder of intermediate files for each variant.
 inline constexpr std::string_view work_folder_name = ".khub-build";

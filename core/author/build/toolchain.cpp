@@ -1,8 +1,134 @@
 #include "author/build/toolchain.hpp"
 
-#include <fmt/format.h>
-
 namespace khub {
+namespace {
+
+Error not_installed(const PythonEnvironment& python, const std::string& package) {
+    return Error(Errc::failure, fmt::format("this kernel is built against `{}`, which `{}` lacks",
+                                            package, python.prefix().string()))
+        .with_hint(fmt::format("run `{}`, or choose another environment with `--python`",
+                               shell_join(python.install_command({package}))));
+}
+
+/// pip keeps headers in the package. conda and Debian keep them beside the real libraries.
+fs::path find_headers(const fs::path& package, const std::string& library,
+                      const std::string& header) {
+    std::error_code ignored;
+    const fs::path real = fs::weakly_canonical(package / "lib" / library, ignored);
+    for (const fs::path& folder :
+         {package / "include", real.parent_path().parent_path() / "include",
+          real.parent_path().parent_path().parent_path() / "include"}) {
+        if (is_file(folder / header)) {
+            return fs::canonical(folder);
+        }
+    }
+    throw Error(Errc::failure,
+                fmt::format("`{}` has no headers: `{}` is missing", package.string(), header));
+}
+
+void add_include(FrameworkSetup& setup, const fs::path& folder) {
+    // Naming the compiler's own folder again would break the standard library's `#include_next`.
+    if (is_folder(folder) && folder != "/usr/include") {
+        setup.includes.push_back(folder.string());
+    }
+}
+
+void check_torch_version(const FrameworkTable& table, const std::optional<Version>& stable_abi,
+                         const InstalledTorch& torch) {
+    VersionBounds bounds = table.versions;
+    if (stable_abi && (!bounds.min || *bounds.min < *stable_abi)) {
+        bounds.min = stable_abi;
+    }
+    if (!bounds.allows(torch.version)) {
+        throw Error(Errc::failure, fmt::format("this kernel needs Torch {}, and this is Torch {}",
+                                               bounds.to_string(), torch.full_version))
+            .with_hint("choose another environment with `--python`");
+    }
+}
+
+void use_python_headers(FrameworkSetup& setup, const PythonEnvironment& python) {
+    if (python.free_threaded()) {
+        throw Error(Errc::failure, "a Torch kernel cannot be built with free-threaded Python")
+            .with_note("it uses Python's limited API, which this interpreter lacks");
+    }
+    if (!is_file(python.include_folder() / "Python.h")) {
+        throw Error(Errc::failure,
+                    fmt::format("`Python.h` is not in `{}`", python.include_folder().string()))
+            .with_hint("install Python's headers; on Debian they are in `python3-dev`");
+    }
+    add_include(setup, python.include_folder());
+    setup.defines.emplace_back("Py_LIMITED_API=0x03090000");
+}
+
+FrameworkSetup torch_setup(const FrameworkTable& table, const std::string& backend,
+                           const PythonEnvironment& python) {
+    const auto& torch = python.torch();
+    if (!torch) {
+        throw not_installed(python, "torch");
+    }
+    const auto stable_abi = table.stable_abi_of(backend);
+    check_torch_version(table, stable_abi, *torch);
+
+    FrameworkSetup setup;
+    setup.name = "torch";
+    setup.installed = static_cast<const InstalledFramework&>(*torch);
+    setup.toolkit = torch->backend == backend ? torch->toolkit : std::nullopt;
+    setup.id_macro = "TORCH_EXTENSION_NAME";
+    setup.library_suffix = ".abi3.so";
+    setup.cxx_standard = torch->version >= Version{2, 12} ? 20 : 17;
+    setup.headers = find_headers(torch->folder, "libc10.so", "torch/library.h");
+    add_include(setup, setup.headers);
+    add_include(setup, setup.headers / "torch/csrc/api/include");
+    use_python_headers(setup, python);
+
+    if (stable_abi) {
+        setup.variant.framework = Framework::torch_stable_abi;
+        setup.variant.framework_version = stable_abi->major_minor();
+        setup.defines.push_back(fmt::format("TORCH_TARGET_VERSION=0x{:02x}{:02x}000000000000",
+                                            stable_abi->major(), stable_abi->minor()));
+    } else {
+        setup.variant.framework_version = torch->version;
+        setup.variant.cxx11_abi = python.torch_cxx11_abi().value_or(true);
+        setup.defines.push_back(
+            fmt::format("_GLIBCXX_USE_CXX11_ABI={:d}", *setup.variant.cxx11_abi));
+    }
+
+    // libtorch defines nothing, but leads the loader to the device's and the vendor's libraries.
+    setup.link_flags = {"-L" + (torch->folder / "lib").string(),
+                        "-Wl,--no-as-needed",
+                        "-ltorch",
+                        "-Wl,--as-needed",
+                        "-ltorch_cpu",
+                        "-lc10"};
+    return setup;
+}
+
+FrameworkSetup tvm_ffi_setup(const PythonEnvironment& python) {
+    const auto& tvm_ffi = python.tvm_ffi();
+    if (!tvm_ffi) {
+        throw not_installed(python, "apache-tvm-ffi");
+    }
+    FrameworkSetup setup;
+    setup.name = "tvm-ffi";
+    setup.installed = *tvm_ffi;
+    setup.id_macro = "TVM_FFI_EXTENSION_NAME";
+    setup.library_suffix = ".so";
+    setup.variant.framework = Framework::tvm_ffi;
+    setup.variant.framework_version = tvm_ffi->version;
+    setup.headers = find_headers(tvm_ffi->folder, "libtvm_ffi.so", "tvm/ffi/c_api.h");
+    add_include(setup, setup.headers);
+    setup.link_flags = {"-L" + (tvm_ffi->folder / "lib").string(), "-Wl,--as-needed", "-ltvm_ffi"};
+    return setup;
+}
+
+}  // namespace
+
+FrameworkSetup FrameworkSetup::find(const FrameworkTable& table, const std::string& backend,
+                                    const PythonEnvironment& python) {
+    return table.kind == FrameworkTable::Kind::torch ? torch_setup(table, backend, python)
+                                                     : tvm_ffi_setup(python);
+}
+
 namespace {
 
 Language read_language(const Value& value) {

@@ -4,10 +4,10 @@
 #include <string>
 
 #include "author/gate/gate.hpp"
-#include "author/inspect/inspection.hpp"
+#include "author/inspection.hpp"
 #include "backend/backend.hpp"
 #include "check/build_code.hpp"
-#include "format/operations.hpp"
+#include "format/metadata.hpp"
 
 namespace khub {
 

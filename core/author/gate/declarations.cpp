@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "author/build/kernel_source.hpp"
 #include "author/gate/build_check.hpp"
 #include "trust/digest.hpp"
@@ -74,6 +76,112 @@ void check_declarations(BuildCheck& check) {
     }
     if (check.source != nullptr) {
         check_name(check, check.source->manifest);
+    }
+}
+
+namespace {
+
+/// An operation whose schema Torch infers, or whose schema the compiler took apart, still leaves
+/// its name as a literal. The linker may store that as the end of a longer literal.
+bool has_literal(const Inspection& inspection, const std::string& name) {
+    const std::string literal = name + '\0';
+    for (const InspectedLibrary& inspected : inspection.libraries) {
+        for (const std::string_view constants : inspected.library.constants) {
+            if (contains(constants, literal)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/// The linker stores a literal that ends another only once, so a library with the schemas of both
+/// `silu` and `mul_and_silu` may show only the second.
+bool ends_a_found_schema(const FoundOperations& found, const std::string& name,
+                         const std::string& schema) {
+    return std::ranges::any_of(found, [&](const auto& operation) {
+        const std::string& longer = operation.first;
+        const Strings& schemas = operation.second;
+        return longer.ends_with(name) && std::ranges::any_of(schemas, [&](const std::string& real) {
+                   return normalize_schema(real.substr(longer.size() - name.size())) ==
+                          normalize_schema(schema);
+               });
+    });
+}
+
+bool may_be_defined_in_python(BuildCheck& check, const std::string& name) {
+    BuildCode& code = check.code;
+    if (check.build.metadata && check.build.metadata->zipped && !check.build.name.is_compiled()) {
+        return true;
+    }
+    return code.has_word(name) && (!check.build.name.is_compiled() || code.has_word("custom_op") ||
+                                   code.has_word("triton_op") || code.has_word("define"));
+}
+
+void check_operation(BuildCheck& check, const FoundOperations& found, const std::string& name,
+                     const std::string& schema) {
+    const VariantName& variant = check.build.name;
+    if (const auto parsed = Schema::try_parse(schema); !parsed || parsed->name != name) {
+        check.error("operations", fmt::format("`{}` is not a Torch schema of `{}`", schema, name));
+        return;
+    }
+    if (const auto operation = found.find(name); operation != found.end()) {
+        const Strings& schemas = operation->second;
+        if (!schemas.empty() && std::ranges::none_of(schemas, [&](const std::string& real) {
+                return normalize_schema(real) == normalize_schema(schema);
+            })) {
+            check.error("operations", fmt::format("it declares `{}`, but its library has `{}`",
+                                                  schema, schemas.front()));
+        }
+        return;
+    }
+    const bool is_there =
+        variant.framework == Framework::tvm_ffi
+            ? found.contains(name + "_" + variant.backend)
+            : has_literal(check.inspection, name) || ends_a_found_schema(found, name, schema);
+    if (is_there || check.has_unread_library || may_be_defined_in_python(check, name)) {
+        return;
+    }
+    Strings names;
+    for (const auto& [real, schemas] : found) {
+        names.push_back(real);
+    }
+    check.error("operations",
+                fmt::format("it declares the operation `{}`, but does not have it{}", name,
+                            names.empty() ? "" : "; it has " + list_some(names)));
+}
+
+}  // namespace
+
+std::map<std::string, std::string> declared_operations(const LocalBuild& build,
+                                                       const KernelSource* source) {
+    std::map<std::string, std::string> operations;
+    if (build.metadata) {
+        operations = operations_in(*build.metadata);
+    }
+    if (source != nullptr) {
+        operations.insert(source->package.operations.begin(), source->package.operations.end());
+    }
+    return operations;
+}
+
+void check_operations(BuildCheck& check) {
+    const auto declared = declared_operations(check.build, check.source);
+    if (declared.empty()) {
+        return;
+    }
+    const FoundOperations found = check.inspection.operations();
+    for (const auto& [name, schema] : declared) {
+        check_operation(check, found, name, schema);
+    }
+    if (check.source == nullptr) {
+        return;
+    }
+    for (const auto& [name, schema] : check.source->package.operations) {
+        if (normalize_schema(schema) != normalize_schema(declared.at(name))) {
+            check.error("operations", fmt::format("{} declares `{}`, but khub.toml declares `{}`",
+                                                  metadata_file, declared.at(name), schema));
+        }
     }
 }
 

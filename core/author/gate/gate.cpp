@@ -1,7 +1,5 @@
 #include "author/gate/gate.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
@@ -39,13 +37,10 @@ void read_libraries(BuildCheck& check, const Backend* backend) {
     }
 }
 
-/// Plugins report a library for another machine too, which has its own rule here.
-bool is_about_the_machine(const Reason& reason, const BuildCheck& check) {
-    const auto& libraries = check.inspection.libraries;
-    return std::any_of(libraries.begin(), libraries.end(), [&](const InspectedLibrary& inspected) {
-        const Strings& machines = inspected.library.machines;
-        return !contains(machines, check.build.name.machine) &&
-               reason.text.ends_with(machines.back());
+/// That has its own rule here, and plugins would report it again.
+bool is_for_another_machine(const BuildCheck& check) {
+    return std::ranges::any_of(check.inspection.libraries, [&](const InspectedLibrary& inspected) {
+        return !contains(inspected.library.machines, check.build.name.machine);
     });
 }
 
@@ -56,7 +51,7 @@ Strings check_toolkit(BuildCheck& check, const Backend& backend) {
         const InstallPlan plan =
             backend.install(check.build.variant, {}, check.build.folder, Target(backend.kind()));
         for (const Reason& reason : plan.judgement.reasons) {
-            if (reason.topic == "label" && !is_about_the_machine(reason, check)) {
+            if (reason.topic == "label" && !is_for_another_machine(check)) {
                 check.problem(reason.verdict == Verdict::no, "toolkit", reason.text);
             }
         }

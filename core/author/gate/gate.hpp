@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/floors.hpp"
-#include "base/reporter.hpp"
+#include "base/error.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
 #include "store/local_builds.hpp"

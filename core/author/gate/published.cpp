@@ -1,14 +1,46 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "author/gate/build_check.hpp"
-#include "author/gate/zip_member.hpp"
 #include "base/parallel.hpp"
 #include "format/python_source.hpp"
+#include "store/bundle_archive.hpp"
 
 namespace khub {
 namespace {
+
+/// One file of a zip archive that lies in memory. Nothing if the archive lacks it or is damaged, or
+/// if the file is larger than `limit`.
+std::optional<std::string> read_zip_member(std::string_view zip, std::string_view name,
+                                           std::size_t limit) {
+    const Libarchive& api = libarchive();
+    const ArchiveHandle reader(api.read_new(), api.read_free);
+    api.read_support_format_zip_seekable(reader.get());
+    if (api.read_open_memory(reader.get(), zip.data(), zip.size()) != ARCHIVE_OK) {
+        return std::nullopt;
+    }
+    for (archive_entry* entry = nullptr;;) {
+        // A name that the locale cannot spell is a warning, and leaves the entry without a path.
+        const int status = api.read_next_header(reader.get(), &entry);
+        if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
+            return std::nullopt;
+        }
+        const char* path = api.entry_pathname(entry);
+        if (path != nullptr && path == name) {
+            break;
+        }
+    }
+    std::string bytes(limit + 1, '\0');
+    const auto size = api.read_data(reader.get(), bytes.data(), bytes.size());
+    if (size < 0 || static_cast<std::size_t>(size) > limit) {
+        return std::nullopt;
+    }
+    return bytes.substr(0, static_cast<std::size_t>(size));
+}
 
 using Severity = GateProblem::Severity;
 
@@ -39,7 +71,7 @@ std::optional<std::string> package_file(const Strings& files) {
 PublicNames read_api(const Strings& files,
                      const std::function<std::string(const std::string&)>& read) {
     const auto path = package_file(files);
-    const auto zip = std::find_if(files.begin(), files.end(), [](const std::string& file) {
+    const auto zip = std::ranges::find_if(files, [](const std::string& file) {
         return file.ends_with(".zip") && !contains(file, "/");
     });
     const std::optional<std::string> source =
@@ -85,7 +117,7 @@ public:
         : published_(std::move(published)), version_(version) {
         for (const Interface& interface : published_) {
             if (interface.api.names && !interface.api.computed &&
-                std::none_of(builds.builds.begin(), builds.builds.end(), [&](const auto& build) {
+                std::ranges::none_of(builds.builds, [&](const auto& build) {
                     return build.variant == interface.variant;
                 })) {
                 staying_.push_back(interface.variant);
@@ -144,15 +176,15 @@ private:
         Strings removed;
         for (const std::string& name : baseline.front()->api.names.value_or(Strings{})) {
             if (!has_name(&local, name) &&
-                std::all_of(baseline.begin(), baseline.end(),
-                            [&](const Interface* each) { return has_name(each, name); })) {
+                std::ranges::all_of(baseline,
+                                    [&](const Interface* each) { return has_name(each, name); })) {
                 removed.push_back(name);
             }
         }
         Strings added;
         for (const std::string& name : local.api.names.value_or(Strings{})) {
-            if (std::none_of(published_.begin(), published_.end(),
-                             [&](const Interface& each) { return has_name(&each, name); })) {
+            if (std::ranges::none_of(
+                    published_, [&](const Interface& each) { return has_name(&each, name); })) {
                 added.push_back(name);
             }
         }
@@ -221,8 +253,8 @@ void compare_platforms(GateReport& report, const LocalBuilds& builds,
     std::map<std::string, Strings> dropped;
     for (const auto& [variant, files] : previous.files) {
         const auto name = VariantName::parse(variant);
-        if (name && std::none_of(offered.begin(), offered.end(),
-                                 [&](const VariantName& build) { return covers(build, *name); })) {
+        if (name && std::ranges::none_of(
+                        offered, [&](const VariantName& build) { return covers(build, *name); })) {
             dropped[platform_of(*name)].push_back(variant);
         }
     }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/reporter.hpp"
+#include "base/error.hpp"
 #include "hub/hub_writer.hpp"
 
 namespace khub {
@@ -66,5 +66,15 @@ struct BranchOutcome {
 /// no difference, and a new branch appears only with its content. Other writers lose nothing.
 BranchOutcome update_branch(const HubWriter& writer, const BranchUpdate& update, BranchState state,
                             Reporter& reporter);
+
+/// Throws `Errc::unauthorized` unless the hub accepts the token, and it is one that can write.
+void require_write_token(const Hub& hub);
+
+/// Adds the ways on to an `Errc::unauthorized`, and returns any other error as it is.
+Error with_ways_to_write(const Error& error, const Hub& hub, const RepoId& repo,
+                         bool is_pull_request);
+
+/// Creates the repository, or says what to do if the token may not.
+void create_kernel_repo(const HubWriter& writer, bool is_private);
 
 }  // namespace khub

@@ -1,7 +1,5 @@
 #include "author/publish/labels.hpp"
 
-#include <fmt/format.h>
-
 #include "base/json.hpp"
 #include "target/kind.hpp"
 #include "trust/sigstore/verify.hpp"

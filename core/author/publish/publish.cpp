@@ -1,13 +1,10 @@
 #include "author/publish/publish.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "author/publish/release_files.hpp"
-#include "author/publish/rights.hpp"
 #include "base/process.hpp"
-#include "store/installed.hpp"
+#include "store/store.hpp"
 
 namespace khub {
 namespace {

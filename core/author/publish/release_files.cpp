@@ -1,9 +1,6 @@
 #include "author/publish/release_files.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
 #include <thread>
 
 #include "base/encoding.hpp"

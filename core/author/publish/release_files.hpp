@@ -6,7 +6,7 @@
 
 #include "author/publish/branch_update.hpp"
 #include "author/publish/labels.hpp"
-#include "hub/upload_file.hpp"
+#include "hub/hub_writer.hpp"
 
 namespace khub {
 

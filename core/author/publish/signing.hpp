@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/reporter.hpp"
 
 namespace khub {
 

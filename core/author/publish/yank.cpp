@@ -1,11 +1,6 @@
 #include "author/publish/yank.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <map>
-
-#include "author/publish/rights.hpp"
 
 namespace khub {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cerrno>
 
-#include "base/khub_version.hpp"
+#include "base/version.hpp"
 #include "runtime/api/boundary.hpp"
-#include "runtime/status.hpp"
+#include "runtime/tvm_ffi.hpp"
 
 namespace khub {
 namespace {

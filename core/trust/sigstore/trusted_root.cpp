@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <span>
 
-#include "base/embedded.hpp"
 #include "base/json.hpp"
-#include "trust/sigstore/protobuf_json.hpp"
+#include "trust/sigstore/bundle.hpp"
 
 namespace khub {
 

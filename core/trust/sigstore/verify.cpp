@@ -1,12 +1,9 @@
 #include "trust/sigstore/verify.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "trust/sigstore/steps.hpp"
 
 namespace khub::sigstore {
 namespace {
@@ -28,9 +25,7 @@ void attempt(std::optional<Error>& gap, Step step) {
     try {
         step();
     } catch (const Error& error) {
-        if (error.code() != Errc::untrusted) {
-            throw;
-        }
+        error.rethrow_unless(Errc::untrusted);
         gap = error;
     }
 }

@@ -1,0 +1,280 @@
+#include "author/build/compilation.hpp"
+
+#include <algorithm>
+
+#include "base/process.hpp"
+
+namespace khub {
+namespace {
+
+/// The backend's kernel tables, and last the framework's table in the form of one.
+std::vector<KernelTable> tables_of(const Manifest& manifest, const std::string& backend) {
+    std::vector<KernelTable> tables;
+    for (const KernelTable& table : manifest.kernels) {
+        if (table.backend != backend) {
+            continue;
+        }
+        if (!table.language.empty()) {
+            throw Error(Errc::failure,
+                        fmt::format("the kernel `{}` is in `{}`, which khub cannot compile",
+                                    table.name, table.language))
+                .with_hint("build it with kernel-builder; `khub publish` takes its output");
+        }
+        tables.push_back(table);
+    }
+    KernelTable& binding = tables.emplace_back();
+    binding.name = manifest.framework.table_name();
+    binding.src = manifest.framework.src;
+    binding.include = manifest.framework.include;
+    binding.cxx_flags = manifest.framework.cxx_flags;
+    return tables;
+}
+
+class CompilationPlanner {
+public:
+    CompilationPlanner(const CompilationContext& context, const std::string& backend,
+                       const std::vector<Target>& devices)
+        : context_(context),
+          manifest_(context.source.manifest),
+          devices_(devices),
+          kind_(context.backends.require(backend).kind()),
+          tables_(tables_of(manifest_, backend)) {
+        plan_.backend = backend;
+    }
+
+    Compilation plan() {
+        plan_.framework = FrameworkSetup::find(manifest_.framework, plan_.backend, context_.python);
+        const Target host = context_.backends.probe_host();
+        check_devices(host);
+        plan_.toolchain = Toolchain::ask(context_.backends, plan_.backend, toolchain_request());
+        check_toolkit();
+
+        VariantName name = plan_.framework.variant;
+        name.backend = plan_.backend;
+        name.toolkit = plan_.toolchain.toolkit;
+        name.machine = host.string("machine").value_or("");
+        name.os = host.string("os").value_or("");
+        plan_.variant = name.to_string();
+
+        add_tables();
+        plan_.ninja = find_ninja();
+        return std::move(plan_);
+    }
+
+private:
+    /// A target may only repeat what this machine and this environment are.
+    void check_devices(const Target& host) const {
+        const FrameworkSetup& framework = plan_.framework;
+        for (const Target& device : devices_) {
+            for (const char* key : {"machine", "os"}) {
+                const auto wanted = device.host().string(key);
+                if (wanted && wanted != host.string(key)) {
+                    throw Error(
+                        Errc::usage,
+                        fmt::format("cannot build for {} on {}: khub does not cross-compile",
+                                    *wanted, host.string(key).value_or("this machine")));
+                }
+            }
+            const auto version = device.version(replace_all(framework.name, "-", "_"));
+            if (version && version->major_minor() != framework.installed.version) {
+                throw Error(Errc::usage,
+                            fmt::format("the target names {} {}, but the environment has {}",
+                                        framework.name, version->to_string(),
+                                        framework.installed.full_version))
+                    .with_hint("choose another environment with `--python`");
+            }
+        }
+    }
+
+    [[nodiscard]] std::optional<Version> wanted_toolkit() const {
+        for (const Target& device : devices_) {
+            if (const auto version = device.version(kind_.toolkit_attribute)) {
+                return version->major_minor();
+            }
+        }
+        return plan_.framework.toolkit;
+    }
+
+    [[nodiscard]] Value toolchain_request() const {
+        Value kernels = Value::array();
+        for (const KernelTable& table : tables_) {
+            kernels.push_back(
+                Value::object({{"archs", table.archs}, {"flags", table.device_flags}}));
+        }
+        Value targets = Value::array();
+        for (const Target& device : devices_) {
+            targets.push_back(device.to_json());
+        }
+        Strings site_folders;
+        for (const fs::path& folder : context_.python.site_folders()) {
+            site_folders.push_back(folder.string());
+        }
+        const FrameworkSetup& framework = plan_.framework;
+        const auto toolkit = wanted_toolkit();
+        return Value::object(
+            {{"framework", Value::object({{"name", framework.name},
+                                          {"folder", framework.installed.folder.string()},
+                                          {"headers", framework.headers.string()}})},
+             {"python", Value::object({{"interpreter", context_.python.interpreter().string()},
+                                       {"prefix", context_.python.prefix().string()},
+                                       {"site_folders", site_folders}})},
+             {"toolkit", toolkit ? Value(toolkit->to_string()) : Value()},
+             {"cxx_standard", framework.cxx_standard},
+             {"targets", targets},
+             {"kernels", kernels}});
+    }
+
+    void check_toolkit() const {
+        const auto& found = plan_.toolchain.toolkit;
+        if (!found) {
+            return;
+        }
+        const std::string have = fmt::format("{} {}", plan_.backend, found->to_string());
+        const VersionBounds bounds = manifest_.backend_table(plan_.backend).toolkit;
+        if (!bounds.allows(*found)) {
+            throw Error(Errc::failure,
+                        fmt::format("this kernel needs {} {}, and the compiler is {}",
+                                    plan_.backend, bounds.to_string(), have));
+        }
+        const auto wanted = wanted_toolkit();
+        if (!wanted || *wanted == *found) {
+            return;
+        }
+        const std::string mismatch = fmt::format(
+            "the compiler is {}, but {} {}", have,
+            wanted == plan_.framework.toolkit ? "Torch was built with" : "the target has",
+            wanted->to_string());
+        if (wanted->major() != found->major()) {
+            throw Error(Errc::failure, mismatch)
+                .with_hint(fmt::format("install toolkit {}, and put its compiler first in PATH",
+                                       wanted->to_string()));
+        }
+        if (*found > *wanted || kind_.toolkit_rule == ToolkitRule::equal) {
+            context_.reporter.warning(mismatch + ", so this build will not be chosen there");
+        }
+    }
+
+    void add_tables() {
+        bool fits = false;
+        Strings offered;
+        Strings missing;
+        for (std::size_t index = 0; index < tables_.size(); ++index) {
+            const KernelTable& table = tables_[index];
+            if (table.toolkit_minver && plan_.toolchain.toolkit < table.toolkit_minver) {
+                context_.reporter.note(fmt::format("leaving out `{}`, which needs {} {}",
+                                                   table.name, plan_.backend,
+                                                   table.toolkit_minver->to_string()));
+                continue;
+            }
+            const TableCode& code = plan_.toolchain.kernels[index];
+            if (add_units(table, code)) {
+                fits = fits || code.fits;
+                append(offered, table.archs.value_or(code.archs));
+            }
+            add_libraries(table, missing);
+        }
+        if (plan_.units.empty()) {
+            throw Error(Errc::invalid_input,
+                        fmt::format("the manifest has no sources for {}", plan_.backend));
+        }
+        if (!offered.empty() && !fits) {
+            throw Error(Errc::no_matching_build,
+                        fmt::format("this kernel has no code for {}",
+                                    devices_.empty() ? "this toolkit" : devices_[0].to_string()))
+                .with_note("its tables are for " + join(offered, ", "));
+        }
+        if (!missing.empty()) {
+            throw Error(Errc::failure, fmt::format("this kernel depends on `{}`, which khub does "
+                                                   "not fetch",
+                                                   join(missing, "`, `")))
+                .with_hint(
+                    fmt::format("run `khub build --dep {}=DIR`", join(missing, "=DIR --dep ")));
+        }
+    }
+
+    /// Returns whether the table has device code.
+    bool add_units(const KernelTable& table, const TableCode& code) {
+        bool has_device_code = false;
+        for (const std::string& listed : table.src) {
+            const std::string path = normal_path(listed);
+            const Language* language = plan_.toolchain.language_of(path);
+            if (language == nullptr) {
+                continue;
+            }
+            // A file that several tables list is compiled once, with the flags of all.
+            auto unit = std::ranges::find(plan_.units, path, &CompileUnit::path);
+            if (unit == plan_.units.end()) {
+                unit = plan_.units.insert(unit, {path, *language, {}, {}});
+            }
+            for (const std::string& folder : table.include) {
+                add_unique(unit->includes, normal_path(folder));
+            }
+            if (language->flags == Language::Flags::cxx) {
+                append(unit->flags, table.cxx_flags);
+            } else if (language->flags == Language::Flags::device) {
+                append(unit->flags, code.flags);
+                has_device_code = true;
+            }
+        }
+        if (has_device_code) {
+            add_archs(table, code);
+        }
+        return has_device_code;
+    }
+
+    void add_archs(const KernelTable& table, const TableCode& code) {
+        if (code.archs.empty() && table.archs) {
+            throw Error(Errc::failure,
+                        fmt::format("this compiler knows none of the archs of `{}`", table.name))
+                .with_note("they are " + join(*table.archs, ", "));
+        }
+        for (const std::string& arch : code.archs) {
+            add_unique(plan_.archs, arch);
+        }
+    }
+
+    void add_libraries(const KernelTable& table, Strings& missing) {
+        for (const std::string& name : table.depends) {
+            const auto given = context_.request.dependencies.find(name);
+            if (given == context_.request.dependencies.end()) {
+                if (name != "torch") {
+                    add_unique(missing, name);
+                }
+                continue;
+            }
+            const fs::path root = fs::absolute(given->second);
+            const bool is_checkout = is_folder(root / "include");
+            add_unique(plan_.library_includes, (is_checkout ? root / "include" : root).string());
+            if (is_folder(root / "tools/util/include")) {
+                add_unique(plan_.library_includes, (root / "tools/util/include").string());
+            }
+        }
+    }
+
+    [[nodiscard]] fs::path find_ninja() const {
+        for (const std::string& name :
+             {std::string("ninja"), (context_.python.prefix() / "bin/ninja").string()}) {
+            if (const auto program = find_program(name)) {
+                return fs::absolute(*program);
+            }
+        }
+        throw Error(Errc::failure, "building needs `ninja`, which is not in PATH")
+            .with_hint("install Debian's `ninja-build`, or the Python package `ninja`");
+    }
+
+    const CompilationContext& context_;
+    const Manifest& manifest_;
+    const std::vector<Target>& devices_;
+    const TargetKind& kind_;
+    std::vector<KernelTable> tables_;
+    Compilation plan_;
+};
+
+}  // namespace
+
+Compilation plan_compilation(const CompilationContext& context, const std::string& backend,
+                             const std::vector<Target>& devices) {
+    return CompilationPlanner(context, backend, devices).plan();
+}
+
+}  // namespace khub

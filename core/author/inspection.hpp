@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/value.hpp"
+#include "binary/native_library.hpp"
+#include "source/services.hpp"
+
+namespace khub {
+
+class Backend;
+
+/// One kind of device code for one arch, as a plugin's `inspect` lists it.
+struct DeviceCode {
+    std::string arch;
+    /// `sass`, `ptx`, `native`, ...
+    std::string kind;
+    std::optional<std::string> version;
+
+    friend bool operator==(const DeviceCode&, const DeviceCode&) = default;
+};
+
+struct InspectedLibrary {
+    /// As it is shown: relative to the build's folder, or as it was typed.
+    std::string name;
+    NativeLibrary library;
+    Strings archs;
+    std::vector<DeviceCode> code;
+    /// The library's own floors, and those of its device code.
+    Floors floors;
+    /// The lowest driver level that can expand its device code.
+    std::optional<std::string> driver;
+    /// Why its device code cannot be listed.
+    std::optional<std::string> unreadable;
+};
+
+/// Reads a library, and asks each of `backends` for the device code in it. Nothing for a file that
+/// is neither ELF nor Mach-O. Throws `Errc::invalid_input` for a malformed one.
+std::optional<InspectedLibrary> inspect_library(const fs::path& path, std::string name,
+                                                const std::vector<const Backend*>& backends);
+
+/// What several libraries hold and need together.
+struct Inspection {
+    std::vector<InspectedLibrary> libraries;
+
+    /// Of a library, or of all libraries below a folder. Throws `Errc::invalid_input`.
+    static Inspection of(const fs::path& path, const std::vector<const Backend*>& backends);
+
+    /// The union, in which `9.0+PTX` stands for `9.0` too.
+    [[nodiscard]] Strings archs() const;
+    /// Without those that are among `libraries`.
+    [[nodiscard]] Strings needs() const;
+    [[nodiscard]] Floors floors() const;
+    [[nodiscard]] FoundOperations operations() const;
+
+    /// The object that `khub inspect --json` prints.
+    [[nodiscard]] Value to_value() const;
+};
+
+struct InspectedKernel {
+    /// Absent for something on this machine.
+    std::optional<std::string> kernel;
+    std::optional<std::string> commit;
+    /// Absent for a lone library, or a folder that is no build.
+    std::optional<std::string> variant;
+    Inspection inspection;
+};
+
+/// Inspects a file or a folder if `subject` is one, and else takes it for a spec. Without `variant`
+/// that means the newest release's best build for this machine. It is fetched and verified, but not
+/// stored.
+InspectedKernel inspect_kernel(Services& services, const std::string& subject,
+                               const std::optional<std::string>& variant);
+
+}  // namespace khub

@@ -1,0 +1,286 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/routes.hpp"
+#include "base/json.hpp"
+#include "http/message.hpp"
+#include "model/history.hpp"
+
+namespace khub::registry {
+
+// What a repository holds.
+
+namespace {
+
+constexpr std::size_t max_paths_asked = 2000;
+
+/// `key` names everything that the answer depends on.
+template <typename Make>
+Response cached(Call& call, std::string key, const Make& make) {
+    auto answer = call.registry.answers.find(key);
+    if (!answer) {
+        CachedAnswer made = make();
+        const auto bytes = made.json.size();
+        answer = call.registry.answers.add(std::move(key), std::move(made), bytes);
+    }
+    Response response;
+    response.headers.emplace_back("Content-Type", "application/json");
+    if (answer->next != 0) {
+        response.headers.push_back(call.next_link("cursor", answer->next));
+    }
+    response.size = answer->json.size();
+    response.text = {answer, &answer->json};
+    return response;
+}
+
+Value refs_under(const Repo& repo, std::string_view prefix) {
+    Value list = Value::array();
+    for (const auto& [ref, commit] : repo.refs) {
+        if (ref.starts_with(prefix)) {
+            list.push_back(Value::object(
+                {{"name", ref.substr(prefix.size())}, {"ref", ref}, {"targetCommit", commit}}));
+        }
+    }
+    return list;
+}
+
+Response refs(Call& call) {
+    const auto repo = call.readable_repo();
+    const bool with_requests = call.query.flag("include_prs");
+    return cached(call, fmt::format("refs {} {} {}", repo->id, repo->generation, with_requests),
+                  [&] {
+                      auto answer = Value::object({{"branches", refs_under(*repo, branch_prefix)},
+                                                   {"tags", refs_under(*repo, tag_prefix)},
+                                                   {"converts", Value::array()}});
+                      if (with_requests) {
+                          answer.set("pullRequests", refs_under(*repo, pull_request_prefix));
+                      }
+                      return CachedAnswer{to_json(answer)};
+                  });
+}
+
+Value describe_entry(const TreeEntry& entry) {
+    auto value = Value::object({{"type", entry.is_folder ? "directory" : "file"},
+                                {"path", entry.path},
+                                {"oid", entry.git_id},
+                                {"size", entry.size}});
+    if (const auto& hash = entry.lfs_sha256) {
+        value.set("lfs", Value::object({{"oid", *hash},
+                                        {"size", entry.size},
+                                        {"pointerSize", lfs_pointer(*hash, entry.size).size()}}));
+    }
+    return value;
+}
+
+Response tree(Call& call) {
+    const auto repo = call.readable_repo();
+    const auto snapshot = call.registry.snapshot(*repo, call.parameter("revision"));
+    auto folder = call.parameter("path");
+    if (folder.ends_with('/')) {
+        folder.pop_back();
+    }
+    const auto* found = snapshot->tree.find(folder);
+    if (!folder.empty() && (found == nullptr || !found->is_folder)) {
+        throw Refusal(404,
+                      fmt::format("`{}` has no folder `{}`", repo->name.id.to_string(), folder),
+                      "EntryNotFound");
+    }
+    const bool recursive = call.query.flag("recursive");
+    const auto start = call.query.number("cursor", 0);
+    const auto limit = call.page_size();
+    auto key =
+        fmt::format("tree {} {} {} {} {}", snapshot->tree.root(), recursive, start, limit, folder);
+    return cached(call, std::move(key), [&] {
+        const auto entries = snapshot->tree.below(folder);
+        Value page = Value::array();
+        for (auto index = start; index < entries.size(); ++index) {
+            if (recursive ||
+                entries[index].path.find('/', folder.size() + 1) == std::string::npos) {
+                if (page.items().size() == limit) {
+                    return CachedAnswer{to_json(page), index};
+                }
+                page.push_back(describe_entry(entries[index]));
+            }
+        }
+        return CachedAnswer{to_json(page)};
+    });
+}
+
+Response paths_info(Call& call) {
+    const auto repo = call.readable_repo();
+    const auto snapshot = call.registry.snapshot(*repo, call.parameter("revision"));
+    Strings paths;
+    if (contains(call.request.header("content-type"), "json")) {
+        const auto body = call.json();
+        const auto& asked = body.at("paths");
+        paths = asked.is_string() ? Strings{asked.as_string()} : asked.as_strings();
+    } else {
+        paths = Form(call.body).all("paths");
+    }
+    if (paths.size() > max_paths_asked) {
+        throw Refusal(413, fmt::format("ask for up to {} paths at a time", max_paths_asked));
+    }
+    Value answer = Value::array();
+    for (const auto& path : paths) {
+        if (const auto* entry = snapshot->tree.find(path)) {
+            answer.push_back(describe_entry(*entry));
+        }
+    }
+    return Response::of_json(answer);
+}
+
+Response commits(Call& call) {
+    const auto repo = call.readable_repo();
+    const auto head = call.registry.snapshot(*repo, call.parameter("revision"));
+    const auto limit = call.page_size(50);
+    const auto page = call.query.number("p", 0);
+    if (auto* mirror = call.registry.mirror_of(*repo)) {
+        if (auto theirs = mirror->commits(*repo, head->commit.id, page, limit)) {
+            auto response = Response::of_text(std::move(theirs->body), "application/json");
+            if (contains(theirs->header("link").value_or(""), "next")) {
+                response.headers.push_back(call.next_link("p", page + 1));
+            }
+            return response;
+        }
+    }
+    auto found =
+        list_commits(call.registry.database, repo->id, head->commit.id, page * limit, limit + 1);
+    const bool has_more = found.size() > limit;
+    found.resize(std::min(found.size(), limit));
+    Value answer = Value::array();
+    for (const auto& commit : found) {
+        answer.push_back(
+            Value::object({{"id", commit.id},
+                           {"title", commit.title},
+                           {"message", commit.message},
+                           {"date", format_time(commit.created_at)},
+                           {"authors", Value::array({Value::object({{"user", commit.author}})})}}));
+    }
+    auto response = Response::of_json(answer);
+    if (has_more) {
+        response.headers.push_back(call.next_link("p", page + 1));
+    }
+    return response;
+}
+
+}  // namespace
+
+Routes listing_routes() {
+    return {{"GET", "{api}/refs", "refs", Gate::reader, refs},
+            {"GET", "{api}/tree/{revision}/{path...}", "tree", Gate::reader, tree},
+            {"POST", "{api}/paths-info/{revision}", "paths-info", Gate::reader, paths_info},
+            {"GET", "{api}/commits/{revision}", "commits", Gate::reader, commits}};
+}
+
+// Files' bytes, by path and by hash.
+
+namespace {
+
+// A file that upstream gives within this time is sent only when verified, so that a failure can
+// be told as an error. A slower one is passed on as it comes, before the client gives up.
+constexpr std::chrono::seconds upstream_patience{3};
+
+/// Gives the response its body, or turns it into a redirect to the blob store.
+void attach_bytes(Registry& registry, const Repo& repo, const std::string& commit,
+                  const RepoFile& file, Slice slice, Response& response) {
+    auto content = find_content(registry.database, repo.id, file.content_id());
+    if (!content && registry.mirror_of(repo) != nullptr) {
+        auto download = registry.mirror->download(repo, commit, file);
+        if (!download->wait_for(upstream_patience)) {
+            response.source = Download::follow(std::move(download), slice);
+            return;
+        }
+        content = find_content(registry.database, repo.id, file.content_id());
+    }
+    if (!content) {
+        throw Error(Errc::io, fmt::format("`{}` lacks the content of `{}`", repo.name.to_string(),
+                                          file.path));
+    }
+    auto& blobs = registry.storage.blobs();
+    if (auto url = blobs.direct_url(blob_key(content->sha256))) {
+        response.status = 302;
+        response.size = 0;
+        response.headers.emplace_back("Location", std::move(*url));
+    } else {
+        response.source = blobs.open(blob_key(content->sha256), slice);
+    }
+}
+
+Response send_file(Call& call, const Repo& repo, const std::string& commit, const RepoFile& file) {
+    const auto& request = call.request;
+    const auto etag = '"' + file.content_id() + '"';
+    Response response;
+    // A publisher's file must never become a page of this origin.
+    response.headers = {{"Content-Type", "application/octet-stream"},
+                        {"Content-Disposition", "attachment"},
+                        {"Content-Security-Policy", "default-src 'none'; sandbox"},
+                        {"Cache-Control", "no-cache"},
+                        {"Accept-Ranges", "bytes"},
+                        {"ETag", etag}};
+    if (file.lfs_sha256) {
+        response.headers.emplace_back("X-Linked-Etag", etag);
+        response.headers.emplace_back("X-Linked-Size", std::to_string(file.size));
+    }
+    response.size = file.size;
+    if (request.header("if-none-match") == etag) {
+        response.status = 304;
+        return response;
+    }
+    if (request.method == "HEAD") {
+        return response;
+    }
+
+    const auto condition = request.header("if-range");
+    auto* mirror = call.registry.mirror_of(repo);
+    const bool may_resume = (condition.empty() || condition == etag) &&
+                            (mirror == nullptr || mirror->downloads().may_resume(file));
+    const auto [status, slice] = read_range(may_resume ? request.header("range") : "", file.size);
+    if (status == 416) {
+        throw Refusal(416, fmt::format("the file has only {} bytes", file.size))
+            .with_header("Content-Range", fmt::format("bytes */{}", file.size));
+    }
+    response.status = status;
+    response.size = slice.length;
+    attach_bytes(call.registry, repo, commit, file, slice, response);
+    if (response.status == 206) {
+        response.headers.emplace_back("Content-Range",
+                                      fmt::format("bytes {}-{}/{}", slice.offset,
+                                                  slice.offset + slice.length - 1, file.size));
+    }
+    return response;
+}
+
+Response resolve(Call& call) {
+    const auto repo = call.readable_repo();
+    const auto snapshot = call.registry.snapshot(*repo, call.parameter("revision"));
+    const auto path = call.parameter("path");
+    const auto* file = snapshot->tree.find_file(path);
+    if (file == nullptr) {
+        // With the commit, Python can remember the absence.
+        throw Refusal(404, fmt::format("`{}` has no file `{}`", repo->name.id.to_string(), path),
+                      "EntryNotFound")
+            .with_header("X-Repo-Commit", snapshot->commit.id);
+    }
+    auto response = send_file(call, *repo, snapshot->commit.id, *file);
+    response.headers.emplace_back("X-Repo-Commit", snapshot->commit.id);
+    return response;
+}
+
+Response lfs_object(Call& call) {
+    const auto repo = call.readable_repo();
+    const auto content = find_content(call.registry.database, repo->id, call.parameter("oid"));
+    if (!content || content->id != content->sha256) {
+        throw Refusal(404, "the repository has no such object", "EntryNotFound");
+    }
+    return send_file(call, *repo, "main", lfs_file(content->id, content->sha256, content->size));
+}
+
+}  // namespace
+
+Routes download_routes() {
+    return {{"GET", "{web}/resolve/{revision}/{path...}", "resolve", Gate::reader, resolve},
+            {"GET", "{web}.git/info/lfs/objects/{oid}", "lfs-download", Gate::reader, lfs_object}};
+}
+
+}  // namespace khub::registry
