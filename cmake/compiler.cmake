@@ -24,7 +24,7 @@ endif()
 # Most of a file's compile time goes to templates that its neighbours use too, so several files are
 # compiled as one. Names in unnamed namespaces must therefore be unique within a target.
 set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile several files as one")
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 8 CACHE STRING "How many files are compiled as one")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "How many files are compiled as one")
 
 set(KHUB_PRECOMPILED_HEADERS
     <algorithm> <array> <atomic> <chrono> <condition_variable> <deque> <filesystem> <functional>
@@ -57,4 +57,10 @@ endfunction()
 function(khub_use_precompiled_header target)
     target_link_libraries(${target} PRIVATE fmt::fmt)
     target_precompile_headers(${target} REUSE_FROM khub_precompiled)
+endfunction()
+
+# For a target whose speed nobody waits for. It stays optimised a little, since the linker may keep
+# its copy of a template for the whole program.
+function(khub_compile_quickly target)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
