@@ -47,11 +47,10 @@ list(FILTER public_libraries INCLUDE REGEX "\\.so\\.[0-9]+\\.[0-9]+")
 
 # These are opened on first use, so no file lists them.
 find_system_library(libarchive.so.13 archive)
-find_system_library(libcrypto.so.3 crypto)
 find_system_library(libcurl.so.4 curl)
 
-needed_by(carried ${programs} ${plugins} ${public_libraries} "${archive}" "${crypto}")
-list(APPEND carried "${archive}" "${crypto}")
+needed_by(carried ${programs} ${plugins} ${public_libraries} "${archive}")
+list(APPEND carried "${archive}")
 needed_by(shared_with_system "${curl}")
 list(TRANSFORM shared_with_system REPLACE ".*/" "")
 list(APPEND shared_with_system libcrypto.so.3 libstdc++.so.6 libgcc_s.so.1)

@@ -2,6 +2,8 @@ find_package(doctest REQUIRED)
 
 # Test code is not worth optimising, and compiles several times faster without.
 add_compile_options(-O0)
+# The layers below `trust` leave it to the program to link OpenSSL, which must come after them.
+string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " ${OPENSSL_CRYPTO_LIBRARY}")
 
 add_library(khub_test_main OBJECT main.cpp)
 target_link_libraries(khub_test_main PUBLIC doctest::doctest fmt::fmt)

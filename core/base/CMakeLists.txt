@@ -4,10 +4,10 @@ find_path(KHUB_TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 khub_layer(base)
 target_include_directories(khub_base SYSTEM PRIVATE "${KHUB_TOMLPLUSPLUS_INCLUDE_DIR}")
+# The trust layer links OpenSSL, so that a plugin, which hashes nothing, does not load it.
+target_include_directories(khub_base SYSTEM PRIVATE "${OPENSSL_INCLUDE_DIR}")
 target_link_libraries(khub_base
     PUBLIC fmt::fmt Threads::Threads
-    PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto ${CMAKE_DL_LIBS})
+    PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
     COMPILE_DEFINITIONS KHUB_VERSION="${PROJECT_VERSION}")
-# Compiled alone, so that a plugin, which hashes nothing, does not load OpenSSL.
-set_source_files_properties(hash.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
