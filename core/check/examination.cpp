@@ -10,6 +10,7 @@
 #include "binary/native_library.hpp"
 #include "check/import_check.hpp"
 #include "settings/settings.hpp"
+#include "store/layout.hpp"
 
 namespace khub {
 namespace {
@@ -274,6 +275,23 @@ void remember_examination(const std::string& key, const std::string& files_hash,
     } catch (const Error&) {
         return;
     }
+}
+
+std::optional<Error> recall_refusal(const std::string& key) {
+    const Strings parts = split(read_file_if_exists(memo_file(key)).value_or(""), '\0');
+    if (parts.size() < 3 || parts.back() != key) {
+        return std::nullopt;
+    }
+    return Error(Errc::untrusted, parts[0])
+        .with_hint(parts[1])
+        .with_notes({parts.begin() + 2, parts.end() - 1});
+}
+
+void remember_refusal(const std::string& key, const Error& refusal) {
+    Strings parts = refusal.notes();
+    parts.insert(parts.begin(), {refusal.message(), refusal.hint()});
+    parts.push_back(key);  // Last, so that a torn file is not recalled.
+    write_if_allowed([&] { write_file(memo_file(key), join(parts, std::string(1, '\0'))); });
 }
 
 }  // namespace khub

@@ -77,5 +77,8 @@ std::optional<Examination> recall_examination(const std::string& key, const std:
 /// Failing to write is no error.
 void remember_examination(const std::string& key, const std::string& files_hash,
                           const Examination& examination);
+/// The same for the refusal of a build's signature.
+std::optional<Error> recall_refusal(const std::string& key);
+void remember_refusal(const std::string& key, const Error& refusal);
 
 }  // namespace khub

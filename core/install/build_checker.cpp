@@ -152,6 +152,13 @@ private:
             return;
         }
         found_.is_absent = services_.settings().offline() && !receipt && !is_folder(found_.folder);
+        // A build that the policy refused is not in the store, and need not be fetched to know.
+        const std::string refusal_key = join({found_.folder, found_.policy, found_.fingerprint,
+                                              expected_.files_hash, expected_.signer},
+                                             " ");
+        if (const auto refusal = recall_refusal(refusal_key)) {
+            throw Error(*refusal);
+        }
         if (effort_ != Effort::fetch) {
             return;
         }
@@ -164,6 +171,9 @@ private:
         try {
             fetch(receipt ? receipt->hub : "");
         } catch (const Error& error) {
+            if (error.code() == Errc::untrusted && !expected_.files_hash.empty()) {
+                remember_refusal(refusal_key, error);
+            }
             throw error.code() == Errc::offline ? offline_error(receipt.has_value()) : error;
         }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "environment/site_package.hpp"
 #include "install/spec_planner.hpp"
 #include "source/local_sources.hpp"
 #include "source/verification.hpp"
@@ -217,8 +218,11 @@ public:
                                                    : verify_stored(build, store, ids);
             });
         }
-        if (const std::string damage = result_.problems.empty() ? link_damage(link, true) : "";
-            !damage.empty()) {
+        if (link.loader != loader_identity()) {
+            services_.reporter().warning(fmt::format(
+                "another khub made the link `{}`, so its loader cannot be verified", link.module));
+        } else if (const std::string damage = link_damage(link, true);
+                   !damage.empty() && result_.problems.empty()) {
             result_.problems.push_back(damage);
         }
         return std::move(result_);

@@ -258,7 +258,8 @@ std::string_view to_string(LinkState::Kind kind) {
 }
 
 LinkState state_of_link(const PythonEnvironment& python, const RepoId& repo,
-                        std::string_view commit, Reporter& reporter) {
+                        std::string_view commit, const fs::path& project, Witnesses& locks,
+                        Reporter& reporter) {
     const std::string module = python_name(repo.name());
     const auto link = read_link(python, module);
     if (!link) {
@@ -270,8 +271,9 @@ LinkState state_of_link(const PythonEnvironment& python, const RepoId& repo,
         return {LinkState::Kind::drifted,
                 fmt::format("`import {}` gives {}", module, commit_name(link->build))};
     }
-    std::string damage = damage_with_store(*link, reporter);
-    return {damage.empty() ? LinkState::Kind::ok : LinkState::Kind::damaged, std::move(damage)};
+    Link ours = *link;
+    ours.owners = {project};
+    return state_of_link(ours, std::nullopt, locks, reporter);
 }
 
 LinkState state_of_link(const Link& link, const std::optional<fs::path>& project, Witnesses& locks,
@@ -287,10 +289,12 @@ LinkState state_of_link(const Link& link, const std::optional<fs::path>& project
     }
     for (const std::string& folder : projects) {
         const fs::path lock = lock_in(folder);
-        if (locks.hear(lock, link.build.commit) == Witnesses::Testimony::does_not) {
-            return {LinkState::Kind::drifted,
-                    fmt::format("`import {}` gives {}, which `{}` does not pin", link.module,
-                                commit_name(link.build), lock.native())};
+        for (const LinkedBuild* build : builds_of(link)) {
+            if (locks.hear(lock, build->commit) == Witnesses::Testimony::does_not) {
+                return {LinkState::Kind::drifted,
+                        fmt::format("`import {}` gives {}, which `{}` does not pin", link.module,
+                                    commit_name(*build), lock.native())};
+            }
         }
     }
     return {};

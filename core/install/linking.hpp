@@ -83,7 +83,8 @@ std::string_view to_string(LinkState::Kind kind);
 
 /// Whether importing the kernel gives sound files of the commit that a lock pins.
 LinkState state_of_link(const PythonEnvironment& python, const RepoId& repo,
-                        std::string_view commit, Reporter& reporter);
+                        std::string_view commit, const fs::path& project, Witnesses& locks,
+                        Reporter& reporter);
 
 /// The same for a link that was read, against the locks of its owners and of `project`.
 LinkState state_of_link(const Link& link, const std::optional<fs::path>& project, Witnesses& locks,

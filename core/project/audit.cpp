@@ -27,7 +27,7 @@ Advisories read_advisories(Services& services, const RepoId& repo, HubSource& so
     refs.get();
     const auto text = file.get();
     Advisories advisories = text ? Advisories::parse(*text, origin) : Advisories{};
-    keep_advisories(source.store(), repo, advisories);
+    keep_advisories(source.store(), repo, advisories, source.endpoint());
     return advisories;
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "format/advisories.hpp"
+#include "format/release.hpp"
 
 namespace khub {
 

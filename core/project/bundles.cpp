@@ -192,16 +192,6 @@ std::map<std::string, std::vector<RepoId>> other_ids(Services& services, const L
     return ids;
 }
 
-/// Yanks are only added: an old bundle must not make the site forget newer ones.
-Advisories merged(Advisories known, const Advisories& bundled) {
-    for (const Yank& yank : bundled.yanks) {
-        if (std::find(known.yanks.begin(), known.yanks.end(), yank) == known.yanks.end()) {
-            known.yanks.push_back(yank);
-        }
-    }
-    return known;
-}
-
 }  // namespace
 
 std::vector<Receipt> create_bundle(Services& services, const Project& project,
@@ -274,7 +264,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
 
     for (const auto& [repo, bundled] : advisories) {
         const Store& store = recipient.store_for(repo);
-        keep_advisories(store, repo, merged(cached_advisories(store, repo), bundled));
+        keep_advisories(store, repo, bundled, "");
         // A bundle can cast doubt on a publisher, but cannot lift a doubt.
         const Value document = parse_json(bundle.contents().advisories.at(repo), advisories_file);
         if (const Value* mark = document.find(publisher_member);

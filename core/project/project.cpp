@@ -1,7 +1,7 @@
 #include "project/project.hpp"
 
 #include "base/json.hpp"
-#include "settings/project_source.hpp"
+#include "settings/settings.hpp"
 #include "source/services.hpp"
 #include "target/target_parser.hpp"
 

@@ -134,13 +134,15 @@ private:
 
     /// A dependency of other kernels needs no link of its own, so only a damaged one counts.
     void read_links() {
+        Witnesses locks;
         const PythonEnvironment* python = services_.python();
         for (KernelStatus& kernel : status_.kernels) {
             if (python == nullptr || !python->is_isolated()) {
                 break;
             }
-            const LinkState state = state_of_link(*python, kernel.release.repo,
-                                                  kernel.release.commit, services_.reporter());
+            const LinkState state =
+                state_of_link(*python, kernel.release.repo, kernel.release.commit,
+                              project_.folder(), locks, services_.reporter());
             if (kernel.direct || state.kind == LinkState::Kind::ok ||
                 state.kind == LinkState::Kind::damaged) {
                 kernel.link = state;

@@ -38,6 +38,9 @@ public:
                 unlink_unwanted(*last_linked->python);
             }
         }
+        if (options_.mode == LockMode::locked && wanted_.empty() && !options_.install.no_link) {
+            refuse_stale_links();
+        }
         note_what_is_for_others();
         for (const FetchedBuild& build : everything) {
             add_unjudged(build);
@@ -127,6 +130,22 @@ private:
                                     other->module, other->build.repo.to_string(), repo.to_string()))
                 .with_hint(fmt::format("run `khub uninstall {}`, or give `--no-link`",
                                        other->build.repo.to_string()));
+        }
+    }
+
+    /// A sync that links nothing cannot replace what an earlier lock left in the environment.
+    void refuse_stale_links() const {
+        const PythonEnvironment* python = services_.python();
+        Witnesses locks;
+        for (const Link& link : python != nullptr ? list_links(*python) : std::vector<Link>()) {
+            if (is_owned_by(link, project_.folder()) &&
+                locks.hear(use_by(project_).witness, link.build.commit) ==
+                    Witnesses::Testimony::does_not) {
+                throw Error(
+                    Errc::lock_outdated,
+                    fmt::format("`import {}` gives a commit that is not locked", link.module))
+                    .with_hint("run `khub sync` for this environment, or give `--no-link`");
+            }
         }
     }
 

@@ -10,7 +10,6 @@
 
 #include "check/examination.hpp"
 #include "environment/link.hpp"
-#include "format/advisories.hpp"
 #include "format/release.hpp"
 #include "format/spec.hpp"
 

@@ -27,9 +27,22 @@ Value read_redirect_note(const Store& store, const RepoId& repo, const std::stri
     }
 }
 
+bool may_take_back(const Store& store, const RepoId& repo, const std::string& endpoint) {
+    const std::vector<Receipt> receipts = store.receipts(repo);
+    return !endpoint.empty() &&
+           (receipts.empty() || std::ranges::count(receipts, endpoint, &Receipt::hub) > 0);
+}
+
 }  // namespace
 
-void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories) {
+void keep_advisories(const Store& store, const RepoId& repo, Advisories advisories,
+                     const std::string& endpoint) {
+    for (const Yank& known : cached_advisories(store, repo).yanks) {
+        if (std::ranges::count(advisories.yanks, known) == 0 &&
+            !may_take_back(store, repo, endpoint)) {
+            advisories.yanks.push_back(known);
+        }
+    }
     if (!advisories.yanks.empty() || store.read_side_file(repo, advisories_file)) {
         store.write_side_file(repo, advisories_file, advisories.to_text());
     }

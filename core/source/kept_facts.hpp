@@ -1,6 +1,5 @@
 #pragma once
 
-#include "format/advisories.hpp"
 #include "format/release.hpp"
 #include "format/spec.hpp"
 #include "store/store.hpp"
@@ -9,7 +8,10 @@
 
 namespace khub {
 
-void keep_advisories(const Store& store, const RepoId& repo, const Advisories& advisories);
+/// `endpoint` gave them; it is empty for a bundle. Only a hub that the cached builds came from can
+/// take a yank back.
+void keep_advisories(const Store& store, const RepoId& repo, Advisories advisories,
+                     const std::string& endpoint);
 Advisories cached_advisories(const Store& store, const RepoId& repo);
 /// Warns if the cache knows of a yank of this build.
 void warn_of_known_yank(const Store& store, const Release& release, const Build& build);

@@ -157,7 +157,9 @@ Listing LinkSource::list(const Requirement& requirement, Detail /*detail*/) {
     }
     return {.repo = release->repo,
             .releases = {fully_known(*release)},
+            // Whoever installed it here by name has allowed it here.
             .publisher_is_vouched_for =
+                contains(link->owners, plain_install) ||
                 cached_publisher_mark(store_of(link->build, store().reporter()), release->repo),
             .is_pin = true};
 }

@@ -7,7 +7,6 @@
 
 #include "base/json.hpp"
 #include "base/toml.hpp"
-#include "format/advisories.hpp"
 #include "format/fields.hpp"
 #include "store/bundle_archive.hpp"
 #include "store/layout.hpp"

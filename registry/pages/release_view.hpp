@@ -8,7 +8,7 @@
 #include "api/call.hpp"
 #include "backend/backends.hpp"
 #include "catalog/catalog.hpp"
-#include "format/advisories.hpp"
+#include "format/release.hpp"
 #include "http/message.hpp"
 #include "select/ranking.hpp"
 

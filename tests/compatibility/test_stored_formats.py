@@ -191,6 +191,7 @@ def test_links_and_an_alias_import_and_go_with_their_project(site):
     linked = [kernel for kernel in site.json("list")["kernels"] if kernel["module"]]
     listed = [(kernel["module"], kernel["commit"], kernel["direct"]) for kernel in linked]
     assert listed == [("gelu", GELU["commit"], True), ("util", UTIL["commit"], False)]
+    assert "its loader cannot be verified" in site("verify").err
     site("remove", "gelu", "--offline")
     assert {path.name.partition("-")[0] for path in site.venv.site.iterdir()} == {"torch"}
 

@@ -8,6 +8,7 @@ import pytest
 from support.binaries import calling, library, needs_absent_library, provider
 from support.builds import MACHINE, release_files
 from support.cli import KHUB
+from support.plain_hub import PlainHub
 from support.projects import MI300X, depends_on
 from support.user import CPU, cuda
 
@@ -132,3 +133,59 @@ def test_a_pin_of_another_version_does_not_answer_a_dependency(user):
     user.offer("acme/gelu", metadata=depends_on("acme/base@1"))
     kernels = user.khub.json("add", f"acme/base@rev:{second}", "acme/gelu")["kernels"]
     assert len({one["commit"] for one in kernels if one["kernel"] == "acme/base"}) == 2
+
+
+def test_another_hub_cannot_take_back_a_yank(user):
+    commit = user.offer("acme/gelu")
+    user.install("acme/gelu", "--no-link")
+    yanks = [{"commit": commit, "variant": CPU, "reason": "wrong results"}]
+    advisories = {"khub-advisories.json": json.dumps({"format": 1, "yanks": yanks})}
+    user.hub.add("acme/gelu", advisories, "main")
+    user.khub("info", "acme/gelu")
+
+    with PlainHub() as other:
+        other.add("acme/gelu", release_files("gelu", [CPU]))
+        user.khub("info", "acme/gelu", "--hub", other.url)
+
+    assert "wrong results" in user.khub("install", "acme/gelu", "--offline", status=3).err
+
+
+def test_a_locked_sync_that_links_nothing_fails_while_an_old_commit_is_linked(user):
+    user.offer("acme/gelu", [CPU, cuda()])
+    user.khub("add", "acme/gelu")
+    elsewhere = ["sync", "--locked", "--target", "nvidia/h100,torch=2.13,cuda=12.8"]
+    user.khub(*elsewhere)
+
+    user.offer("acme/gelu", [CPU, cuda()], files={"new.py": ""})
+    user.khub("update")
+
+    assert "a commit that is not locked" in user.khub(*elsewhere, status=6).err
+    user.khub(*elsewhere, "--no-link")
+
+
+def test_status_shows_a_link_whose_dependency_left_the_lock(user):
+    user.offer("acme/base")
+    user.offer("acme/gelu", metadata=depends_on("acme/base@1"))
+    user.khub("add", "acme/gelu")
+    user.offer("acme/base", files={"new.py": ""})
+    user.khub("update", "acme/base")
+
+    links = {one["kernel"]: one["link"] for one in user.khub.json("status")["kernels"]}
+
+    assert links["acme/gelu"] == "drifted"
+
+
+def test_a_locked_build_that_lacks_a_required_signer_is_fetched_once(user, author):
+    private, public, _ = author.new_key("ours")
+    author.build(["torch-cpu"]).publish("--key", private)
+    user.offer("acme/gelu")
+    user.khub("add", "acme/gelu", "--no-sync")
+    rule = f'{{ kernels = "acme/*", key = "{public}", required = true }}'
+    user.khub.write_config(f"[trust]\nsigners = [{rule}]\n")
+    assert user.khub.json("sync")["kernels"][0]["variant"] == "torch-cpu"
+
+    user.hub.requests.clear()
+    user.khub("sync")
+
+    assert user.hub.requests == []
+    assert user.khub.json("status")["kernels"][0]["targets"][0]["variant"] == "torch-cpu"

@@ -113,6 +113,8 @@ def test_what_one_project_allowed_stays_refused_elsewhere(user, stranger, link):
             said = user.khub(command, "stranger/gelu", *reach, status=5).err
             assert "not a trusted publisher" in said
     user.khub("install", "stranger/gelu", "--offline", "--trust")
+    assert user.install("stranger/gelu")["changed"] is False
+    user.khub("uninstall", "stranger/gelu")
 
     user.hub.trusted.add("stranger")
     user.khub("install", "stranger/gelu")

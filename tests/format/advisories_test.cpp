@@ -1,4 +1,4 @@
-#include "format/advisories.hpp"
+#include "format/release.hpp"
 
 #include <doctest/doctest.h>
 #include <rapidcheck.h>

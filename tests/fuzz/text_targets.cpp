@@ -8,11 +8,11 @@
 #include "base/toml.hpp"
 #include "binary/native_library.hpp"
 #include "catalog/catalog.hpp"
-#include "format/advisories.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
 #include "format/manifest.hpp"
 #include "format/python_source.hpp"
+#include "format/release.hpp"
 #include "format/toml_editor.hpp"
 #include "format/variant.hpp"
 #include "fuzz_target.hpp"
@@ -211,8 +211,7 @@ std::vector<FuzzTarget> text_fuzz_targets() {
          [] { return files_in("tests/golden", "*/kernels*.lock"); },
          "core/format/kernels_lock.cpp"},
         {"advisories", read_document<Advisories>,
-         [] { return files_in("tests/golden", "*/advisories/*.json"); },
-         "core/format/advisories.cpp"},
+         [] { return files_in("tests/golden", "*/advisories/*.json"); }, "core/format/release.cpp"},
         {"target", read_target,
          [] {
              return Strings{"nvidia/h100,torch=2.13,cuda=12.8", "cuda,arch=sm_86,machine=aarch64",

@@ -5,7 +5,6 @@
 
 #include "base/encoding.hpp"
 #include "base/parallel.hpp"
-#include "format/advisories.hpp"
 #include "trust/digest.hpp"
 
 namespace khub {

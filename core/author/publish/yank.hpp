@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "author/publish/branch_update.hpp"
-#include "format/advisories.hpp"
+#include "format/release.hpp"
 
 namespace khub {
 
