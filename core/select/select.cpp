@@ -191,10 +191,13 @@ private:
             const Choice& choice = plan_.choices[index];
             if (choice.refusal != Refusal::none) {
                 search.left_out.insert(choice.machine);
-                search.lacks_signer |= std::ranges::any_of(
-                    plan_.culprit_of(choice).builds, [](const PlannedBuild& build) {
-                        return build.is_refused_for(veto_topic::trust);
-                    });
+                // With machines, only the builds that one of them could take count.
+                search.lacks_signer |=
+                    (choice.machine != any_machine || choices.size() == 1) &&
+                    std::ranges::any_of(plan_.culprit_of(choice).builds,
+                                        [](const PlannedBuild& build) {
+                                            return build.is_refused_for(veto_topic::trust);
+                                        });
                 reject(search, index);
             } else if (search.left_out.contains(choice.machine) && unproven_.contains(index)) {
                 plan_.choices.emplace_back(choice).refusal = Refusal::older_and_unproven;

@@ -19,6 +19,8 @@ from support.ffi import LIBKHUB, OPS, RUNTIME, kernel_library
 from support.user import CPU, cuda
 
 FIRST, LAST = map(int, os.environ.get("ONE_ANSWER_SEEDS", "0-60").split("-"))
+# The newest release fits nowhere, and has an unsigned build for another machine.
+RARE_SEEDS = [1020, 1260]
 STABLE = f"torch-stable-abi29-cpu-{MACHINE}-linux"
 # For each machine: its `--target`, and the builds that may be drawn for it.
 MACHINES = {
@@ -143,7 +145,7 @@ def assert_lookers_agree(user, kernel, expected):
     assert found[1] is None if isinstance(expected, int) else found == expected
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST))
+@pytest.mark.parametrize("seed", [*range(FIRST, LAST), *RARE_SEEDS])
 def test_all_commands_agree(seed, tmp_path, plain_hub, environments, hardware):
     case = Case(seed, tmp_path, plain_hub, environments, hardware)
     kernel = case.gelu
