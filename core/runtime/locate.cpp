@@ -134,9 +134,12 @@ private:
 
     /// A program has no `--trust`, so the user's `khub install` of this kernel stands for it.
     [[nodiscard]] bool was_installed_by_name(const RepoId& repo) const {
-        return link_ || std::ranges::any_of(store_.receipts(repo), [this](const Receipt& receipt) {
-                   const std::vector<BuildUse> uses = store_.uses(receipt.key());
-                   return std::ranges::count(uses, BuildUse::Kind::direct, &BuildUse::kind) > 0;
+        const std::vector<Receipt> receipts =
+            link_ ? std::vector<Receipt>() : store_.receipts(repo);
+        auto uses = receipts.empty() ? decltype(store_.uses())() : store_.uses();
+        return link_ || std::ranges::any_of(receipts, [&uses](const Receipt& receipt) {
+                   return std::ranges::count(uses[receipt.key()], BuildUse::Kind::direct,
+                                             &BuildUse::kind) > 0;
                });
     }
 
