@@ -52,13 +52,22 @@ std::string summary_of(const Operation& operation) {
     return join(forms, " | ");
 }
 
+std::string summary_of(const DistributionHabits& habits) {
+    const Value entry = entry_json(habits);
+    Strings keys;
+    for (const Value& member : entry.members()) {
+        keys.push_back(member.key());
+    }
+    return join(keys, ", ");
+}
+
 Value CatalogItem::to_json() const {
     return Value::object(
         {{"section", section}, {"name", name}, {"source", source}, {"entry", entry}});
 }
 
 Strings catalog_sections() {
-    return {"targets", "aliases", "python_packages", "operations", "presets"};
+    return {"targets", "aliases", "python_packages", "operations", "distributions", "presets"};
 }
 
 /// By section, then by name. The presets' items hold their whole documents.
@@ -76,6 +85,7 @@ std::vector<CatalogItem> catalog_items(const Catalog& catalog) {
     add(Catalog::Section::aliases, catalog.aliases());
     add(Catalog::Section::python_packages, catalog.python_packages());
     add(Catalog::Section::operations, catalog.operations());
+    add(Catalog::Section::distributions, catalog.distributions());
     for (const auto& [name, text] : compiled_presets()) {
         const Value document = parse_json(text, name);
         Strings parts;

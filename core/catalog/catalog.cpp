@@ -82,6 +82,8 @@ public:
                     file.python_packages, origin);
         add_entries(Section::operations, "operation", catalog_.operations_, file.operations,
                     origin);
+        add_entries(Section::distributions, "distribution", catalog_.distributions_,
+                    file.distributions, origin);
         // Two files that each know some kernels do not disagree.
         for (const auto& [operation, kernels] : file.offers) {
             std::vector<RepoId>& known = catalog_.offers_[operation];
@@ -190,6 +192,18 @@ const PythonPackage* Catalog::find_python_package(std::string_view name) const {
 
 const Operation* Catalog::find_operation(std::string_view name) const {
     return find_entry(operations_, name);
+}
+
+DistributionHabits Catalog::habits_of(std::string_view distribution) const {
+    if (const DistributionHabits* exact = find_entry(distributions_, distribution)) {
+        return *exact;
+    }
+    for (const auto& [pattern, habits] : distributions_) {
+        if (glob_match(pattern, distribution)) {
+            return habits;
+        }
+    }
+    return {};
 }
 
 RepoId Catalog::resolve_name(std::string_view name) const {

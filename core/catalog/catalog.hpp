@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/value.hpp"
+#include "base/version.hpp"
 #include "format/schema.hpp"
 #include "format/spec.hpp"
 #include "target/target_parser.hpp"
@@ -53,6 +54,28 @@ struct PythonPackage {
     std::string backend;
 
     friend bool operator==(const PythonPackage&, const PythonPackage&) = default;
+};
+
+/// How one project on PyPI loads its libraries, where `khub scan` cannot tell from its files.
+/// Paths are relative to the site folder, and `*` stands for any text.
+struct DistributionHabits {
+    /// Its import loads these, and fails with them.
+    Strings loads;
+    /// It works without these.
+    Strings optional;
+    /// A path with `{backend}` and `{toolkit}`, as in `cuda` and `128`. Of all such libraries it
+    /// loads the one for Torch's toolkit.
+    std::string by_toolkit;
+    /// The variable that replaces Torch's toolkit in that path.
+    std::string toolkit_variable;
+    /// From this release on, it takes the nearest one of the same major if it lacks that one.
+    std::optional<Version> nearest_toolkit_since;
+    /// It refuses a Torch for another major of the toolkit.
+    bool same_toolkit = false;
+    /// Most of its device code is kept as data, or compiled when it runs.
+    bool hidden_device_code = false;
+
+    friend bool operator==(const DistributionHabits&, const DistributionHabits&) = default;
 };
 
 /// One way to call an operation: exactly one of the two is set.
@@ -112,7 +135,7 @@ struct CatalogDocument {
 /// anything: equal entries are kept once, and differing ones are an error that names both sources.
 class Catalog {
 public:
-    enum class Section { targets, aliases, python_packages, operations };
+    enum class Section { targets, aliases, python_packages, operations, distributions };
 
     /// The preset `default` and these files. Throws `Errc::invalid_input`.
     static Catalog load(const std::vector<fs::path>& files = {});
@@ -124,11 +147,15 @@ public:
     [[nodiscard]] const ByName<Alias>& aliases() const { return aliases_; }
     [[nodiscard]] const ByName<PythonPackage>& python_packages() const { return python_packages_; }
     [[nodiscard]] const ByName<Operation>& operations() const { return operations_; }
+    [[nodiscard]] const ByName<DistributionHabits>& distributions() const { return distributions_; }
 
     /// Letter case does not count. nullptr when unknown.
     [[nodiscard]] const Alias* find_alias(std::string_view name) const;
     [[nodiscard]] const PythonPackage* find_python_package(std::string_view name) const;
     [[nodiscard]] const Operation* find_operation(std::string_view name) const;
+
+    /// By a normalised name, which an entry's name may match with `*`. Empty for most projects.
+    [[nodiscard]] DistributionHabits habits_of(std::string_view distribution) const;
 
     /// The kernels that are known to offer an operation, sorted.
     [[nodiscard]] const ByName<std::vector<RepoId>>& offers() const { return offers_; }
@@ -150,6 +177,7 @@ private:
     ByName<Alias> aliases_;
     ByName<PythonPackage> python_packages_;
     ByName<Operation> operations_;
+    ByName<DistributionHabits> distributions_;
     ByName<std::vector<RepoId>> offers_;
     std::map<std::pair<Section, std::string>, std::string> sources_;
 };

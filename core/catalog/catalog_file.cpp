@@ -90,6 +90,26 @@ PythonPackage read_python_package(const Value& entry) {
     return package;
 }
 
+DistributionHabits read_habits(const Value& entry) {
+    entry.refuse_unknown_keys({"loads", "optional", "by_toolkit", "toolkit_variable",
+                               "nearest_toolkit_since", "same_toolkit", "hidden_device_code"});
+    require_at_most(max_catalog_list, entry, {"loads", "optional"});
+    DistributionHabits habits{
+        .loads = entry.strings_or_empty("loads"),
+        .optional = entry.strings_or_empty("optional"),
+        .by_toolkit = entry.optional_string("by_toolkit").value_or(""),
+        .toolkit_variable = entry.optional_string("toolkit_variable").value_or(""),
+        .same_toolkit = entry.optional_bool("same_toolkit").value_or(false),
+        .hidden_device_code = entry.optional_bool("hidden_device_code").value_or(false)};
+    if (!habits.by_toolkit.empty() && !contains(habits.by_toolkit, "{toolkit}")) {
+        throw entry.at("by_toolkit").error("`by_toolkit` must have `{toolkit}` in it");
+    }
+    if (const Value* since = entry.find("nearest_toolkit_since")) {
+        habits.nearest_toolkit_since = parse_at(*since, Version::parse);
+    }
+    return habits;
+}
+
 Value read_tag(const Value& entry) {
     if (!entry.is_string() && !(entry.is_object() && (entry.find("kind") || entry.find("tag")))) {
         throw entry.error(fmt::format(
@@ -206,7 +226,7 @@ CatalogFile CatalogFile::parse(const Value& document) {
     require_known_version(document);
     document.refuse_unknown_keys({"version", "presets", "targets", "aliases", "python_packages",
                                   "builtins", "operation_shapes", "operation_formats",
-                                  "operation_alternatives", "offers"});
+                                  "operation_alternatives", "offers", "distributions"});
     CatalogFile file;
     for (const Value& preset : bounded(document.items_or_empty("presets"), max_catalog_list)) {
         if (contains(file.presets, preset.as_string())) {
@@ -225,6 +245,12 @@ CatalogFile CatalogFile::parse(const Value& document) {
     for (const Value& entry :
          bounded(document.members_or_empty("python_packages"), max_catalog_entries)) {
         add_once(file.python_packages, entry.key(), read_python_package(entry), entry);
+    }
+    for (const Value& entry :
+         bounded(document.members_or_empty("distributions"), max_catalog_entries)) {
+        const std::string name =
+            checked_name(entry.key(), "-*", "a normalised distribution", entry);
+        add_once(file.distributions, to_lower(name), read_habits(entry), entry);
     }
     file.operations = read_operations(document);
     for (const Value& entry : bounded(document.members_or_empty("offers"), max_catalog_entries)) {
@@ -263,6 +289,24 @@ Value entry_json(const PythonPackage& package) {
     if (!package.backend.empty()) {
         entry.set("backend", package.backend);
     }
+    return entry;
+}
+
+Value entry_json(const DistributionHabits& habits) {
+    Value entry = Value::object();
+    const auto set_if = [&entry](bool is_set, std::string_view key, Value value) {
+        if (is_set) {
+            entry.set(key, std::move(value));
+        }
+    };
+    const auto& since = habits.nearest_toolkit_since;
+    set_if(!habits.loads.empty(), "loads", habits.loads);
+    set_if(!habits.optional.empty(), "optional", habits.optional);
+    set_if(!habits.by_toolkit.empty(), "by_toolkit", habits.by_toolkit);
+    set_if(!habits.toolkit_variable.empty(), "toolkit_variable", habits.toolkit_variable);
+    set_if(since.has_value(), "nearest_toolkit_since", since.value_or(Version()).to_string());
+    set_if(habits.same_toolkit, "same_toolkit", true);
+    set_if(habits.hidden_device_code, "hidden_device_code", true);
     return entry;
 }
 

@@ -17,6 +17,7 @@ struct CatalogFile {
     ByName<Alias> aliases;
     ByName<PythonPackage> python_packages;
     ByName<Operation> operations;
+    ByName<DistributionHabits> distributions;
     ByName<std::vector<RepoId>> offers;
 
     /// Strict: an unknown key or a repeated name is `Errc::invalid_input`.
@@ -28,5 +29,6 @@ Value entry_json(const Value& tag);
 Value entry_json(const Alias& alias);
 Value entry_json(const PythonPackage& package);
 Value entry_json(const Operation& operation);
+Value entry_json(const DistributionHabits& habits);
 
 }  // namespace khub
