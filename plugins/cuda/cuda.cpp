@@ -124,6 +124,16 @@ std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& b
 
 constexpr std::string_view first_driver_with_zstd = "12.4";
 
+/// The libraries whose sonames end in CUDA's major. The others count their versions in their own
+/// way.
+Strings numbered_libraries() {
+    return {"libcudart", "libcublas", "libcublasLt", "libnvJitLink", "libnvrtc"};
+}
+
+Strings driver_libraries() {
+    return {"libcuda.so.1", "libnvidia-ml.so.1"};
+}
+
 Value code_entry(const Fatbin::Arch& arch, std::string_view kind) {
     return Value::object({{"arch", arch.to_string()}, {"kind", kind}});
 }
@@ -159,6 +169,7 @@ Value describe(const Value& /*request*/) {
          {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
                                      "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
          {"built_into_torch", true},
+         {"driver_libraries", driver_libraries()},
          {"options", options}});
 }
 
@@ -204,6 +215,13 @@ Value judge(const Value& request) {
                 driver_shortfall(fmt::format("CUDA {}", toolkit->major()), *level, target));
         }
     }
+    if (const auto floor = build.floors.find("driver"); floor != build.floors.end()) {
+        if (const auto driver = version_in(target, "driver"); driver && *driver < floor->second) {
+            assessment.judgement.add(
+                Verdict::no, "driver",
+                driver_shortfall("the build's compressed device code", floor->second, target));
+        }
+    }
     const auto arch = target.optional_string("arch");
     const auto device = arch ? Capability::of_device(*arch) : std::nullopt;
     if (assessment.can_compare_archs(build, device ? arch : std::nullopt, "NVIDIA GPU")) {
@@ -220,9 +238,7 @@ Value install(const Value& request) {
     files.list_runtime({"libcudart.", "libcublas", "libcudnn", "libcufft.", "libcurand.",
                         "libcusolver.", "libcusparse", "libnccl.", "libnvJitLink.", "libnvrtc."});
     if (const auto& toolkit = files.build().toolkit) {
-        // The others count their versions in their own way.
-        for (const char* stem :
-             {"libcudart", "libcublas", "libcublasLt", "libnvJitLink", "libnvrtc"}) {
+        for (const std::string& stem : numbered_libraries()) {
             files.require_soname_major(stem, toolkit->major(), "CUDA " + toolkit->to_string());
         }
     }
@@ -232,7 +248,7 @@ Value install(const Value& request) {
         files.refuse("driver", driver_shortfall("the build's compressed device code",
                                                 *files.driver_floor(), target));
     }
-    return files.to_answer({"libcuda.so.1", "libnvidia-ml.so.1"});
+    return files.to_answer(driver_libraries());
 }
 
 Value inspect(const Value& request) {
@@ -265,6 +281,9 @@ Value inspect(const Value& request) {
     }
     if (newest_ptx) {
         answer.set("floors", Value::object({{"ptx", newest_ptx->to_string()}}));
+    }
+    if (const auto major = runtime_major(library, numbered_libraries())) {
+        answer.set("toolkit", std::to_string(*major));
     }
     if (fatbin.zstd_sass) {
         answer.set("driver", first_driver_with_zstd);

@@ -11,6 +11,8 @@
 namespace khub::plugin {
 namespace {
 
+/// After this major, ROCm and its HIP runtime are numbered apart.
+constexpr int last_shared_major = 7;
 constexpr std::string_view only_triple = "amdgcn-amd-amdhsa-hcc";
 
 void set_or_agree(Value& target, const char* attribute, const Value& value) {
@@ -174,8 +176,6 @@ Value install(const Value& request) {
     StagedFiles files(request);
     files.list_runtime(
         {"libamdhip64.", "libhip", "libhsa-runtime64.", "libMIOpen.", "librccl.", "libroc"});
-    // After this major, ROCm and its HIP runtime are numbered apart.
-    constexpr int last_shared_major = 7;
     if (const auto& toolkit = files.build().toolkit;
         toolkit && toolkit->major() <= last_shared_major) {
         files.require_soname_major("libamdhip64", toolkit->major(), "ROCm " + toolkit->to_string());
@@ -203,6 +203,10 @@ Value inspect(const Value& request) {
     Value answer = Value::object({{"code", code}});
     if (!targets.empty()) {
         answer.set("archs", targets);
+    }
+    if (const auto major = runtime_major(library, {"libamdhip64"});
+        major && major <= last_shared_major) {
+        answer.set("toolkit", std::to_string(*major));
     }
     return answer;
 }

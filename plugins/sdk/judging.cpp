@@ -98,6 +98,21 @@ const Value& host_of(const Value& target) {
     return host != nullptr ? *host : target;
 }
 
+std::optional<int> runtime_major(const ElfFile& library, const Strings& stems) {
+    Strings sonames = library.needed();
+    sonames.push_back(library.soname());
+    for (const std::string& soname : sonames) {
+        const std::size_t suffix = soname.find(".so.");
+        if (suffix != std::string::npos &&
+            contains(stems, soname.substr(0, soname.find_first_of(".-")))) {
+            if (const auto version = Version::parse_prefix(soname.substr(suffix + 4))) {
+                return version->major();
+            }
+        }
+    }
+    return std::nullopt;
+}
+
 StagedFiles::StagedFiles(const Value& request) : build_(request) {
     const fs::path folder = request.at("folder").as_string();
     for (const std::string& path : list_files(folder)) {

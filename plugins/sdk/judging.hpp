@@ -9,6 +9,7 @@
 #include "base/value.hpp"
 #include "base/verdict.hpp"
 #include "base/version.hpp"
+#include "binary/elf_file.hpp"
 
 namespace khub::plugin {
 
@@ -50,6 +51,10 @@ struct Assessment {
 std::optional<Version> version_in(const Value& target, std::string_view attribute);
 /// The target's host, which is the target itself for a CPU.
 const Value& host_of(const Value& target);
+
+/// The major of a toolkit that a library is tied to: N, if it is or needs `STEM.so.N` for one of
+/// `stems`. Wheels carry such libraries under names with a hash, as `STEM-1a2b.so.N`.
+std::optional<int> runtime_major(const ElfFile& library, const Strings& stems);
 
 /// One `install` call: the libraries in a build's folder, and the answer so far.
 ///

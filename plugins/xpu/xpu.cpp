@@ -216,6 +216,10 @@ bool is_selected(const std::string& selector, std::size_t index) {
     return accepted || !has_accepting_term;
 }
 
+Strings driver_libraries() {
+    return {"libze_loader.so.1", "libOpenCL.so.1"};
+}
+
 }  // namespace
 
 Value describe(const Value& /*request*/) {
@@ -233,6 +237,7 @@ Value describe(const Value& /*request*/) {
          {"probe_variables",
           Strings{"ZE_AFFINITY_MASK", "ZE_FLAT_DEVICE_HIERARCHY", "ONEAPI_DEVICE_SELECTOR"}},
          {"built_into_torch", true},
+         {"driver_libraries", driver_libraries()},
          {"options", options}});
 }
 
@@ -267,7 +272,7 @@ Value install(const Value& request) {
             }
         }
     }
-    return files.to_answer({"libze_loader.so.1", "libOpenCL.so.1"});
+    return files.to_answer(driver_libraries());
 }
 
 Value probe(const Value& request) {
