@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/process.hpp"
-
 namespace khub {
 namespace {
 
@@ -58,9 +56,9 @@ Strings split_list(std::string text, std::string_view separators) {
     return items;
 }
 
-std::string read_or_empty(const fs::path& path) {
+std::string read_or_empty(const Root& root, const fs::path& path) {
     try {
-        return read_file(path);
+        return root.read(path).value_or("");
     } catch (const Error& error) {
         if (error.is_system_fault()) {
             throw;
@@ -71,21 +69,27 @@ std::string read_or_empty(const fs::path& path) {
 
 }  // namespace
 
-LoaderSettings LoaderSettings::from_environment(std::string machine) {
-    return {std::move(machine), get_variable("LD_LIBRARY_PATH").value_or(""),
-            get_variable("LD_PRELOAD").value_or("")};
+LoaderSettings LoaderSettings::from_environment(std::string machine, const Root& root) {
+    return {std::move(machine), root.variable("LD_LIBRARY_PATH").value_or(""),
+            root.variable("LD_PRELOAD").value_or(""), root.place_of("/etc"), root};
 }
 
-LoaderModel::LoaderModel(LoaderSettings settings)
-    : shared_(std::make_shared<Shared>(Shared{std::move(settings)})) {}
+LoaderModel::LoaderModel(LoaderSettings settings) : shared_(std::make_shared<Shared>()) {
+    shared_->settings = std::move(settings);
+}
+
+void LoaderModel::consult(const fs::path& path) {
+    const std::scoped_lock lock(shared_->mutex);
+    shared_->consulted.insert(path);
+}
 
 void LoaderModel::start(const fs::path& program) {
     program_ = add(program, nullptr, false);
     const fs::path system_list = shared_->settings.system_settings / "ld.so.preload";
     consult(system_list);
     LoadedObjects roots{program_};
-    for (const std::string& name :
-         split_list(shared_->settings.preload + " " + read_or_empty(system_list), " \t\n")) {
+    for (const std::string& name : split_list(
+             shared_->settings.preload + " " + read_or_empty(root(), system_list), " \t\n")) {
         if (Object library = resolve(name, program_, {})) {
             roots.push_back(std::move(library));
         }
@@ -122,8 +126,9 @@ LoadGroup LoaderModel::complete(LoadedObjects roots, std::size_t known, Visibili
 LoaderModel::Object LoaderModel::add(const fs::path& path, const Object& needed_by,
                                      bool from_fallback) {
     consult(path);
+    const fs::path file = root().follow(path);
     struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) {
+    if (::stat(file.c_str(), &status) != 0) {
         throw os_error("read", path.string(), errno);
     }
     const std::pair<std::uint64_t, std::uint64_t> identity{status.st_dev, status.st_ino};
@@ -131,7 +136,7 @@ LoaderModel::Object LoaderModel::add(const fs::path& path, const Object& needed_
         return found->second;
     }
     const auto object = std::make_shared<const LoadedObject>(
-        LoadedObject{path, ElfFile::open(path), needed_by, from_fallback});
+        LoadedObject{path, ElfFile::open(file), needed_by, from_fallback});
     if (object->file.machine() != shared_->settings.machine) {
         throw Error(Errc::invalid_input,
                     fmt::format("`{}` is for {}, not {}", path.string(), object->file.machine(),
@@ -147,7 +152,7 @@ LoaderModel::Object LoaderModel::add(const fs::path& path, const Object& needed_
 
 LoaderModel::Object LoaderModel::try_add(const fs::path& path, const Object& needed_by,
                                          bool from_fallback) {
-    if (!is_file(path)) {
+    if (!root().has_file(path)) {
         return nullptr;
     }
     try {
@@ -163,6 +168,7 @@ void LoaderModel::pass_over(const Error& error) {
     if (error.is_system_fault()) {
         throw error;
     }
+    const std::scoped_lock lock(shared_->mutex);
     shared_->was_denied_access |= error.os_code() == EACCES;
 }
 
@@ -208,7 +214,7 @@ LoaderModel::Object LoaderModel::search(const std::string& name, const Object& n
     look_in(split_list(shared_->settings.library_path, ";"), program_ ? program_ : needed_by);
     look_in(needed_by->file.runpath(), needed_by);
     for (const std::string& path : found ? Strings{} : cached_paths(name)) {
-        if ((found = try_add(path, needed_by))) {
+        if ((found = try_add(root().place_of(path), needed_by))) {
             break;
         }
     }
@@ -238,25 +244,26 @@ LoaderModel::Object LoaderModel::search_folders(const Strings& folders, const Ob
 
 fs::path LoaderModel::expand(const std::string& path, const Object& owner) const {
     const std::string& machine = shared_->settings.machine;
+    const std::string origin = root().spell(owner->path.parent_path().native());
     std::string text = path;
     for (const auto& [name, value] : {std::pair<std::string, std::string>{"PLATFORM", machine},
                                       {"LIB", fmt::format("lib/{}-linux-gnu", machine)},
-                                      {"ORIGIN", owner->path.parent_path().string()}}) {
+                                      {"ORIGIN", origin}}) {
         text = replace_all(replace_all(text, "${" + name + "}", value), "$" + name, value);
     }
     // A step up from a symlink is not what its spelling says, so only the file system can take it.
     std::error_code failed;
-    const fs::path absolute = fs::absolute(text, failed);
-    const fs::path real = contains(text, "..") ? fs::weakly_canonical(absolute, failed) : absolute;
-    const fs::path normal = failed ? fs::path(text) : real.lexically_normal();
+    const fs::path absolute = fs::absolute(root().place_of(text), failed);
+    const fs::path real = contains(text, "..") ? root().resolve(absolute) : absolute;
+    const fs::path normal = real.empty() ? root().place_of(text) : real.lexically_normal();
     return normal.has_filename() ? normal : normal.parent_path();
 }
 
 Strings LoaderModel::cached_paths(const std::string& name) {
-    if (!shared_->cache) {
+    if (const std::scoped_lock lock(shared_->mutex); !shared_->cache) {
         const fs::path path = shared_->settings.system_settings / "ld.so.cache";
-        consult(path);
-        shared_->cache = read_or_empty(path);
+        shared_->consulted.insert(path);
+        shared_->cache = read_or_empty(root(), path);
     }
     try {
         return find_in_library_cache(*shared_->cache, name);

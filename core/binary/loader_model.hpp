@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "binary/elf_file.hpp"
+#include "binary/root.hpp"
 
 namespace khub {
 
@@ -27,9 +29,10 @@ struct LoaderSettings {
     std::string preload;
     /// The folder that holds `ld.so.cache` and `ld.so.preload`.
     fs::path system_settings = "/etc";
+    Root root;
 
-    /// With `LD_LIBRARY_PATH` and `LD_PRELOAD`.
-    static LoaderSettings from_environment(std::string machine);
+    /// With the root's `LD_LIBRARY_PATH` and `LD_PRELOAD`.
+    static LoaderSettings from_environment(std::string machine, const Root& root = {});
 };
 
 /// A program or library in a `LoaderModel`.
@@ -55,7 +58,8 @@ struct LoadGroup {
 
 /// Follows what glibc's dynamic loader would do in a process, by reading files. Nothing is loaded.
 ///
-/// A copy is a fork of that process; both add to the same `consulted`.
+/// A copy is a fork of that process; both add to the same `consulted`, and may do so from two
+/// threads.
 class LoaderModel {
 public:
     enum class Visibility { local, global };
@@ -80,7 +84,8 @@ public:
 
     /// The files that were read and the folders that were searched, present or not.
     [[nodiscard]] const std::set<fs::path>& consulted() const { return shared_->consulted; }
-    void consult(const fs::path& path) { shared_->consulted.insert(path); }
+    void consult(const fs::path& path);
+    [[nodiscard]] const Root& root() const { return shared_->settings.root; }
     /// For an error in reading a file, after which the caller goes on. Throws it if the fault is
     /// the system's, since a verdict must not rest on that.
     void pass_over(const Error& error);
@@ -91,6 +96,7 @@ private:
     using Object = std::shared_ptr<const LoadedObject>;
     struct Shared {
         LoaderSettings settings;
+        std::mutex mutex;
         std::set<fs::path> consulted;
         std::optional<std::string> cache;
         bool was_denied_access = false;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/process.hpp"
 #include "binary/abi_policy.hpp"
 #include "binary/native_library.hpp"
 
@@ -40,24 +39,26 @@ void load(PythonProcess& process, const fs::path& library, Visibility visibility
 void add_vendor_folders(PythonProcess& process, const PythonEnvironment& python) {
     for (const fs::path& site : python.site_folders()) {
         process.loader.consult(site / "nvidia");
-        for (const std::string& package : list_folder(site / "nvidia")) {
+        for (const std::string& package : python.root().list(site / "nvidia")) {
             process.framework_folders.push_back(site / "nvidia" / package / "lib");
         }
-        for (const std::string& package : is_folder(site) ? list_folder(site) : Strings{}) {
+        for (const std::string& package : python.root().list(site)) {
             if (package.starts_with("_rocm_sdk") || package == "cusparselt") {
                 process.framework_folders.push_back(site / package / "lib");
             }
         }
     }
-    std::erase_if(process.framework_folders, [](const fs::path& path) { return !is_folder(path); });
+    std::erase_if(process.framework_folders,
+                  [&](const fs::path& path) { return !python.root().has_folder(path); });
 }
 
 void import_torch(PythonProcess& process, const InstalledTorch& torch) {
     process.loader.consult(torch.version_file);
-    const bool all_global = get_nonempty_variable(torch_global_variable).has_value();
+    const Root& root = process.loader.root();
+    const bool all_global = root.variable(torch_global_variable).has_value();
     const Visibility visibility = all_global ? Visibility::global : Visibility::local;
     load(process, torch.folder / "lib" / "libtorch_global_deps.so", Visibility::global);
-    for (const std::string& name : list_folder(torch.folder)) {
+    for (const std::string& name : root.list(torch.folder)) {
         if (name.starts_with("_C.") && has_library_name(name)) {
             load(process, torch.folder / name, visibility);
             return;
@@ -65,7 +66,7 @@ void import_torch(PythonProcess& process, const InstalledTorch& torch) {
     }
     // Without its extension module nothing tells which libraries it loads.
     process.loader.consult(torch.folder / "lib");
-    for (const std::string& name : list_folder(torch.folder / "lib")) {
+    for (const std::string& name : root.list(torch.folder / "lib")) {
         if (has_library_name(name)) {
             load(process, torch.folder / "lib" / name, visibility);
         }
@@ -74,23 +75,35 @@ void import_torch(PythonProcess& process, const InstalledTorch& torch) {
 
 }  // namespace
 
-PythonProcess PythonProcess::model(const PythonEnvironment& python, const std::string& machine,
-                                   bool with_tvm_ffi) {
-    PythonProcess process{LoaderModel(LoaderSettings::from_environment(machine))};
+PythonProcess PythonProcess::start(const PythonEnvironment& python, const std::string& machine) {
+    PythonProcess process{LoaderModel(LoaderSettings::from_environment(machine, python.root()))};
     start_interpreter(process, python.base_interpreter());
     if (const auto& torch = python.torch()) {
         process.framework_folders.push_back(torch->folder / "lib");
         add_vendor_folders(process, python);
-        import_torch(process, *torch);
-    }
-    if (with_tvm_ffi && python.tvm_ffi()) {
-        process.loader.consult(python.tvm_ffi()->version_file);
-        // conda keeps the library with all the others.
-        const fs::path own = python.tvm_ffi()->folder / "lib" / "libtvm_ffi.so";
-        load(process, is_file(own) ? own : python.base_prefix() / "lib" / own.filename(),
-             Visibility::global);
     }
     return process;
+}
+
+PythonProcess PythonProcess::model(const PythonEnvironment& python, const std::string& machine,
+                                   bool with_tvm_ffi) {
+    PythonProcess process = start(python, machine);
+    process.import_frameworks(python, with_tvm_ffi);
+    return process;
+}
+
+void PythonProcess::import_frameworks(const PythonEnvironment& python, bool with_tvm_ffi) {
+    if (const auto& torch = python.torch()) {
+        import_torch(*this, *torch);
+    }
+    if (with_tvm_ffi && python.tvm_ffi()) {
+        loader.consult(python.tvm_ffi()->version_file);
+        // conda keeps the library with all the others.
+        const fs::path own = python.tvm_ffi()->folder / "lib" / "libtvm_ffi.so";
+        load(*this,
+             python.root().has_file(own) ? own : python.base_prefix() / "lib" / own.filename(),
+             Visibility::global);
+    }
 }
 
 std::vector<fs::path> PythonProcess::framework_libraries(const std::string& soname) const {

@@ -21,8 +21,11 @@ struct PythonProcess {
     /// Folders with libraries that a framework loads by their path, if and when it needs them.
     std::vector<fs::path> framework_folders;
 
-    /// The interpreter, then Torch if it is installed (tvm-ffi imports it too), then tvm-ffi if
-    /// asked for.
+    /// The interpreter, before it has imported anything.
+    static PythonProcess start(const PythonEnvironment& python, const std::string& machine);
+    /// Torch if it is installed (tvm-ffi imports it too), then tvm-ffi if asked for.
+    void import_frameworks(const PythonEnvironment& python, bool with_tvm_ffi);
+    /// Both steps.
     static PythonProcess model(const PythonEnvironment& python, const std::string& machine,
                                bool with_tvm_ffi);
 

@@ -85,8 +85,8 @@ namespace {
 
 constexpr std::size_t max_version_file_bytes = std::size_t{1} << 20;
 
-VersionFile read_version_file(const fs::path& file) {
-    return {read_file_if_exists(file, max_version_file_bytes).value_or(""), file.string()};
+VersionFile read_version_file(const Root& root, const fs::path& file) {
+    return {root.read(file, max_version_file_bytes).value_or(""), file.string()};
 }
 
 }  // namespace
@@ -98,18 +98,18 @@ InstalledFramework describe_framework(const fs::path& folder, const std::string&
 }
 
 std::optional<InstalledFramework> read_framework(const fs::path& folder,
-                                                 std::string_view version_file) {
+                                                 std::string_view version_file, const Root& root) {
     const fs::path file = folder / version_file;
-    const auto version = read_version_file(file).version();
+    const auto version = read_version_file(root, file).version();
     if (!version) {
         return std::nullopt;
     }
     return describe_framework(folder, *version, file);
 }
 
-InstalledTorch read_torch(const fs::path& folder) {
+InstalledTorch read_torch(const fs::path& folder, const Root& root) {
     const fs::path file = folder / "version.py";
-    const VersionFile fields = read_version_file(file);
+    const VersionFile fields = read_version_file(root, file);
     const auto version = fields.version();
     if (!version) {
         throw Error(Errc::invalid_input,
@@ -123,8 +123,8 @@ InstalledTorch read_torch(const fs::path& folder) {
             std::move(backend.name), backend.toolkit};
 }
 
-std::optional<bool> read_torch_cxx11_abi(const fs::path& folder) {
-    const fs::path library = folder / "lib" / "libc10.so";
+std::optional<bool> read_torch_cxx11_abi(const fs::path& folder, const Root& root) {
+    const fs::path library = root.follow(folder / "lib" / "libc10.so");
     if (!is_file(library)) {
         return std::nullopt;
     }

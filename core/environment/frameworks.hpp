@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "binary/root.hpp"
 
 namespace khub {
 
@@ -85,13 +86,14 @@ InstalledFramework describe_framework(const fs::path& folder, const std::string&
                                       const fs::path& version_file);
 /// Nothing unless `version_file`, a generated module in `folder`, sets `__version__`.
 std::optional<InstalledFramework> read_framework(const fs::path& folder,
-                                                 std::string_view version_file);
+                                                 std::string_view version_file,
+                                                 const Root& root = {});
 
 /// Reads `version.py` in Torch's folder. Throws `Errc::invalid_input` if it states no version.
-InstalledTorch read_torch(const fs::path& folder);
+InstalledTorch read_torch(const fs::path& folder, const Root& root = {});
 
 /// Whether Torch uses libstdc++'s C++11 ABI, by the symbols of `lib/libc10.so`. Nothing without
 /// that file.
-std::optional<bool> read_torch_cxx11_abi(const fs::path& folder);
+std::optional<bool> read_torch_cxx11_abi(const fs::path& folder, const Root& root = {});
 
 }  // namespace khub

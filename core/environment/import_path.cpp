@@ -1,8 +1,7 @@
 #include "environment/import_path.hpp"
 
 #include <algorithm>
-
-#include "base/process.hpp"
+#include <set>
 
 namespace khub {
 namespace {
@@ -96,12 +95,12 @@ auto or_empty(Read read) -> decltype(read()) {
     }
 }
 
-Strings names_in(const fs::path& folder) {
-    return or_empty([&] { return list_folder(folder); });
+Strings names_in(const Root& root, const fs::path& folder) {
+    return or_empty([&] { return root.list(folder); });
 }
 
-Strings lines_of(const fs::path& file) {
-    return or_empty([&] { return split_lines(read_file(file)); });
+Strings lines_of(const Root& root, const fs::path& file) {
+    return or_empty([&] { return split_lines(root.read(file).value_or("")); });
 }
 
 /// `name.py`, `name.pyc`, `name.so`, `name.abi3.so` and the like.
@@ -114,13 +113,13 @@ bool is_module_file(std::string_view file, std::string_view name) {
 }
 
 /// A package or a module's file; not a folder without `__init__`.
-std::optional<fs::path> find_regular(const fs::path& folder, const Strings& names,
+std::optional<fs::path> find_regular(const Root& root, const fs::path& folder, const Strings& names,
                                      std::string_view name) {
     fs::path package = folder / name;
-    if (contains(names, name) &&
-        (is_file(package / "__init__.py") || std::ranges::any_of(names_in(package), [](auto& file) {
-             return is_module_file(file, "__init__");
-         }))) {
+    if (contains(names, name) && (root.has_file(package / "__init__.py") ||
+                                  std::ranges::any_of(names_in(root, package), [](auto& file) {
+                                      return is_module_file(file, "__init__");
+                                  }))) {
         return package;
     }
     const auto file =
@@ -129,14 +128,15 @@ std::optional<fs::path> find_regular(const fs::path& folder, const Strings& name
 }
 
 /// An empty folder, or one with only bytecode, is what an uninstaller left behind.
-bool is_namespace_portion(const fs::path& folder) {
-    return is_folder(folder) &&
-           std::ranges::any_of(names_in(folder), [](auto& name) { return name != "__pycache__"; });
+bool is_namespace_portion(const Root& root, const fs::path& folder) {
+    return std::ranges::any_of(names_in(root, folder),
+                               [](auto& name) { return name != "__pycache__"; });
 }
 
-std::optional<fs::path> find_below(fs::path folder, const Strings& parts) {
+std::optional<fs::path> find_below(const Root& root, fs::path folder, const Strings& parts) {
     for (std::size_t index = 1; index < parts.size(); ++index) {
-        const auto found = is_folder(folder) ? find_module_in(folder, parts[index]) : std::nullopt;
+        const auto found =
+            root.has_folder(folder) ? find_module_in(folder, parts[index], root) : std::nullopt;
         if (!found) {
             return std::nullopt;
         }
@@ -145,15 +145,24 @@ std::optional<fs::path> find_below(fs::path folder, const Strings& parts) {
     return folder;
 }
 
-std::string version_in_metadata(const fs::path& info) {
+std::string version_in_metadata(const Root& root, const fs::path& info) {
     for (const fs::path& file : {info / "METADATA", info / "PKG-INFO", info}) {
-        for (const std::string_view line : is_file(file) ? lines_of(file) : Strings{}) {
+        for (const std::string_view line : lines_of(root, file)) {
             if (line.starts_with("Version:")) {
                 return std::string(trim(line.substr(line.find(':') + 1)));
             }
         }
     }
     return {};
+}
+
+/// The distribution's name, if this is its metadata's folder; else empty.
+std::string distribution_named_by(std::string_view entry) {
+    if (!entry.ends_with(".dist-info") && !entry.ends_with(".egg-info")) {
+        return {};
+    }
+    return normalized_distribution_name(
+        entry.substr(0, std::min(entry.find('-'), entry.rfind('.'))));
 }
 
 }  // namespace
@@ -170,17 +179,19 @@ std::string normalized_distribution_name(std::string_view name) {
     return result;
 }
 
-std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name) {
-    if (auto found = find_regular(folder, names_in(folder), name)) {
+std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name,
+                                       const Root& root) {
+    if (auto found = find_regular(root, folder, names_in(root, folder), name)) {
         return found;
     }
-    return is_namespace_portion(folder / name) ? std::optional(folder / name) : std::nullopt;
+    return is_namespace_portion(root, folder / name) ? std::optional(folder / name) : std::nullopt;
 }
 
-ImportPath::ImportPath(const std::vector<fs::path>& site_packages) {
-    for (const std::string& entry : split(get_variable("PYTHONPATH").value_or(""), ':')) {
+ImportPath::ImportPath(Root root, const std::vector<fs::path>& site_packages)
+    : root_(std::move(root)) {
+    for (const std::string& entry : split(root_.variable("PYTHONPATH").value_or(""), ':')) {
         if (!entry.empty()) {
-            add(fs::absolute(entry));
+            add(fs::absolute(root_.place_of(entry)));
         }
     }
     for (const fs::path& folder : site_packages) {
@@ -189,13 +200,13 @@ ImportPath::ImportPath(const std::vector<fs::path>& site_packages) {
 }
 
 bool ImportPath::add(const fs::path& folder) {
-    if (!is_folder(folder)) {
+    if (!root_.has_folder(folder)) {
         return false;
     }
-    const fs::path normal = (folder / "").lexically_normal().parent_path();
+    const fs::path normal = (root_.follow(folder) / "").lexically_normal().parent_path();
     if (std::ranges::find(folders_, normal) == folders_.end()) {
         folders_.push_back(normal);
-        listings_.push_back(names_in(normal));
+        listings_.push_back(names_in(root_, normal));
     }
     return true;
 }
@@ -205,15 +216,16 @@ void ImportPath::add_site(const fs::path& folder) {
     if (!add(folder)) {
         return;
     }
-    const Strings names = index < folders_.size() ? listings_[index] : names_in(folder);
+    const Strings names = index < folders_.size() ? listings_[index] : names_in(root_, folder);
     for (const std::string& name : names) {
         if (name.starts_with('.') || !name.ends_with(".pth")) {
             continue;
         }
-        for (const std::string& line : lines_of(folder / name)) {
+        for (const std::string& line : lines_of(root_, folder / name)) {
             const bool is_code = line.starts_with("import ") || line.starts_with("import\t");
             if (!is_code && !line.starts_with('#') && !trim(line).empty()) {
-                add(folder / trim(line));
+                const fs::path named = trim(line);
+                add(named.is_absolute() ? root_.place_of(named) : folder / named);
             }
         }
     }
@@ -225,20 +237,20 @@ std::optional<fs::path> ImportPath::find_module(std::string_view name) const {
         return std::nullopt;
     }
     for (std::size_t index = 0; index < folders_.size(); ++index) {
-        if (const auto found = find_regular(folders_[index], listings_[index], parts[0])) {
-            return find_below(*found, parts);
+        if (const auto found = find_regular(root_, folders_[index], listings_[index], parts[0])) {
+            return find_below(root_, *found, parts);
         }
     }
     for (std::size_t index = 0; index < folders_.size(); ++index) {
         const fs::path portion = folders_[index] / parts[0];
-        if (contains(listings_[index], parts[0]) && is_namespace_portion(portion)) {
-            if (auto found = find_below(portion, parts)) {
+        if (contains(listings_[index], parts[0]) && is_namespace_portion(root_, portion)) {
+            if (auto found = find_below(root_, portion, parts)) {
                 return found;
             }
         }
     }
     const auto editable = find_editable(parts[0]);
-    return editable ? find_below(*editable, parts) : std::nullopt;
+    return editable ? find_below(root_, *editable, parts) : std::nullopt;
 }
 
 /// setuptools writes an editable installation as a finder with one line `MAPPING = {name: path}`.
@@ -249,11 +261,11 @@ std::optional<fs::path> ImportPath::find_editable(std::string_view name) const {
             if (!file.starts_with("__editable___") || !file.ends_with("_finder.py")) {
                 continue;
             }
-            for (const std::string& line : lines_of(folders_[index] / file)) {
+            for (const std::string& line : lines_of(root_, folders_[index] / file)) {
                 const auto at = line.starts_with("MAPPING") ? line.find(key) : std::string::npos;
                 if (at != std::string::npos) {
                     const auto begin = at + key.size();
-                    return fs::path(line.substr(begin, line.find('\'', begin) - begin));
+                    return root_.place_of(line.substr(begin, line.find('\'', begin) - begin));
                 }
             }
         }
@@ -261,22 +273,36 @@ std::optional<fs::path> ImportPath::find_editable(std::string_view name) const {
     return std::nullopt;
 }
 
+InstalledDistribution ImportPath::describe(std::size_t index, const std::string& entry) const {
+    const Strings parts = split(std::string_view(entry).substr(0, entry.rfind('.')), '-');
+    const fs::path info = folders_[index] / entry;
+    return {distribution_named_by(entry),
+            parts.size() > 1 ? parts[1] : version_in_metadata(root_, info), info};
+}
+
 std::optional<InstalledDistribution> ImportPath::find_distribution(std::string_view name) const {
     const std::string wanted = normalized_distribution_name(name);
-    for (std::size_t index = 0; index < folders_.size(); ++index) {
+    for (std::size_t index = 0; index < folders_.size() && !wanted.empty(); ++index) {
         for (const std::string& entry : listings_[index]) {
-            if (!entry.ends_with(".dist-info") && !entry.ends_with(".egg-info")) {
-                continue;
-            }
-            const Strings parts = split(std::string_view(entry).substr(0, entry.rfind('.')), '-');
-            if (normalized_distribution_name(parts[0]) == wanted) {
-                const fs::path info = folders_[index] / entry;
-                return InstalledDistribution{
-                    parts.size() > 1 ? parts[1] : version_in_metadata(info), info};
+            if (distribution_named_by(entry) == wanted) {
+                return describe(index, entry);
             }
         }
     }
     return std::nullopt;
+}
+
+std::vector<InstalledDistribution> ImportPath::distributions() const {
+    std::vector<InstalledDistribution> found;
+    std::set<std::string> seen{""};
+    for (std::size_t index = 0; index < folders_.size(); ++index) {
+        for (const std::string& entry : listings_[index]) {
+            if (seen.insert(distribution_named_by(entry)).second) {
+                found.push_back(describe(index, entry));
+            }
+        }
+    }
+    return found;
 }
 
 }  // namespace khub

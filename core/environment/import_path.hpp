@@ -25,18 +25,23 @@ bool is_package_requirement(std::string_view text);
 class ImportPath {
 public:
     /// Puts `PYTHONPATH` before the site folders, and follows their `.pth` files.
-    explicit ImportPath(const std::vector<fs::path>& site_packages);
+    ImportPath(Root root, const std::vector<fs::path>& site_packages);
 
     [[nodiscard]] const std::vector<fs::path>& folders() const { return folders_; }
     [[nodiscard]] std::optional<fs::path> find_module(std::string_view name) const;
     [[nodiscard]] std::optional<InstalledDistribution> find_distribution(
         std::string_view name) const;
 
+    /// The `.dist-info` and `.egg-info` of every distribution that no earlier one hides.
+    [[nodiscard]] std::vector<InstalledDistribution> distributions() const;
+
 private:
+    [[nodiscard]] InstalledDistribution describe(std::size_t index, const std::string& entry) const;
     bool add(const fs::path& folder);
     void add_site(const fs::path& folder);
     [[nodiscard]] std::optional<fs::path> find_editable(std::string_view name) const;
 
+    Root root_;
     std::vector<fs::path> folders_;
     /// The names in each of `folders_`.
     std::vector<Strings> listings_;
@@ -46,6 +51,7 @@ private:
 std::string normalized_distribution_name(std::string_view name);
 
 /// The file or folder that gives the module `name`, which has no dots, in one folder.
-std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name);
+std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name,
+                                       const Root& root = {});
 
 }  // namespace khub

@@ -1,5 +1,6 @@
 #include "environment/python_environment.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/process.hpp"
@@ -11,6 +12,7 @@ namespace {
 
 /// Where an interpreter's files are, worked out as CPython's start-up and `site` module do.
 struct PythonLayout {
+    Root root;
     EnvironmentKind kind = EnvironmentKind::system;
     fs::path interpreter;
     fs::path base_interpreter;
@@ -25,7 +27,7 @@ struct PythonLayout {
 
     /// `interpreter` is absolute, and its symlinks are not resolved: they lead out of a virtual
     /// environment. Throws `Errc::usage` if it is no CPython 3.
-    static PythonLayout read(const fs::path& interpreter);
+    static PythonLayout read(const Root& root, const fs::path& interpreter);
 
     /// `python3.12`, `python3.13t`.
     [[nodiscard]] std::string versioned_name() const;
@@ -43,10 +45,10 @@ struct VenvConfig {
     }
 };
 
-std::optional<VenvConfig> read_venv_config(const fs::path& interpreter) {
+std::optional<VenvConfig> read_venv_config(const Root& root, const fs::path& interpreter) {
     const fs::path prefix = interpreter.parent_path().parent_path();
     for (const fs::path& folder : {prefix, interpreter.parent_path()}) {
-        const auto text = read_file_if_exists(folder / "pyvenv.cfg", max_venv_config_bytes);
+        const auto text = root.read(folder / "pyvenv.cfg", max_venv_config_bytes);
         if (!text) {
             continue;
         }
@@ -62,12 +64,6 @@ std::optional<VenvConfig> read_venv_config(const fs::path& interpreter) {
     return std::nullopt;
 }
 
-fs::path resolved(const fs::path& path) {
-    std::error_code ignored;
-    const fs::path real = fs::canonical(path, ignored);
-    return real.empty() ? path : real;
-}
-
 /// 3.13 for `python3.13` and `python3.13t`.
 std::optional<Version> version_in_name(std::string_view name) {
     if (!name.starts_with("python3.")) {
@@ -78,31 +74,32 @@ std::optional<Version> version_in_name(std::string_view name) {
 }
 
 /// The names that the standard library's folder may have under `lib`, the likeliest first.
-Strings library_names(const fs::path& lib, const std::optional<Version>& version,
+Strings library_names(const Root& root, const fs::path& lib, const std::optional<Version>& version,
                       bool free_threaded) {
     if (version) {
         const std::string name = "python" + version->to_string();
         return free_threaded ? Strings{name + "t"} : Strings{name, name + "t"};
     }
     Strings names;
-    for (const std::string& name : list_folder(lib)) {
+    for (const std::string& name : root.list(lib)) {
         // conda has a symlink `python3.1` to the real folder.
         std::error_code ignored;
-        if (version_in_name(name) && !fs::is_symlink(lib / name, ignored)) {
+        if (version_in_name(name) && !fs::is_symlink(root.follow(lib) / name, ignored)) {
             names.push_back(name);
         }
     }
     return names;
 }
 
-std::optional<fs::path> find_standard_library(const fs::path& executable,
+std::optional<fs::path> find_standard_library(const Root& root, const fs::path& executable,
                                               const std::optional<Version>& version,
                                               bool free_threaded) {
-    for (fs::path prefix = executable.parent_path(); prefix.has_relative_path();) {
+    for (fs::path prefix = executable.parent_path();
+         prefix.has_relative_path() && root.spell(prefix.native()) != "/";) {
         prefix = prefix.parent_path();
         for (const fs::path& lib : {prefix / "lib", prefix / "lib64"}) {
-            for (const std::string& name : library_names(lib, version, free_threaded)) {
-                if (is_file(lib / name / "os.py")) {
+            for (const std::string& name : library_names(root, lib, version, free_threaded)) {
+                if (root.has_file(lib / name / "os.py")) {
                     return lib / name;
                 }
             }
@@ -116,18 +113,19 @@ std::optional<fs::path> find_standard_library(const fs::path& executable,
 }
 
 /// A virtual environment made with `--copies` has no symlink to follow.
-fs::path base_interpreter_of(const fs::path& interpreter, const std::optional<VenvConfig>& venv,
+fs::path base_interpreter_of(const Root& root, const fs::path& interpreter,
+                             const std::optional<VenvConfig>& venv,
                              const std::optional<Version>& version) {
-    fs::path real = resolved(interpreter);
-    if (!venv || real.parent_path() != resolved(interpreter.parent_path())) {
+    fs::path real = root.resolve(interpreter);
+    if (!venv || real.parent_path() != root.resolve(interpreter.parent_path())) {
         return real;
     }
     const fs::path home = venv->get("home");
     for (const fs::path& candidate :
          {fs::path(venv->get("executable")), fs::path(venv->get("base-executable")),
           home / ("python" + (version ? version->to_string() : "3")), home / "python3"}) {
-        if (candidate.is_absolute() && is_file(candidate)) {
-            return resolved(candidate);
+        if (candidate.is_absolute() && root.has_file(root.place_of(candidate))) {
+            return root.resolve(root.place_of(candidate));
         }
     }
     return real;
@@ -138,13 +136,14 @@ std::vector<fs::path> base_site_packages(const PythonLayout& layout) {
     const fs::path& prefix = layout.base_prefix;
     const std::string name = layout.versioned_name();
     const fs::path debian = prefix / "lib/python3/dist-packages";
-    if (is_folder(debian)) {
+    if (layout.root.has_folder(debian)) {
         return {prefix / "local/lib" / name / "dist-packages", debian,
                 layout.standard_library / "dist-packages"};
     }
     std::vector<fs::path> folders;
     // Fedora and its relatives keep what pip installs apart from their own packages.
-    if (prefix == "/usr" && layout.standard_library.parent_path().filename() == "lib64") {
+    if (prefix == layout.root.place_of("/usr") &&
+        layout.standard_library.parent_path().filename() == "lib64") {
         folders = {prefix / "local/lib64" / name / "site-packages",
                    prefix / "local/lib" / name / "site-packages"};
     }
@@ -162,10 +161,11 @@ void find_site_packages(PythonLayout& layout, const std::optional<VenvConfig>& v
             return;
         }
     }
-    if (!get_nonempty_variable("PYTHONNOUSERSITE")) {
-        const auto user_base = get_nonempty_variable("PYTHONUSERBASE");
-        const fs::path user = user_base ? fs::path(*user_base) : home_folder() / ".local";
-        layout.site_packages.push_back(user / "lib" / below_lib);
+    if (const Root& root = layout.root; !root.variable("PYTHONNOUSERSITE")) {
+        const fs::path home =
+            root.is_foreign() ? fs::path(root.variable("HOME").value_or("/root")) : home_folder();
+        const fs::path user = root.variable("PYTHONUSERBASE").value_or(home / ".local");
+        layout.site_packages.push_back(root.place_of(user) / "lib" / below_lib);
     }
     const auto base = base_site_packages(layout);
     layout.site_packages.insert(layout.site_packages.end(), base.begin(), base.end());
@@ -178,16 +178,17 @@ std::string PythonLayout::versioned_name() const {
     return "python" + version.to_string() + (free_threaded ? "t" : "");
 }
 
-PythonLayout PythonLayout::read(const fs::path& interpreter) {
-    const auto venv = read_venv_config(interpreter);
+PythonLayout PythonLayout::read(const Root& root, const fs::path& interpreter) {
+    const auto venv = read_venv_config(root, interpreter);
     std::optional<Version> version;
     if (venv) {
         version = version_in_name("python" + venv->get("version", venv->get("version_info")));
     }
 
     PythonLayout layout;
+    layout.root = root;
     layout.interpreter = interpreter;
-    layout.base_interpreter = base_interpreter_of(interpreter, venv, version);
+    layout.base_interpreter = base_interpreter_of(root, interpreter, venv, version);
     const std::string name = layout.base_interpreter.filename();
     // A link such as `python3` may lead to a newer Python than the environment was made with.
     if (const auto named = version_in_name(name)) {
@@ -196,7 +197,7 @@ PythonLayout PythonLayout::read(const fs::path& interpreter) {
     const bool named_free_threaded = version && name.ends_with('t');
     const auto library =
         name.starts_with("python")
-            ? find_standard_library(layout.base_interpreter, version, named_free_threaded)
+            ? find_standard_library(root, layout.base_interpreter, version, named_free_threaded)
             : std::nullopt;
     if (!library) {
         throw Error(Errc::usage,
@@ -214,7 +215,7 @@ PythonLayout PythonLayout::read(const fs::path& interpreter) {
     layout.prefix = venv ? venv->prefix : layout.base_prefix;
     if (venv) {
         layout.kind = venv->values.contains("uv") ? EnvironmentKind::uv : EnvironmentKind::venv;
-    } else if (is_folder(layout.prefix / "conda-meta")) {
+    } else if (root.has_folder(layout.prefix / "conda-meta")) {
         layout.kind = EnvironmentKind::conda;
     }
     find_site_packages(layout, venv);
@@ -243,10 +244,10 @@ std::optional<InstalledFramework> find_framework(const PythonEnvironment& enviro
                                                  std::string_view module,
                                                  std::string_view distribution_name) {
     const auto folder = environment.find_module(module);
-    if (!folder || !is_folder(*folder)) {
+    if (!folder || !environment.root().has_folder(*folder)) {
         return std::nullopt;
     }
-    if (auto framework = read_framework(*folder, "_version.py")) {
+    if (auto framework = read_framework(*folder, "_version.py", environment.root())) {
         return framework;
     }
     const auto distribution = environment.find_distribution(distribution_name);
@@ -267,7 +268,7 @@ struct PythonEnvironment::State {
     Lazy<std::optional<InstalledFramework>> mlx;
 
     const ImportPath& import_path() {
-        return lazy_import_path.get([&] { return ImportPath(layout.site_packages); });
+        return lazy_import_path.get([&] { return ImportPath(layout.root, layout.site_packages); });
     }
 };
 
@@ -295,9 +296,25 @@ std::optional<PythonEnvironment> PythonEnvironment::find(
 }
 
 PythonEnvironment PythonEnvironment::open(const fs::path& path) {
+    return open_in({}, interpreter_at(path));
+}
+
+PythonEnvironment PythonEnvironment::open_in(const Root& root, const fs::path& interpreter) {
     auto state = std::make_shared<State>();
-    state->layout = PythonLayout::read(interpreter_at(path));
+    state->layout = PythonLayout::read(root, interpreter);
     return PythonEnvironment(std::move(state));
+}
+
+PythonEnvironment PythonEnvironment::with_install_folder(const fs::path& folder) const {
+    auto state = std::make_shared<State>();
+    state->layout = state_->layout;
+    std::ranges::replace(state->layout.site_packages, install_folder(), folder);
+    state->layout.install_folder = folder;
+    return PythonEnvironment(std::move(state));
+}
+
+const Root& PythonEnvironment::root() const {
+    return state_->layout.root;
 }
 
 EnvironmentKind PythonEnvironment::kind() const {
@@ -349,8 +366,8 @@ std::optional<fs::path> PythonEnvironment::find_module(std::string_view name) co
 }
 
 bool PythonEnvironment::is_standard_module(std::string_view name) const {
-    return is_listed_standard_module(name) || find_module_in(standard_library(), name) ||
-           find_module_in(standard_library() / "lib-dynload", name);
+    return is_listed_standard_module(name) || find_module_in(standard_library(), name, root()) ||
+           find_module_in(standard_library() / "lib-dynload", name, root());
 }
 
 std::optional<InstalledDistribution> PythonEnvironment::find_distribution(
@@ -358,14 +375,18 @@ std::optional<InstalledDistribution> PythonEnvironment::find_distribution(
     return state_->import_path().find_distribution(name);
 }
 
+std::vector<InstalledDistribution> PythonEnvironment::distributions() const {
+    return state_->import_path().distributions();
+}
+
 const std::optional<InstalledTorch>& PythonEnvironment::torch() const {
     return state_->torch.get([&]() -> std::optional<InstalledTorch> {
         const auto folder = find_module("torch");
         // An uninstaller may leave some of Torch's folders behind.
-        if (!folder || !is_file(*folder / "__init__.py")) {
+        if (!folder || !root().has_file(*folder / "__init__.py")) {
             return std::nullopt;
         }
-        InstalledTorch found = read_torch(*folder);
+        InstalledTorch found = read_torch(*folder, root());
         for (const auto& [module, backend] : torch_extensions) {
             if (find_module(module)) {
                 found.backend = backend;
@@ -378,7 +399,7 @@ const std::optional<InstalledTorch>& PythonEnvironment::torch() const {
 
 std::optional<bool> PythonEnvironment::torch_cxx11_abi() const {
     return state_->cxx11_abi.get(
-        [&] { return torch() ? read_torch_cxx11_abi(torch()->folder) : std::nullopt; });
+        [&] { return torch() ? read_torch_cxx11_abi(torch()->folder, root()) : std::nullopt; });
 }
 
 const std::optional<InstalledFramework>& PythonEnvironment::tvm_ffi() const {

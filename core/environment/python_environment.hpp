@@ -18,6 +18,8 @@ std::string_view to_string(EnvironmentKind kind);
 
 /// A `NAME-VERSION.dist-info` or `.egg-info`.
 struct InstalledDistribution {
+    /// As `normalized_distribution_name` spells it.
+    std::string name;
     std::string version;
     fs::path folder;
 };
@@ -35,8 +37,14 @@ public:
                                                  const fs::path& folder);
     /// The environment of an interpreter, or the one in a folder. Throws `Errc::usage`.
     static PythonEnvironment open(const fs::path& path);
+    /// The environment of an image's interpreter. All its paths are places in `root`.
+    static PythonEnvironment open_in(const Root& root, const fs::path& interpreter);
+    /// The same Python, with `folder` where its install folder was.
+    [[nodiscard]] PythonEnvironment with_install_folder(const fs::path& folder) const;
     [[nodiscard]] PythonEnvironment reread() const { return open(interpreter()); }
 
+    /// The files and variables that its interpreter sees.
+    [[nodiscard]] const Root& root() const;
     [[nodiscard]] EnvironmentKind kind() const;
     /// Whether kernels are linked into it without `--system`.
     [[nodiscard]] bool is_isolated() const { return kind() != EnvironmentKind::system; }
@@ -67,6 +75,8 @@ public:
     /// `name` may be in any spelling that pip takes.
     [[nodiscard]] std::optional<InstalledDistribution> find_distribution(
         std::string_view name) const;
+    /// Without those that an earlier site folder hides.
+    [[nodiscard]] std::vector<InstalledDistribution> distributions() const;
 
     [[nodiscard]] const std::optional<InstalledTorch>& torch() const;
     /// Nothing without Torch or its `libc10.so`. This reads that library's symbols.
