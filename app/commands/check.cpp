@@ -81,9 +81,8 @@ int run_check(const CheckOptions& options, Services& services, Console& console)
         check_source(options, findings, console);
     }
     if (!builds.builds.empty()) {
-        const GateReport report =
-            check_builds(builds, findings.source ? &*findings.source : nullptr, services.backends(),
-                         options.strict);
+        const GateReport report = check_builds(
+            builds, findings.source ? &*findings.source : nullptr, services, options.strict);
         findings.problems.insert(findings.problems.end(), report.problems.begin(),
                                  report.problems.end());
         for (const LocalBuild& build : builds.builds) {

@@ -94,7 +94,7 @@ int run_publish(const PublishArguments& arguments, Services& services, Console& 
             .with_hint(fmt::format("if it is the repository, write `--repo-id {}`",
                                    shell_quote(arguments.folder)));
     }
-    const Publication publication = publish(options, services.hub(), services.backends(), console);
+    const Publication publication = publish(options, services.hub(), services, console);
 
     console.result(describe(publication, options.dry_run));
     if (!publication.release.changed) {

@@ -14,8 +14,7 @@ struct SignOptions {
 };
 
 int run_sign(const SignOptions& options, Services& services, Console& console) {
-    const SignedFolder result =
-        sign_folder(options.folder, options.key, services.backends(), console);
+    const SignedFolder result = sign_folder(options.folder, options.key, services, console);
     console.result(Value::object({{"signer", result.signer},
                                   {"variants", result.variants},
                                   {"changed", !result.changed.empty()}}));

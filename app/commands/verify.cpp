@@ -3,6 +3,7 @@
 #include "author/publish/signing.hpp"
 #include "command.hpp"
 #include "install/inventory.hpp"
+#include "install/trial_import.hpp"
 #include "installed_view.hpp"
 
 namespace khub {
@@ -10,11 +11,12 @@ namespace {
 
 struct VerifyArguments {
     Strings specs;
+    bool imports = false;
     FileSignature file;
 };
 
 int verify_one_file(const VerifyArguments& options, Services& services, Console& console) {
-    if (options.file.file.empty() || !options.specs.empty()) {
+    if (options.file.file.empty() || !options.specs.empty() || options.imports) {
         throw Error(
             Errc::usage,
             "`--bundle`, `--identity`, `--issuer` and `--key` go with `--file`, and with no SPEC")
@@ -43,15 +45,32 @@ int run_verify(const VerifyArguments& options, Services& services, Console& cons
     Value kernels = Value::array();
     Strings notes;
     Strings damaged;
+    Strings failed_imports;
     for (const InventoryEntry& entry : entries) {
         const std::string name = entry.build.release().to_string();
         const auto [problems, signer] = verify_installed(services, entry);
-        kernels.push_back(build_json(entry.build)
-                              .set("signer", signer.empty() ? Value() : Value(signer))
-                              .set("problems", problems));
+        Value kernel = build_json(entry.build)
+                           .set("signer", signer.empty() ? Value() : Value(signer))
+                           .set("problems", problems);
+        // Code that did not verify is not run.
+        const bool imports = options.imports && entry.link && problems.empty();
+        const auto failure =
+            imports ? try_import(services.require_python(), *entry.link) : std::nullopt;
+        if (options.imports) {
+            kernel.set("imported", imports ? Value(!failure) : Value())
+                .set("import_error", failure ? Value(failure->error) : Value());
+        }
+        kernels.push_back(kernel);
+        if (failure) {
+            console.detail(failure->output);
+            failed_imports.push_back(fmt::format("{}: {}", name, failure->error));
+            continue;
+        }
         if (problems.empty()) {
-            console.line(fmt::format("Verified {} ({}){}", name, entry.build.variant,
-                                     signer.empty() ? "" : ", signed by " + signer));
+            console.line(
+                fmt::format("Verified {}{} ({}){}{}", imports ? "and imported " : "", name,
+                            entry.build.variant, signer.empty() ? "" : ", signed by " + signer,
+                            options.imports && !imports ? "; it has no link to import" : ""));
             continue;
         }
         add_unique(damaged, name);
@@ -62,9 +81,16 @@ int run_verify(const VerifyArguments& options, Services& services, Console& cons
         throw Error(Errc::integrity,
                     fmt::format("{} did not verify", count_of(damaged.size(), "kernel")))
             .with_notes(notes)
+            .with_notes(failed_imports)
             .with_hint(fmt::format(
                 "run `khub install {}`, or `khub sync` in a project; uninstall a copy first",
                 shell_join(damaged)));
+    }
+    if (!failed_imports.empty()) {
+        throw Error(Errc::link_check,
+                    fmt::format("{} did not import", count_of(failed_imports.size(), "kernel")))
+            .with_notes(failed_imports)
+            .with_hint("`-v` shows the tracebacks, and `khub doctor` what has changed");
     }
     if (entries.empty()) {
         console.note("No kernels are installed");
@@ -79,8 +105,11 @@ void define_verify(Command& root) {
     root.add("verify", Section::using_kernels,
              "Hash installed kernels again, or check one file's signature")
         .example("khub verify")
+        .example("khub verify --import")
         .example("khub verify --file metadata.json --key acme.pub")
         .argument("SPEC", &options->specs, "An installed kernel; with none, all of them")
+        .flag("--import", options->imports,
+              "Also import each linked kernel in a fresh Python, which runs its code")
         .option("--file", "FILE", &options->file.file, "Check this file's signature instead")
         .option("--bundle", "BUNDLE", &options->file.bundle,
                 "Its Sigstore bundle (default: FILE.sigstore)")

@@ -222,10 +222,11 @@ Fit Backend::judge(std::string_view variant, const BuildNeeds& needs, const Targ
 }
 
 InstallPlan Backend::install(std::string_view variant, const BuildNeeds& needs,
-                             const fs::path& folder, const Target& target) const {
-    const auto answer =
-        call("install",
-             build_request(variant, needs, target).set("folder", fs::absolute(folder).string()));
+                             const fs::path& folder, const Target& target,
+                             const Strings& imported) const {
+    const auto answer = call("install", build_request(variant, needs, target)
+                                            .set("folder", fs::absolute(folder).string())
+                                            .set("imported", imported));
     if (!answer) {
         return {};
     }

@@ -84,9 +84,11 @@ public:
     /// judges the glibc floor of any backend's build; `Backends::judge` asks both.
     [[nodiscard]] Fit judge(std::string_view variant, const BuildNeeds& needs,
                             const Target& target) const;
-    /// Looks at the build's verified files in `folder`, and changes nothing.
+    /// Looks at the build's verified files in `folder`, and changes nothing. `imported` names the
+    /// libraries there that importing it is known to load.
     [[nodiscard]] InstallPlan install(std::string_view variant, const BuildNeeds& needs,
-                                      const fs::path& folder, const Target& target) const;
+                                      const fs::path& folder, const Target& target,
+                                      const Strings& imported = {}) const;
 
     /// These give nothing when the plugin answers "unsupported".
     [[nodiscard]] std::optional<Value> inspect(const Value& request) const;

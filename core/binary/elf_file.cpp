@@ -42,6 +42,10 @@ std::optional<SymbolVersion> SymbolVersion::parse(std::string_view text) {
     return SymbolVersion{text.substr(0, cut), *number};
 }
 
+bool is_lfs_pointer(std::string_view bytes) {
+    return bytes.starts_with("version https://git-lfs.");
+}
+
 ElfFile::ElfFile(std::string_view bytes, std::string origin)
     : ElfFile(std::make_shared<const Storage>(Storage{std::move(origin), std::nullopt, bytes})) {}
 
@@ -59,7 +63,10 @@ bool ElfFile::is_elf(std::string_view bytes) {
 ElfFile::ElfFile(std::shared_ptr<const Storage> storage)
     : storage_(std::move(storage)), file_(storage_->bytes, storage_->origin) {
     if (!is_elf(file_.bytes())) {
-        throw Error(Errc::invalid_input, fmt::format("`{}` is not an ELF file", file_.origin()));
+        throw Error(
+            Errc::invalid_input,
+            fmt::format("`{}` {}", file_.origin(),
+                        is_lfs_pointer(file_.bytes()) ? lfs_pointer_fault : "is not an ELF file"));
     }
     const Elf64_Ehdr header = header_of(file_);
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB) {

@@ -95,6 +95,13 @@ public:
     /// `glibc`, `glibcxx` and `cxxabi`, each only if it needs that library's versions.
     [[nodiscard]] Floors floors() const;
 
+    /// N if it is marked as needing the instructions of x86-64-vN; 0 without a mark.
+    [[nodiscard]] int x86_level() const;
+    [[nodiscard]] bool needs_executable_stack() const;
+    /// The size of its thread-local storage if that must lie at a fixed offset in every thread,
+    /// where there is little room for a library that is opened later; else 0.
+    [[nodiscard]] std::uint64_t static_tls_bytes() const;
+
 private:
     struct Storage;
     struct Segment {
@@ -134,6 +141,13 @@ private:
     /// By version index; `library` is empty for a definition.
     std::map<std::uint16_t, ElfVersionNeed> versions_;
 };
+
+/// Whether `bytes` are the few lines that git checks out for a large file, without Git LFS.
+bool is_lfs_pointer(std::string_view bytes);
+/// Goes on from such a file's name.
+inline constexpr std::string_view lfs_pointer_fault =
+    "is only a Git LFS pointer to the real file; `git lfs pull` in the checkout that it came from "
+    "fetches that";
 
 /// A symbol version such as `GLIBCXX_3.4.30`, split at its last underscore.
 struct SymbolVersion {

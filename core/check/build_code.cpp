@@ -1,120 +1,170 @@
 #include "check/build_code.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "base/encoding.hpp"
 #include "binary/native_library.hpp"
+#include "environment/python_environment.hpp"
 #include "format/metadata.hpp"
-#include "format/python_source.hpp"
 
 namespace khub {
 namespace {
 
-/// The oldest builds keep these two files one folder down.
-bool is_entry_file(const std::string& path) {
-    const fs::path name = fs::path(path).filename();
-    return (name == "__init__.py" || name == "_ops.py") &&
-           std::count(path.begin(), path.end(), '/') <= 1;
-}
+constexpr std::size_t max_import_faults_named = 8;
 
-std::string read_source(const fs::path& path) {
-    return std::string(MappedFile(path).bytes().substr(0, max_python_source_bytes));
-}
-
-/// A string counts by the stem of the file that it would name.
-std::string word_of(const PythonToken& token) {
-    return token.kind == PythonToken::Kind::string ? library_stem(token.text)
-                                                   : std::string(token.text);
-}
-
-/// A string names a library with its extension; a word, as a module in a relative import.
-bool could_load(const std::vector<PythonToken>& tokens, std::size_t index) {
-    if (tokens[index].kind == PythonToken::Kind::string) {
-        return has_library_name(tokens[index].text);
+/// Looks where the loader in packaging/python/khub/_loader/builds.py does.
+std::optional<TraceRequest::Root> find_package(const fs::path& folder, const Strings& files,
+                                               const Metadata& metadata, const Strings& names) {
+    const std::string id = metadata.id.value_or("");
+    const std::string module = id.empty() || contains(id, ".") ? "_kernel" : id;
+    if (metadata.zipped) {
+        const fs::path archive = folder / (id + ".zip");
+        return contains(files, id + ".zip")
+                   ? std::optional(
+                         TraceRequest::Root{module, archive / "__init__.py", {folder, archive}})
+                   : std::nullopt;
     }
-    return index >= 2 && tokens[0].is("from") && tokens[1].is(".") &&
-           (index == 2 || (tokens[2].is("import") && !tokens[index - 1].is("as")));
+    // The oldest builds keep their code one folder down.
+    std::vector<fs::path> packages;
+    for (const fs::path file : files) {
+        const fs::path package = file.parent_path();
+        if (file.filename() != "__init__.py" || package.has_parent_path()) {
+            continue;
+        }
+        if (package.empty()) {
+            return TraceRequest::Root{module, folder / file, {folder}};
+        }
+        packages.push_back(package);
+    }
+    for (const fs::path& package : packages) {
+        if (packages.size() == 1 || contains(names, package.native())) {
+            return TraceRequest::Root{module, folder / package / "__init__.py", {folder / package}};
+        }
+    }
+    return std::nullopt;
+}
+
+/// The topic, and what goes on from the file's name.
+std::pair<std::string_view, std::string> describe_fault(const ImportFault& fault,
+                                                        const std::string& python) {
+    const auto& [kind, subject, detail, file, line, is_certain] = fault;
+    const std::string own = subject.empty() ? "the build" : fmt::format("`.{}`", subject);
+    const std::string top = subject.substr(0, subject.find('.'));
+    if (kind == "package") {
+        return {"package", fmt::format("imports `{}`, which is not installed; add the package "
+                                       "that provides it",
+                                       subject)};
+    }
+    if (kind == "module" || kind == "name") {
+        const std::string wanted = kind == "name" ? fmt::format("`{}` from `{}`", detail, subject)
+                                                  : fmt::format("`{}`", subject);
+        return {"package", is_certain ? fmt::format("imports {}, which {} lacks", wanted, python)
+                                      : fmt::format("imports {}, which the installed `{}` lacks; "
+                                                    "install a version that has it",
+                                                    wanted, top)};
+    }
+    if (kind == "syntax") {
+        return {"syntax", fmt::format("is not valid syntax for {}: {}", python, detail)};
+    }
+    if (kind == "raise") {
+        return {"raise", fmt::format("raises {} with {}", subject, python)};
+    }
+    if (kind == "unread") {
+        return {"import-check", fmt::format("was not checked: {}", detail)};
+    }
+    const std::map<std::string_view, std::string> texts{
+        {"own-module", fmt::format("imports {}, which the build lacks", own)},
+        {"own-name", fmt::format("imports `{}`, which {} lacks", detail, own)},
+        {"cycle", fmt::format("imports `{}` in a circle, before {} has defined it", detail, own)},
+        {"library", fmt::format("loads `{}`, which the build lacks", subject)},
+        {"other-python", fmt::format("imports a module, but `{}` is not for {}", subject, python)},
+        {"self", fmt::format("imports `{}` by the kernel's own name, under which a kernel is not "
+                             "loaded; its author must make the import relative",
+                             subject)},
+        {"beyond", fmt::format("imports `{}`, which lies outside the build", subject)},
+        {"archive", "is missing, or its zip file is damaged"},
+        {"pointer", std::string(lfs_pointer_fault)}};
+    return {"import", texts.at(kind)};
 }
 
 }  // namespace
 
-BuildCode::BuildCode(fs::path folder) : folder_(std::move(folder)) {
-    for (const std::string& path : list_files(folder_)) {
-        if (has_library_name(path)) {
-            libraries_.push_back(path);
-        } else if (path.ends_with(".py")) {
-            python_files_.push_back(path);
+BuildCode::BuildCode(const fs::path& folder, const std::string& name)
+    : folder_(fs::canonical(folder)) {
+    const Strings files = list_files(folder_);
+    std::ranges::copy_if(files, std::back_inserter(libraries_), has_library_name);
+    const auto text = read_file_if_exists(folder_ / metadata_file, max_metadata_bytes);
+    const Metadata metadata = text ? Metadata::parse(*text, metadata_file) : Metadata();
+    id_ = metadata.id.value_or("");
+    std::string code = metadata.id.value_or(name);
+    for (const auto& [path, hash] : metadata.digest.value_or(Digest()).files) {
+        code += path + hash;
+    }
+    identity_ = quick_hash_hex(code);
+    link_names_ = {python_name(name), python_name(metadata.name.value_or(name))};
+    root_ = find_package(folder_, files, metadata, link_names_);
+}
+
+void BuildCode::run_trace(const fs::path& interpreter, TraceRequest request) {
+    if (root_) {
+        request.roots = {*root_};
+        request.link_names = link_names_;
+        request.check_syntax = true;
+        request.follow_later = true;
+        trace_ = trace_imports(interpreter, request);
+    }
+}
+
+void BuildCode::trace_in(const PythonEnvironment& python, Strings provided) {
+    run_trace(python.base_interpreter(),
+              {.site_folders = python.site_folders(), .provided = std::move(provided)});
+}
+
+void BuildCode::trace_with(const fs::path& interpreter) {
+    run_trace(interpreter, {});
+}
+
+std::optional<Reach> BuildCode::reach_of(const std::string& library) const {
+    if (const auto load = trace_.loads.find(folder_ / library); load != trace_.loads.end()) {
+        return load->second;
+    }
+    const auto named = trace_.named_libraries.find(fs::path(library).filename());
+    return named != trace_.named_libraries.end() ? std::optional(named->second) : std::nullopt;
+}
+
+bool BuildCode::is_imported(const std::string& library) const {
+    return reach_of(library) == Reach::always || (!id_.empty() && library_stem(library) == id_);
+}
+
+Judgement BuildCode::judge_import(const std::string& python) const {
+    Judgement judgement;
+    if (!root_) {
+        judgement.add(Verdict::no, "import", "it has no `__init__.py`, so Python cannot import it");
+    }
+    if (!trace_.failure.empty()) {
+        judgement.add(Verdict::unproven, "import-check",
+                      "its Python code was not checked: " + trace_.failure);
+    }
+    std::vector<ImportFault> faults = trace_.faults;
+    std::ranges::stable_partition(faults, &ImportFault::is_certain);
+    std::set<std::string> named;
+    for (const ImportFault& fault : faults) {
+        const auto [topic, text] = describe_fault(fault, python);
+        // Many files may import what is missing, and the first one tells enough.
+        if (named.insert(text).second && named.size() <= max_import_faults_named) {
+            judgement.add(
+                fault.is_certain ? Verdict::no : Verdict::unproven, std::string(topic),
+                replace_all(fmt::format("`{}{}` {}", fault.file.native(),
+                                        fault.line > 0 ? fmt::format(":{}", fault.line) : "", text),
+                            (folder_ / "").native(), ""));
         }
     }
-    if (libraries_.empty()) {
-        return;
+    if (named.size() > max_import_faults_named) {
+        judgement.add(Verdict::unproven, "import",
+                      "and " + count_of(named.size() - max_import_faults_named, "more import"));
     }
-    if (const auto text = read_file_if_exists(folder_ / metadata_file, max_metadata_bytes)) {
-        id_ = Metadata::parse(*text, metadata_file).id.value_or("");
-    }
-    const bool has_top_package = contains(python_files_, "__init__.py");
-    for (const std::string& path : python_files_) {
-        if (is_entry_file(path) && !(has_top_package && contains(path, "/"))) {
-            read_entry(path);
-        }
-    }
-}
-
-void BuildCode::read_entry(const std::string& path) {
-    const std::string source = read_source(folder_ / path);
-    for (const auto& [nested, tokens] : split_python_statements(source)) {
-        const bool is_import = tokens[0].is("import");
-        // A lone string documents something.
-        for (std::size_t index = 0; tokens.size() > 1 && index < tokens.size(); ++index) {
-            const bool names_package = (index == 1 && (is_import || tokens[0].is("from"))) ||
-                                       (index > 1 && is_import && tokens[index - 1].is(","));
-            if (names_package && tokens[index].kind == PythonToken::Kind::word) {
-                imports_.emplace(tokens[index].text);
-            }
-            if (tokens[index].kind == PythonToken::Kind::string) {
-                named_files_.insert(fs::path(tokens[index].text).filename());
-            }
-            if (nested) {
-                nested_entry_words_.insert(word_of(tokens[index]));
-            } else if (could_load(tokens, index)) {
-                entry_words_.insert(word_of(tokens[index]));
-            }
-        }
-    }
-}
-
-bool BuildCode::has_build_id(const std::string& library) const {
-    return !id_.empty() && library_stem(library) == id_;
-}
-
-bool BuildCode::always_names(const std::string& library) const {
-    return entry_words_.contains(library_stem(library));
-}
-
-bool BuildCode::names_conditionally(const std::string& library) const {
-    return !always_names(library) && nested_entry_words_.contains(library_stem(library));
-}
-
-bool BuildCode::names_file(const std::string& library) const {
-    return named_files_.contains(fs::path(library).filename().native());
-}
-
-bool BuildCode::names(const std::string& library) {
-    return has_word(library_stem(library));
-}
-
-bool BuildCode::has_word(std::string_view word) {
-    if (!all_words_) {
-        all_words_.emplace();
-        for (const std::string& path : python_files_) {
-            const std::string source = read_source(folder_ / path);
-            for (const PythonStatement& statement : split_python_statements(source)) {
-                for (const PythonToken& token : statement.tokens) {
-                    all_words_->insert(word_of(token));
-                }
-            }
-        }
-    }
-    return all_words_->contains(word);
+    return judgement;
 }
 
 }  // namespace khub

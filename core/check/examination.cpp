@@ -1,157 +1,20 @@
 #include "check/examination.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "backend/backends.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
-#include "binary/native_library.hpp"
+#include "check/declared_packages.hpp"
 #include "check/import_check.hpp"
+#include "check/link_check.hpp"
+#include "check/loader_limits.hpp"
+#include "check/stack_check.hpp"
 #include "settings/settings.hpp"
 #include "store/layout.hpp"
 
 namespace khub {
-namespace {
-
-/// A build's libraries, by whether importing the build is sure to load them.
-struct LoadOrder {
-    Strings at_import;
-    /// Loaded by a call, inside a `try`, or never.
-    Strings perhaps;
-    /// Modules that it has only for other versions of Python.
-    Strings absent_modules;
-};
-
-bool is_this_machine(const VariantName& variant) {
-    const HostPlatform here = this_platform();
-    return here.os == "linux" && variant.os == here.os && variant.machine == here.machine;
-}
-
-bool is_for_another_python(const std::string& library, const PythonEnvironment& python) {
-    const std::string own_tag =
-        fmt::format(".cpython-{}{}{}-", python.version().major(), python.version().minor(),
-                    python.free_threaded() ? "t" : "");
-    return contains(library, ".cpython-") && !contains(library, own_tag);
-}
-
-/// Those of `libraries` that no other one needs.
-Strings roots_of(const fs::path& folder, Strings libraries) {
-    std::set<std::string> needed;
-    for (const std::string& library : libraries) {
-        try {
-            const ElfFile file = ElfFile::open(folder / library);
-            needed.insert(file.needed().begin(), file.needed().end());
-        } catch (const Error& error) {
-            // Otherwise its own check says what is wrong with it.
-            if (error.is_system_fault()) {
-                throw;
-            }
-        }
-    }
-    std::erase_if(libraries, [&](const std::string& library) {
-        return needed.contains(fs::path(library).filename().string());
-    });
-    return libraries;
-}
-
-LoadOrder load_order(const fs::path& folder, BuildCode& code, const PythonEnvironment& python) {
-    LoadOrder order;
-    Strings others;
-    Strings for_other_pythons;
-    std::set<std::string> stems;
-    for (const std::string& library : code.libraries()) {
-        const bool named = code.always_names(library);
-        if (!named && !ElfFile::is_elf(MappedFile(folder / library).bytes())) {
-            continue;
-        }
-        const bool imported = named || code.has_build_id(library);
-        // Only `import` goes by the tag: a library that is loaded by its path may have any name.
-        const bool is_foreign = is_for_another_python(library, python) && !code.names_file(library);
-        if (is_foreign && imported) {
-            for_other_pythons.push_back(library);
-        } else if (!is_foreign) {
-            stems.insert(library_stem(library));
-            (imported ? order.at_import : others).push_back(library);
-        }
-    }
-    for (const std::string& library : for_other_pythons) {
-        if (!stems.contains(library_stem(library))) {
-            order.absent_modules.push_back(library);
-        }
-    }
-    order.perhaps = roots_of(folder, others);
-    // A build's only library is the kernel, unless its code is seen to load it on some condition.
-    if (order.at_import.empty() && order.perhaps.size() == 1 &&
-        !code.names_conditionally(order.perhaps.front())) {
-        std::swap(order.at_import, order.perhaps);
-    }
-    return order;
-}
-
-}  // namespace
-
-LinkCheck check_links(const fs::path& folder, const VariantName& variant,
-                      const PythonEnvironment& python, const Strings& driver_libraries) {
-    LinkCheck result;
-    if (!variant.is_compiled()) {
-        return result;
-    }
-    if (!is_this_machine(variant)) {
-        result.judgement.add(Verdict::unproven, "link-check",
-                             fmt::format("libraries for {} {} cannot be link-checked here",
-                                         variant.machine, variant.os));
-        return result;
-    }
-    const fs::path root = fs::canonical(folder);
-    BuildCode code(root);
-    const LoadOrder order = load_order(root, code, python);
-    for (const std::string& library : order.absent_modules) {
-        result.judgement.add(
-            Verdict::no, "binary",
-            fmt::format("`{}` is not for Python {}", library, python.version().to_string()));
-    }
-    if (order.at_import.empty() && order.perhaps.empty()) {
-        return result;
-    }
-
-    PythonProcess process = PythonProcess::model(
-        python, variant.machine,
-        variant.framework == Framework::tvm_ffi || code.imports().contains("tvm_ffi"));
-    const ImportCheck::Context context{root, variant, python, driver_libraries, code};
-    for (const std::string& library : order.at_import) {
-        result.judgement.merge(ImportCheck::run(context, process, library));
-    }
-    for (const std::string& library : order.perhaps) {
-        PythonProcess fork = process;
-        for (const Reason& reason : ImportCheck::run(context, fork, library).reasons) {
-            result.judgement.add(
-                Verdict::unproven, reason.topic,
-                reason.text +
-                    (reason.verdict == Verdict::no ? "; the import may not load it" : ""));
-        }
-    }
-    result.symbols_checked = true;
-    result.is_lasting = !process.loader.was_denied_access();
-    for (const fs::path& path : process.loader.consulted()) {
-        if (path != root && !path.string().starts_with((root / "").string())) {
-            result.consulted.push_back(path);
-        }
-    }
-    return result;
-}
-
-std::string link_check_variables() {
-    std::string text;
-    for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", torch_global_variable}) {
-        if (const auto value = get_nonempty_variable(name)) {
-            text += fmt::format("{}={}\n", name, *value);
-        }
-    }
-    return text;
-}
-
 namespace {
 
 /// A reason is stored as `[verdict, topic, text]`.
@@ -176,23 +39,158 @@ Judgement read_triples(const Value& reasons) {
     return judgement;
 }
 
-/// The plan for the first device that the build runs on, else for the last one tried.
-InstallPlan plan_for(const Build& build, const fs::path& folder, const Backend& backend,
-                     std::span<const Target> devices) {
-    InstallPlan plan;
-    for (const Target& device : devices) {
-        plan = backend.install(build.variant, build.needs, folder, device);
-        if (plan.judgement.verdict() != Verdict::no) {
-            break;
+/// Examines one build.
+class Examiner {
+public:
+    Examiner(const Build& build, const std::string& name, const fs::path& folder,
+             const Surroundings& where)
+        : build_(build),
+          variant_(VariantName::parse(build.variant).value()),
+          where_(where),
+          python_(where.checks_import ? where.python : nullptr),
+          code_(folder, name),
+          device_(&where.devices.front()) {}
+
+    Examination run() {
+        result_.devices = devices_key(where_.devices);
+        if (where_.checks_import) {
+            check_python();
+        }
+        const LoadOrder order = LoadOrder::of(code_, python_);
+        const InstallPlan plan = ask_plugin(order);
+        result_.device_code = plan.judgement;
+        result_.archs = plan.archs;
+        result_.preload = plan.needs_first;
+        if (where_.checks_import && plan.judgement.verdict() != Verdict::no) {
+            check_libraries({code_, order, variant_, device_->host(), plan.driver_libraries,
+                             where_.final_place});
+            check_stack();
+        }
+        return std::move(result_);
+    }
+
+private:
+    void rest_on(const std::vector<fs::path>& paths) {
+        const std::string own = (code_.folder() / "").native();
+        for (const fs::path& path : paths) {
+            if (!(path / "").native().starts_with(own)) {
+                result_.stamps.add(path);
+            }
         }
     }
-    return plan;
-}
+
+    void check_python() {
+        // libkhub calls a tvm-ffi library without any Python.
+        if (!code_.is_package() && variant_.framework == Framework::tvm_ffi) {
+            if (python_ != nullptr) {
+                result_.links.add(Verdict::unproven, "import",
+                                  "it has no `__init__.py`, so only libkhub can load it");
+            }
+            return;
+        }
+        if (python_ != nullptr) {
+            Strings provided = check_declared_packages();
+            // The loader answers `kernels.get_kernel_dep` itself where that package is absent.
+            if (!build_.needs.kernel_depends.empty()) {
+                provided.emplace_back("kernels");
+            }
+            code_.trace_in(*python_, std::move(provided));
+            rest_on(code_.trace().consulted);
+            result_.is_lasting &= code_.trace().failure.empty();
+        }
+        result_.links.merge(code_.judge_import(
+            python_ != nullptr ? "Python " + python_->version().to_string() : ""));
+        result_.namespaces = Namespaces::of(code_);
+        result_.links.merge(result_.namespaces.judge_beside_torch());
+    }
+
+    /// Returns the modules of those that are missing, which need no second reason.
+    Strings check_declared_packages() {
+        Strings modules;
+        for (const std::string& name : build_.needs.python_depends) {
+            const DeclaredPackage package = find_declared_package(name, where_.catalog(), *python_);
+            if (package.place) {
+                rest_on({*package.place});
+                continue;
+            }
+            result_.links.add(Verdict::unproven, std::string(declared_package_topic),
+                              package.describe_absence(*python_));
+            const std::string module = package.module.value_or(python_name(name));
+            modules.push_back(module);
+            for (const fs::path& site : python_->site_folders()) {
+                rest_on({site / module, site / (module + ".py")});
+            }
+            // Nothing tells where a package that has no known module will appear.
+            result_.is_lasting &= package.module.has_value();
+        }
+        return modules;
+    }
+
+    /// The plan for the first device that the build runs on, else for the last one tried.
+    InstallPlan ask_plugin(const LoadOrder& order) {
+        InstallPlan plan;
+        for (const Target& device :
+             variant_.backend.empty() ? std::span<const Target>() : where_.devices) {
+            device_ = &device;
+            plan = where_.backend.install(build_.variant, build_.needs, code_.folder(), device,
+                                          order.at_import);
+            if (plan.judgement.verdict() != Verdict::no) {
+                break;
+            }
+        }
+        return plan;
+    }
+
+    void check_libraries(const LinkCheckRequest& request) {
+        const LinkCheck check = python_ != nullptr
+                                    ? check_links(request, *python_)
+                                    : LinkCheck{.judgement = check_libraries_alone(request)};
+        for (const Reason& reason : check.judgement.reasons) {
+            const bool is_machines = reason.topic == cpu_level_topic || reason.topic == stack_topic;
+            (is_machines ? result_.device_code : result_.links).merge({{reason}});
+        }
+        result_.symbols_checked = check.symbols_checked;
+        result_.is_lasting &= check.is_lasting;
+        rest_on(check.consulted);
+    }
+
+    /// No other build would fare better, and installing a package cures these: none is `no`.
+    void check_stack() {
+        if (python_ == nullptr || !device_->has_host()) {
+            return;
+        }
+        const ImportTrace& trace = code_.trace();
+        const auto jit = trace.uses.find("triton.jit");
+        std::vector<StackCheck> checks;
+        if (variant_.framework == Framework::torch ||
+            variant_.framework == Framework::torch_stable_abi) {
+            checks.push_back(check_torch_code(*python_, where_.backend, *device_));
+        }
+        // Beside compiled code, Triton kernels that only a call imports are extras.
+        if (jit != trace.uses.end() && (jit->second != Reach::later || !variant_.is_compiled())) {
+            checks.push_back(check_triton(*python_, *device_));
+        }
+        for (const StackCheck& check : checks) {
+            for (const Reason& reason : check.judgement.reasons) {
+                result_.device_code.add(Verdict::unproven, reason.topic, reason.text);
+            }
+            rest_on(check.consulted);
+        }
+    }
+
+    const Build& build_;
+    VariantName variant_;
+    const Surroundings& where_;
+    const PythonEnvironment* python_;
+    BuildCode code_;
+    const Target* device_;
+    Examination result_;
+};
 
 /// A line of JSON, then the stamps.
 fs::path memo_file(const std::string& key) {
     // The file holds the whole key, so this hash need not be a strong one.
-    return Settings::memo_folder() / "examined-v3" / quick_hash_hex(key);
+    return Settings::memo_folder() / "examined-v4" / quick_hash_hex(key);
 }
 
 }  // namespace
@@ -203,7 +201,9 @@ Examination Examination::from_value(const Value& value) {
             .links = read_triples(value.at("links")),
             .symbols_checked = value.at("symbols_checked").as_bool(),
             .archs = archs != nullptr ? std::optional(archs->as_strings()) : std::nullopt,
-            .preload = value.strings_or_empty("preload")};
+            .preload = value.strings_or_empty("preload"),
+            .namespaces = Namespaces::from_value(value),
+            .devices = value.optional_string("devices").value_or("")};
 }
 
 Value Examination::to_value() const {
@@ -211,28 +211,45 @@ Value Examination::to_value() const {
                           {"links", write_triples(links)},
                           {"symbols_checked", symbols_checked},
                           {"archs", archs},
-                          {"preload", preload}});
+                          {"preload", preload},
+                          {"namespaces", namespaces.names},
+                          {"identity", namespaces.identity},
+                          {"devices", devices}});
 }
 
-Examination examine(const Build& build, const fs::path& folder, const Backend& backend,
-                    std::span<const Target> devices, const PythonEnvironment* python) {
-    const VariantName name = VariantName::parse(build.variant).value();
-    InstallPlan plan;
-    if (!name.backend.empty()) {
-        plan = plan_for(build, folder, backend, devices);
+Examination examine(const Build& build, const std::string& name, const fs::path& folder,
+                    const Surroundings& surroundings) {
+    return Examiner(build, name, folder, surroundings).run();
+}
+
+std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place) {
+    // Raise it when a check is added, so that no verdict is taken over from a khub without that.
+    constexpr int checks_edition = 2;
+    Strings lines{
+        fmt::format("{} {} {}", khub_version(), checks_edition, is_on_noexec_mount(final_place))};
+    for (const char* name :
+         {"LD_LIBRARY_PATH", "LD_PRELOAD", tunables_variable, torch_global_variable}) {
+        lines.push_back(get_variable(name).value_or(""));
     }
-    Examination examination{
-        .device_code = plan.judgement, .archs = plan.archs, .preload = plan.needs_first};
-    if (python != nullptr && plan.judgement.verdict() != Verdict::no) {
-        const LinkCheck check = check_links(folder, name, *python, plan.driver_libraries);
-        examination.links = check.judgement;
-        examination.symbols_checked = check.symbols_checked;
-        examination.is_lasting = check.is_lasting;
-        for (const fs::path& path : check.consulted) {
-            examination.stamps.add(path);
-        }
+    if (python == nullptr) {
+        return join(lines, "\n");
     }
-    return examination;
+    lines.insert(lines.end(), python->site_folders().begin(), python->site_folders().end());
+    // The code in a new `.pth` file may provide any module.
+    std::ranges::copy_if(list_folder(python->install_folder()), std::back_inserter(lines),
+                         [](const std::string& name) { return name.ends_with(".pth"); });
+    if (python->find_module("triton")) {
+        lines.push_back(triton_settings());
+    }
+    return join(lines, "\n");
+}
+
+std::string devices_key(std::span<const Target> devices) {
+    std::string text;
+    for (const Target& device : devices) {
+        text += to_json(device.to_json());
+    }
+    return quick_hash_hex(text);
 }
 
 std::optional<Examination> recall_examination(const std::string& key, const std::string& files_hash,

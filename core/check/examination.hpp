@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/verdict.hpp"
+#include "check/namespaces.hpp"
 #include "environment/python_environment.hpp"
 #include "environment/stamps.hpp"
 #include "format/release.hpp"
@@ -14,46 +16,22 @@
 
 namespace khub {
 
-struct LinkCheck {
-    /// `no` if importing the build would fail; `unproven` for what cannot be told without running
-    /// it. Topics: `library`, `symbol`, `symbol-version`, `driver`, `binary`, `label`,
-    /// `link-check`.
-    Judgement judgement;
-    /// Whether a library's symbols were resolved. Only then does a `yes` say something about a
-    /// Torch whose version promises no ABI.
-    bool symbols_checked = false;
-    /// False if the answer may change while `consulted` does not.
-    bool is_lasting = true;
-    /// All paths outside the build that the answer rests on, sorted: files that were read, and
-    /// folders that were searched. Some do not exist. The answer holds while their `stamp_of`,
-    /// `link_check_variables` and the build stay the same.
-    std::vector<fs::path> consulted;
-};
-
-/// Resolves the needed libraries, symbol versions and undefined symbols of the build in `folder`
-/// as the dynamic loader would, once `python` has imported its frameworks. Nothing is loaded, and a
-/// malformed library is a reason, not an exception.
-///
-/// `driver_libraries` are sonames whose absence makes the build `unproven`, not `no`.
-LinkCheck check_links(const fs::path& folder, const VariantName& variant,
-                      const PythonEnvironment& python, const Strings& driver_libraries);
-
-/// The environment variables that steer the loader, with their values, as one text.
-std::string link_check_variables();
-
 class Backend;
-class PythonEnvironment;
+class Catalog;
 class Target;
 
 /// What a build's files showed, beyond its name and metadata.
 struct Examination {
-    /// The plugin's, about the machine's devices.
+    /// About the machine's devices: whether the build, Torch and Triton have code for them.
     Judgement device_code;
-    /// The link check's, about its environment.
+    /// About its environment: the imports and the links.
     Judgement links;
     bool symbols_checked = false;
     std::optional<Strings> archs;
     Strings preload;
+    Namespaces namespaces;
+    /// The `devices_key` of those that `device_code` is about.
+    std::string devices;
     /// It holds while these stay as they are, unless `is_lasting` is false: then it is not kept.
     Stamps stamps;
     bool is_lasting = true;
@@ -63,10 +41,29 @@ struct Examination {
     [[nodiscard]] Value to_value() const;
 };
 
-/// Will these files load and launch there? The plugin looks at the device code, and then the links
-/// are checked against `python`, unless that is nullptr. Nothing is loaded.
-Examination examine(const Build& build, const fs::path& folder, const Backend& backend,
-                    std::span<const Target> devices, const PythonEnvironment* python);
+/// Where a build would run.
+struct Surroundings {
+    const Backend& backend;
+    std::span<const Target> devices;
+    /// nullptr if there is no environment to check.
+    const PythonEnvironment* python = nullptr;
+    /// Asked only for a build that has `python-depends`.
+    std::function<const Catalog&()> catalog;
+    /// Where the build's files will lie when they are imported.
+    fs::path final_place;
+    /// False leaves only the plugin's look at the device code.
+    bool checks_import = true;
+};
+
+/// Will these files load and launch there? None of their code is run: the environment's Python
+/// only parses it. `name` is the kernel's.
+Examination examine(const Build& build, const std::string& name, const fs::path& folder,
+                    const Surroundings& surroundings);
+
+/// As one text, all that an examination depends on beside the build, the devices and its stamps.
+/// It starts no Python, and reads no file. `python` may be nullptr.
+std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place);
+std::string devices_key(std::span<const Target> devices);
 
 // A user's memo of examinations. It spares a build that has no link a second examination, and one
 // that was refused a second download. `key` names all that the examination depended on, but for the

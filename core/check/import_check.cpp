@@ -4,6 +4,8 @@
 
 #include "binary/abi_policy.hpp"
 #include "binary/native_library.hpp"
+#include "check/hidden_libraries.hpp"
+#include "check/loader_limits.hpp"
 
 namespace khub {
 namespace {
@@ -78,6 +80,7 @@ void import_torch(PythonProcess& process, const InstalledTorch& torch) {
 PythonProcess PythonProcess::start(const PythonEnvironment& python, const std::string& machine) {
     PythonProcess process{LoaderModel(LoaderSettings::from_environment(machine, python.root()))};
     start_interpreter(process, python.base_interpreter());
+    process.objects_at_start = process.loader.objects().size();
     if (const auto& torch = python.torch()) {
         process.framework_folders.push_back(torch->folder / "lib");
         add_vendor_folders(process, python);
@@ -146,14 +149,14 @@ ImportCheck::ImportCheck(const Context& context, PythonProcess& process)
 
 void ImportCheck::check(const std::string& library) {
     const LoadGroup group =
-        process_.loader.open(context_.folder / library, LoaderModel::Visibility::local,
-                             [this](const std::string& soname) { return preloadable(soname); });
+        process_.loader.open(context_.folder / library, LoaderModel::Visibility::local, fallback());
     const LoadedObject& root = *group.members.front();
     if (!root.file.is_shared_library()) {
         add(Verdict::no, "binary", root, "is not a shared library");
         return;
     }
     for (const auto& object : group.fresh) {
+        judge_limits(*object);
         if (object->from_fallback) {
             add(Verdict::unproven, "library", *object->needed_by,
                 fmt::format("needs {}, which the loader finds only if Python has loaded it first",
@@ -170,14 +173,14 @@ void ImportCheck::check(const std::string& library) {
         } else if (++versions <= max_symbols_named) {
             // Which copy of a library wins depends on what the interpreter has loaded.
             add(process_.has_interpreter ? Verdict::no : Verdict::unproven, "symbol-version",
-                *fault.needed_by, explain(fault, process_.loader));
+                *fault.needed_by, explain_in(fault, group));
         }
     }
     // A missing library explains the missing symbols.
     if (judgement_.verdict() != Verdict::no && !symbols.empty()) {
         judge_symbols(symbols, group);
     }
-    if (judgement_.verdict() != Verdict::no && context_.variant.cxx11_abi == false) {
+    if (judgement_.verdict() != Verdict::no && context_.is_named_cxx98) {
         std::vector<std::string_view> imports;
         for (const ElfImport& symbol : root.file.imports()) {
             imports.push_back(symbol.weak ? "" : symbol.name);
@@ -189,16 +192,41 @@ void ImportCheck::check(const std::string& library) {
     }
 }
 
+void ImportCheck::judge_limits(const LoadedObject& object) {
+    const LoaderModel& loader = process_.loader;
+    Judgement limits = judge_for_host(object.file, context_.host, &loader);
+    if (const auto reason = judge_static_tls(object, loader, process_.objects_at_start)) {
+        limits.reasons.push_back(*reason);
+    }
+    for (const Reason& reason : limits.reasons) {
+        add(reason.verdict, reason.topic, object, reason.text);
+    }
+}
+
+LoaderModel::Fallback ImportCheck::fallback() const {
+    return [this](const std::string& soname) { return preloadable(soname); };
+}
+
+std::string ImportCheck::explain_in(const LinkFault& fault, const LoadGroup& group) const {
+    return explain(fault, process_.loader) +
+           blame_library_path(fault, group, process_.loader, fallback());
+}
+
+bool ImportCheck::names(const std::string& library) const {
+    return std::ranges::any_of(context_.trace.named_libraries, [&](const auto& named) {
+        return library_stem(named.first) == library_stem(library);
+    });
+}
+
 /// Python code can load a library by its path before the kernel asks for it by its name.
 std::vector<fs::path> ImportCheck::preloadable(const std::string& soname) const {
     std::vector<fs::path> candidates = process_.framework_libraries(soname);
-    for (const std::string& library : context_.code.libraries()) {
-        if (fs::path(library).filename() == soname &&
-            (context_.code.names(library) || context_.code.has_word("CDLL"))) {
+    for (const std::string& library : context_.libraries) {
+        if (fs::path(library).filename() == soname && (names(library) || uses("ctypes"))) {
             candidates.push_back(context_.folder / library);
         }
     }
-    for (const std::string& package : context_.code.imports()) {
+    for (const auto& [package, reach] : context_.trace.packages) {
         if (const auto folder = context_.python.find_module(package)) {
             candidates.push_back(*folder / soname);
             candidates.push_back(*folder / "lib" / soname);
@@ -209,10 +237,9 @@ std::vector<fs::path> ImportCheck::preloadable(const std::string& soname) const 
 }
 
 bool ImportCheck::imports_other_packages() const {
-    const auto& imports = context_.code.imports();
-    return std::ranges::any_of(imports, [&](const std::string& package) {
-        return !contains(Strings{"torch", "tvm_ffi", "numpy"}, package) &&
-               !context_.python.is_standard_module(package) &&
+    return std::ranges::any_of(context_.trace.packages, [&](const auto& imported) {
+        const auto& [package, reach] = imported;
+        return reach != Reach::later && !contains(Strings{"torch", "tvm_ffi", "numpy"}, package) &&
                context_.python.find_module(package).has_value();
     });
 }
@@ -227,7 +254,7 @@ void ImportCheck::judge_library(const LinkFault& fault) {
         add(Verdict::unproven, "library", object,
             fmt::format("needs {}, which was not found, though the framework needs it too",
                         fault.name));
-    } else if (context_.code.names(fault.name) && context_.code.has_word("CDLL")) {
+    } else if (names(fault.name) && uses("ctypes")) {
         add(Verdict::unproven, "library", object,
             fmt::format("needs {}, which was not found, though the build's Python code may load it",
                         fault.name));
@@ -248,7 +275,7 @@ std::optional<std::string> ImportCheck::doubt(const LinkFault& fault, const Doub
     if (fault.only_called && doubts.binds_lazily) {
         return "the library loads, but a call that reaches this function ends the process";
     }
-    if (context_.code.has_word("RTLD_GLOBAL") ||
+    if (uses("RTLD_GLOBAL") ||
         (owner.empty() && !fault.name.starts_with("_Z") && doubts.imports_other_packages)) {
         return "the build's Python code may load a library that has it";
     }
@@ -263,11 +290,10 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
                                       return contains(context_.driver_libraries, name);
                                   }) > 0;
 
-    const Doubts doubts{
-        gaps,
-        context_.code.has_word("RTLD_LAZY") || (context_.variant.framework == Framework::tvm_ffi &&
-                                                !is_python_extension(group.members.front()->file)),
-        imports_other_packages()};
+    const Doubts doubts{gaps,
+                        uses("RTLD_LAZY") || (context_.is_for_tvm_ffi &&
+                                              !is_python_extension(group.members.front()->file)),
+                        imports_other_packages()};
 
     std::map<Verdict, std::size_t> counts;
     for (const LinkFault& fault : faults) {
@@ -284,7 +310,7 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
         const Verdict verdict = excuse ? Verdict::unproven : Verdict::no;
         if (++counts[verdict] <= max_symbols_named) {
             add(verdict, "symbol", *fault.needed_by,
-                explain(fault, process_.loader) + (excuse ? "; " + *excuse : ""));
+                explain_in(fault, group) + (excuse ? "; " + *excuse : ""));
         }
     }
     for (const auto& [verdict, count] : counts) {

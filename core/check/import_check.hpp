@@ -7,9 +7,9 @@
 #include "base/verdict.hpp"
 #include "binary/link_faults.hpp"
 #include "binary/loader_model.hpp"
-#include "check/build_code.hpp"
+#include "check/import_trace.hpp"
 #include "environment/python_environment.hpp"
-#include "format/variant.hpp"
+#include "target/target.hpp"
 
 namespace khub {
 
@@ -20,6 +20,8 @@ struct PythonProcess {
     bool has_interpreter = false;
     /// Folders with libraries that a framework loads by their path, if and when it needs them.
     std::vector<fs::path> framework_folders;
+    /// How many of the loader's objects the interpreter started with.
+    std::size_t objects_at_start = 0;
 
     /// The interpreter, before it has imported anything.
     static PythonProcess start(const PythonEnvironment& python, const std::string& machine);
@@ -42,10 +44,17 @@ public:
     struct Context {
         /// Absolute.
         const fs::path& folder;
-        const VariantName& variant;
         const PythonEnvironment& python;
+        /// The CPU, whose features and glibc count where it gives them.
+        const Target& host;
         const Strings& driver_libraries;
-        BuildCode& code;
+        /// The package's libraries, relative to `folder`.
+        const Strings& libraries;
+        /// Of the package's Python code. It may be empty.
+        const ImportTrace& trace;
+        bool is_named_cxx98 = false;
+        /// tvm-ffi opens its libraries, and binds lazily.
+        bool is_for_tvm_ffi = false;
     };
 
     /// The library is added to `process`.
@@ -65,6 +74,12 @@ private:
     void check(const std::string& library);
     [[nodiscard]] std::vector<fs::path> preloadable(const std::string& soname) const;
     [[nodiscard]] bool imports_other_packages() const;
+    /// Whether the Python code has the name of this library's file, in any version, in a string.
+    [[nodiscard]] bool names(const std::string& library) const;
+    [[nodiscard]] bool uses(const char* word) const { return context_.trace.uses.contains(word); }
+    [[nodiscard]] LoaderModel::Fallback fallback() const;
+    [[nodiscard]] std::string explain_in(const LinkFault& fault, const LoadGroup& group) const;
+    void judge_limits(const LoadedObject& object);
     void judge_library(const LinkFault& fault);
     void judge_symbols(const std::vector<LinkFault>& faults, const LoadGroup& group);
     /// Why a symbol that was not found might do no harm at import.

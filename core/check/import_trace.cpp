@@ -47,11 +47,13 @@ Value write_trace_request(const TraceRequest& request) {
 
 ImportTrace read_trace(const Value& answer) {
     ImportTrace trace;
-    const std::map<std::string, ImportTrace::Reached*> lists{
-        {"module", &trace.modules},        {"load", &trace.loads},
-        {"named", &trace.named_libraries}, {"package", &trace.packages},
-        {"defines", &trace.definitions},   {"operations", &trace.operations},
-        {"jit", &trace.compilers}};
+    const std::map<std::string, ImportTrace::Reached*> lists{{"module", &trace.modules},
+                                                             {"load", &trace.loads},
+                                                             {"named", &trace.named_libraries},
+                                                             {"package", &trace.packages},
+                                                             {"defines", &trace.definitions},
+                                                             {"operations", &trace.operations},
+                                                             {"uses", &trace.uses}};
     for (const Value& event : answer.at("events").items()) {
         const std::vector<Value>& parts = event.items();
         lists.at(parts.at(0).as_string())

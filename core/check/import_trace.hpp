@@ -57,7 +57,9 @@ struct ImportFault {
     ///     other-python      its extension module `subject` is named for another Python
     ///     self              `subject` starts with one of `link_names`
     ///     beyond            the relative import `subject` leaves the package
-    ///     raise             a `raise` of `subject` is sure to run
+    ///     raise             a `raise` of `subject` is reached
+    ///     archive           the file is not in its zip file, or that is damaged
+    ///     pointer           the file is a Git LFS pointer
     ///     syntax, unread    the file cannot be compiled, or was not read, because of `detail`
     std::string kind;
     std::string subject;
@@ -88,8 +90,8 @@ struct ImportTrace {
     Reached definitions;
     /// The `NAME` of each `ops = torch.ops.NAME`.
     Reached operations;
-    /// The packages whose `jit` it applies: `triton`.
-    Reached compilers;
+    /// Which it uses of `triton.jit`, `ctypes` (to open a library), `RTLD_GLOBAL` and `RTLD_LAZY`.
+    Reached uses;
     /// The files that the faults, or their absence, rest on. Some do not exist.
     std::vector<fs::path> consulted;
 };

@@ -62,6 +62,13 @@ std::string alias_refusal(const PythonEnvironment& environment, const Link& link
     const fs::path location = environment.install_folder() / module;
     const bool is_ours = was_made_as_alias(location);
     if (const auto occupant = find_occupant(environment, module, is_ours)) {
+        const Strings owners = distributions_in(*occupant);
+        // As FlashAttention 4 has only `flash_attn.cute`, which an alias would hide.
+        if (is_folder(*occupant) && !is_file(*occupant / "__init__.py") && !owners.empty()) {
+            return fmt::format(
+                "`{}` has modules of its own in `{}`; uninstall it, or use `import {}`",
+                join(owners, "`, `"), occupant->string(), link.module);
+        }
         return fmt::format("it is already installed, in `{}`", occupant->string());
     }
     const auto installed = environment.find_distribution(distribution.name);

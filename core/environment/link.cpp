@@ -17,6 +17,7 @@ namespace khub {
 namespace {
 
 constexpr std::string_view distribution_prefix = "khub_kernel_";
+constexpr std::size_t max_module_bytes = 200;
 /// With a module's name, an empty file in the site folder: that package may have old copies.
 constexpr std::string_view old_copies_prefix = ".khub-old-copies-";
 /// The `__init__.py` of a removed link whose copies are still in use.
@@ -217,8 +218,49 @@ void retire_copies(const fs::path& location) {
     remove_tree(old_copies_marker(location));
 }
 
+/// zlib's, which this layer does not link.
+std::uint32_t crc32_of(std::string_view text) {
+    constexpr std::uint32_t polynomial = 0xedb88320;
+    std::uint32_t crc = ~0U;
+    for (const char letter : text) {
+        crc ^= static_cast<unsigned char>(letter);
+        for (int bit = 0; bit < 8; ++bit) {
+            crc = (crc >> 1) ^ ((crc & 1) != 0 ? polynomial : 0);
+        }
+    }
+    return ~crc;
+}
+
+/// The name that the loader gives the build's module, or empty if that may not become a file in the
+/// site folder. A publisher chooses the `id`, so it must be the kernel's own and hide nothing.
+std::string loaded_name(const PythonEnvironment& environment, const Link& link) {
+    Metadata metadata;
+    try {
+        const fs::path file = files_of(environment, link.build) / metadata_file;
+        if (const auto text = read_file_if_exists(file, max_metadata_bytes)) {
+            metadata = Metadata::parse(*text, metadata_file);
+        }
+    } catch (const Error& error) {
+        // The import says what is wrong with it.
+        error.rethrow_unless(Errc::invalid_input);
+        return {};
+    }
+    const std::string own = python_name(link.build.repo.name());
+    const std::string name =
+        metadata.id.value_or(fmt::format("_{}_{:08x}", own, crc32_of(link.build.folder.native())));
+    const bool is_own = name.starts_with("_" + own + "_") ||
+                        name.starts_with("_" + python_name(metadata.name.value_or(own)) + "_");
+    if (!is_own || name.size() > max_module_bytes || !is_linkable_name(name.substr(1)) ||
+        environment.is_standard_module(name)) {
+        return {};
+    }
+    const auto other = environment.find_module(name);
+    return !other || *other == environment.install_folder() / (name + ".py") ? name : "";
+}
+
 void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
     StagedPackage package(environment.install_folder(), distribution_of(link), "link");
+    package.add_finder_module(loaded_name(environment, link));
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
         const fs::path copy = copy_folder(link, index);

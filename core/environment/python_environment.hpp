@@ -24,7 +24,7 @@ struct InstalledDistribution {
     fs::path folder;
 };
 
-/// A Python environment, read from its files; Python is never started.
+/// A Python environment, read from its files; this class never starts Python.
 ///
 /// Each fact is read on first use and then kept. Copies share what was read, and any thread may
 /// ask. After packages were added, `reread` gives a fresh view.

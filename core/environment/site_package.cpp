@@ -155,6 +155,32 @@ std::string content_of(const fs::path& file) {
                                                             : "";
 }
 
+constexpr std::string_view finder_module_mark = "# Made by khub. Pickles name";
+
+std::string finder_module_text(const std::string& package) {
+    return fmt::format(
+        "{} a kernel by this module, and importing the kernel replaces it.\n"
+        "import sys\n\ndel sys.modules[__name__]\n__import__('{}')\n"
+        "if __name__ not in sys.modules:\n"
+        "    raise ModuleNotFoundError(f'No module named {{__name__!r}}', name=__name__)\n",
+        finder_module_mark, package);
+}
+
+/// It is the first entry of the `RECORD`; empty if there is none.
+fs::path recorded_finder_module(const fs::path& info) {
+    const std::string record = content_of(info / "RECORD");
+    const std::string file = record.substr(0, record.find(','));
+    const bool is_one = file.starts_with('_') && file.ends_with(".py") && !contains(file, "/");
+    return is_one ? info.parent_path() / file : fs::path();
+}
+
+void remove_finder_module(const fs::path& info) {
+    const fs::path file = recorded_finder_module(info);
+    if (content_of(file).starts_with(finder_module_mark)) {
+        remove_tree(file);
+    }
+}
+
 }  // namespace
 
 StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution,
@@ -210,7 +236,7 @@ Strings StagedPackage::write_metadata(const fs::path& info) const {
     write_durably(info / "INSTALLER", installer_line);
     write_durably(info / "top_level.txt", distribution_.module + "\n");
 
-    std::string record;
+    std::string record = finder_module_.empty() ? "" : finder_module_ + ".py,,\n";
     for (const Strings& files : {files_, kept_files_, Strings{std::string(file_list_name)}}) {
         for (const std::string& file : files) {
             record += csv_field(distribution_.module + "/" + file) + ",,\n";
@@ -229,13 +255,28 @@ void StagedPackage::commit(bool in_place) {
     const std::string info = distribution_.info_folder();
     const fs::path package = staging_.path() / "package";
     const fs::path location = site_ / distribution_.module;
+    const fs::path finder = site_ / (finder_module_ + ".py");
+    const std::string finder_text = finder_module_text(distribution_.module);
+    // Two forks of one build have the same module, and the first one linked keeps it.
+    if (const std::string old = content_of(finder);
+        !old.empty() && old != finder_text && recorded_finder_module(site_ / info) != finder) {
+        finder_module_.clear();
+    }
     Strings listed = write_metadata(staging_.path() / info);
+    if (!finder_module_.empty()) {
+        write_durably(staging_.path() / finder.filename(), finder_text);
+        listed.push_back(".." / finder.filename());
+    }
     listed.insert(listed.end(), fixed_files_.begin(), fixed_files_.end());
     write(file_list_name, list_with_hashes(package, listed));
 
+    remove_finder_module(site_ / info);
     swap_in(staging_.path() / info, site_ / info);
     // Until the package follows, the old one counts as broken, so a kill here is repaired.
     remove_metadata(site_, list_folder(site_), distribution_.name, info);
+    if (!finder_module_.empty()) {
+        rename_path(staging_.path() / finder.filename(), finder);
+    }
     if (!in_place) {
         swap_in(package, location);
         sync_folder(site_);
@@ -345,6 +386,19 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
     return is_file(place) ? place : find_module_in(site, module);
 }
 
+Strings distributions_in(const fs::path& package) {
+    const fs::path site = package.parent_path();
+    const std::string line = fmt::format("\n{}/", package.filename().native());
+    Strings names;
+    for (const std::string& entry : list_folder(site)) {
+        if (entry.ends_with(".dist-info") &&
+            contains("\n" + content_of(site / entry / "RECORD"), line)) {
+            names.push_back(normalized_distribution_name(entry.substr(0, entry.find('-'))));
+        }
+    }
+    return names;
+}
+
 std::optional<FileLock> lock_site(const fs::path& site) {
     make_folders(site);
     // The folder itself is locked, which leaves no file behind in it.
@@ -365,6 +419,7 @@ void remove_metadata(const fs::path& site, const Strings& entries, std::string_v
          entry != entries.end() && entry->starts_with(prefix); ++entry) {
         if (*entry != keep && entry->ends_with(".dist-info") &&
             (contains(*entry, "+khub") || is_khub_metadata(site / *entry))) {
+            remove_finder_module(site / *entry);
             remove_package(site / *entry);
         }
     }

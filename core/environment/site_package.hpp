@@ -33,6 +33,10 @@ public:
     /// Takes over a copy that the installed package already has.
     void keep_tree(const fs::path& relative);
 
+    /// Adds a module beside the package whose import imports the package. Pickles name a kernel's
+    /// classes by the module `name`, which a fresh process must be able to find.
+    void add_finder_module(std::string name) { finder_module_ = std::move(name); }
+
     /// Replaces whatever has the module's name. The package never appears without its metadata.
     /// `in_place` replaces file by file, in the order of writing, and leaves all other files.
     void commit(bool in_place = false);
@@ -44,6 +48,7 @@ private:
     fs::path site_;
     SiteDistribution distribution_;
     TempDir staging_;
+    std::string finder_module_;
     Strings files_;
     Strings kept_files_;
     /// The files that stay as they are written, and so can be listed with their hashes.
@@ -70,6 +75,9 @@ bool is_overwritten(const fs::path& location);
 /// `is_ours` says that what lies there under that name may be replaced.
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
                                       const std::string& module, bool is_ours);
+
+/// The installed distributions that have files in this folder of a site folder.
+Strings distributions_in(const fs::path& package);
 
 /// Keeps other khub processes from changing this site folder.
 std::optional<FileLock> lock_site(const fs::path& site);

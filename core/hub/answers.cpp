@@ -181,9 +181,16 @@ struct Pages::State : std::enable_shared_from_this<State> {
             return;
         }
         const Url page = Url::parse(response.url);
-        const auto url = page.resolve(*link);
+        auto url = page.resolve(*link);
+        // A mirror may pass on its upstream's link. The listing is still read from the mirror.
+        if (url && url->origin() != page.origin()) {
+            const std::string query = url->to_string().substr(url->without_query().size());
+            const std::string& path =
+                page.path().ends_with(url->path()) ? page.path() : url->path();
+            url = Url::try_parse(page.origin() + path + query);
+        }
         if (url && !visited.contains(url->to_string()) && visited.size() < max_listing_pages &&
-            bytes <= max_listing_bytes && (url->is_https() || !page.is_https())) {
+            bytes <= max_listing_bytes) {
             following = url->to_string();
             return;
         }

@@ -22,6 +22,10 @@ struct CheckContext {
     std::mutex mutex;
     /// Two machines that take one build take turns, so that it is fetched once.
     std::map<BuildKey, std::mutex> turns;
+    /// By the machine, and the place that builds are imported from.
+    std::map<std::pair<std::size_t, fs::path>, std::string> fingerprints;
+    /// Read when a build first needs them.
+    std::optional<std::vector<Link>> links;
 };
 
 /// One build, for one machine.
@@ -57,7 +61,9 @@ public:
             static_cast<void>(verifier().check_signature(
                 read_file_if_exists(*folder / metadata_file, max_metadata_bytes),
                 read_file_if_exists(*folder / signature_file, max_metadata_bytes)));
+            final_place_ = store_.root();
             found_.examination = examine_in(*folder);
+            judge_beside_links();
             return;
         }
         if (found_.release.commit.empty()) {
@@ -67,8 +73,6 @@ public:
         found_.folder = store_.build_folder(key_);
         found_.policy = quick_hash_hex(services_.trust().fingerprint({key_.repo, need_.asked_as}) +
                                        found_.release.revision);
-        found_.fingerprint = quick_hash_hex(fmt::format(
-            "{} {} {}", khub_version(), !options().no_link_check, link_check_variables()));
 
         std::unique_lock all(context_.mutex);
         std::mutex& turn = context_.turns[key_];
@@ -76,12 +80,18 @@ public:
         const std::scoped_lock one(turn);
         const PythonEnvironment* python = linked_python();
         auto link = python != nullptr ? find_link_holding(*python, key_) : std::nullopt;
+        const std::string mode = options().link_mode_asked_for().value_or(
+            std::string(to_string(link ? link->mode : LinkMode::cache)));
+        final_place_ =
+            python != nullptr && mode == "copy" ? python->install_folder() : store_.root();
+        found_.fingerprint = fingerprint();
         if (expected_.files_hash.empty() && (link || store_.find(key_))) {
             source_.identify(found_.release, expected_);
         }
         if (!link || !take_from_link(std::move(*link))) {
             take_from_store();
         }
+        judge_beside_links();
     }
 
 private:
@@ -89,6 +99,48 @@ private:
 
     [[nodiscard]] const PythonEnvironment* linked_python() const {
         return destination_ != nullptr ? options().linked_python(*destination_) : nullptr;
+    }
+
+    /// `--with-deps` adds packages between two checks, which the destination's view does not show.
+    [[nodiscard]] std::optional<PythonEnvironment> current_python() const {
+        if (destination_ == nullptr || destination_->python == nullptr) {
+            return std::nullopt;
+        }
+        return options().with_deps ? destination_->python->reread() : *destination_->python;
+    }
+
+    [[nodiscard]] std::string fingerprint() const {
+        const std::scoped_lock lock(context_.mutex);
+        std::string& known = context_.fingerprints[{need_.machine, final_place_}];
+        if (known.empty() || options().with_deps) {
+            const auto python = current_python();
+            known = check_fingerprint(python ? &*python : nullptr, final_place_,
+                                      !options().no_link_check);
+        }
+        return known;
+    }
+
+    /// What else is linked changes with every install, so this part of a verdict is not kept.
+    void judge_beside_links() {
+        const auto is_about_namespaces = [](const Reason& reason) {
+            return reason.topic == namespace_topic;
+        };
+        const PythonEnvironment* python = linked_python();
+        if (python == nullptr ||
+            (found_.link_is_current &&
+             std::ranges::none_of(found_.link->judgement.reasons, is_about_namespaces))) {
+            return;
+        }
+        std::unique_lock lock(context_.mutex);
+        if (!context_.links) {
+            context_.links = list_links(*python);
+        }
+        lock.unlock();
+        Judgement& judgement = found_.examination.links;
+        std::erase_if(judgement.reasons, is_about_namespaces);
+        judgement.merge(
+            judge_beside(found_.examination.namespaces, found_.release.repo, *context_.links));
+        found_.link_is_current = false;
     }
 
     [[nodiscard]] Verifier verifier() const {
@@ -120,8 +172,14 @@ private:
             found_.link_is_current = is_trusted_alike;
             found_.examination = Examination::from_value(link.details.at("examination"));
             found_.examination.stamps = link.stamps;
-            // The link may have been made on another machine. The archs that were found still hold.
-            found_.examination.device_code = {};
+            if (found_.examination.devices != devices_key(destination_->machine.devices)) {
+                // The link was made on another machine, and stays as it is.
+                const Examination linked_examination = found_.examination;
+                examine_once(folder_of(link));
+                const Judgement here = found_.examination.device_code;
+                found_.examination = linked_examination;
+                found_.examination.device_code = here;
+            }
         } else {
             // Only its surroundings changed, as when an image first runs beside a driver.
             if (const std::string change = link_staleness(link); !change.empty()) {
@@ -220,8 +278,12 @@ private:
 
     [[nodiscard]] Examination examine_in(const fs::path& folder) const {
         const Machine& machine = destination_->machine;
-        return examine(found_.build, folder, services_.backends().require(machine.kind.name),
-                       machine.devices, options().no_link_check ? nullptr : destination_->python);
+        const auto python = current_python();
+        return examine(found_.build, found_.release.repo.name(), folder,
+                       {services_.backends().require(machine.kind.name), machine.devices,
+                        python ? &*python : nullptr,
+                        [this]() -> const Catalog& { return services_.catalog(); }, final_place_,
+                        !options().no_link_check});
     }
 
     /// The link check's part of an examination does not depend on the devices.
@@ -230,9 +292,8 @@ private:
         Strings parts{store_.build_folder(key_), source_.endpoint(), found_.fingerprint,
                       python != nullptr ? python->interpreter() : fs::path(),
                       get_variable("KHUB_PLUGIN_PATH").value_or("")};
-        for (const Target& device :
-             with_devices ? destination_->machine.devices : std::vector<Target>()) {
-            parts.push_back(to_json(device.to_json()));
+        if (with_devices) {
+            parts.push_back(devices_key(destination_->machine.devices));
         }
         return join(parts, "\n");
     }
@@ -279,6 +340,8 @@ private:
     Build expected_;
     std::optional<std::string> metadata_;
     BuildKey key_;
+    /// Where the build's files will lie when they are imported.
+    fs::path final_place_;
     bool is_examined_ = false;
 };
 
@@ -328,6 +391,25 @@ Planner make_planner(Services& services, std::vector<Destination> destinations,
     };
     return {std::move(machines), plugin_judge(services.backends()), services.trust(), check,
             will_fetch};
+}
+
+std::string check_fingerprint(const PythonEnvironment* python, const fs::path& final_place,
+                              bool checks_import) {
+    return quick_hash_hex(
+        fmt::format("{} {}", checks_import, examination_settings(python, final_place)));
+}
+
+Judgement judge_beside(const Namespaces& namespaces, const RepoId& repo,
+                       const std::vector<Link>& links) {
+    Judgement judgement;
+    for (const Link& link : links) {
+        const Value* other = link.details.find("examination");
+        if (other != nullptr && !link.build.repo.same_as(repo)) {
+            judgement.merge(namespaces.judge_beside(Namespaces::from_value(*other),
+                                                    link.build.release().to_string()));
+        }
+    }
+    return judgement;
 }
 
 Value link_details(const Finding& finding) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "environment/link.hpp"
 #include "install/this_machine.hpp"
 #include "source/planner.hpp"
 
@@ -38,6 +39,14 @@ struct BuildCheckOptions {
 /// in a link, the store or its source, verifies it, and examines it for the destination.
 Planner make_planner(Services& services, std::vector<Destination> destinations,
                      BuildCheckOptions options = {});
+
+/// For `Link::fingerprint`: a link with another one is examined again.
+std::string check_fingerprint(const PythonEnvironment* python, const fs::path& final_place,
+                              bool checks_import);
+
+/// The names of a build of `repo` that the builds of other kernels' links take too.
+Judgement judge_beside(const Namespaces& namespaces, const RepoId& repo,
+                       const std::vector<Link>& links);
 
 /// For `Link::details`: what a later check reads back.
 Value link_details(const Finding& finding);

@@ -3,12 +3,18 @@
 #include <unistd.h>
 
 #include "backend/backends.hpp"
+#include "base/atomic_file.hpp"
 #include "base/process.hpp"
+#include "check/loader_limits.hpp"
+#include "check/stack_check.hpp"
+#include "environment/link_record.hpp"
 #include "environment/python_environment.hpp"
 #include "hub/hub.hpp"
+#include "install/build_checker.hpp"
 #include "install/inventory.hpp"
 #include "install/python_depends.hpp"
 #include "install/this_machine.hpp"
+#include "store/staging.hpp"
 
 namespace khub {
 namespace {
@@ -117,6 +123,7 @@ void look_at_pairing(Services& services, Diagnosis& result) {
                  fmt::format("install a Torch that is built for {}", probe.backend)});
         }
     }
+    const std::size_t known = result.problems.size();
     // What the plugin says of a build that was made as Torch was, it says of Torch.
     const Target& device = machine.devices.front();
     const VariantName twin{.framework_version = torch.version,
@@ -130,6 +137,13 @@ void look_at_pairing(Services& services, Diagnosis& result) {
         result.problems.push_back(
             {"torch", obstacle,
              "upgrade the driver, or install a Torch that is built for an older toolkit"});
+    }
+    const Backend& backend = backends.require(machine.kind.name);
+    for (const Target& each :
+         result.problems.size() == known ? machine.devices : std::vector<Target>()) {
+        for (const std::string& text : check_torch_code(*python, backend, each).judgement.texts()) {
+            result.problems.push_back({"torch", text, ""});
+        }
     }
 }
 
@@ -157,6 +171,7 @@ void look_at_hub(Services& services, Diagnosis& result) {
 
 void look_at_cache(Services& services, Diagnosis& result) {
     const Setting cache = services.settings().cache();
+    const std::string choose_another = "choose another with `--cache` or `HF_HUB_CACHE`";
     fs::path nearest = cache.value;
     while (!path_exists(nearest) && nearest.has_relative_path()) {
         nearest = nearest.parent_path();
@@ -170,7 +185,43 @@ void look_at_cache(Services& services, Diagnosis& result) {
             {"cache",
              fmt::format("`{}` is not a folder that you can write, so nothing new can be installed",
                          nearest.native()),
-             "choose another with `--cache` or `HF_HUB_CACHE`"});
+             choose_another});
+    } else if (const TempDir trial(nearest);
+               symlink("target", (trial.path() / "link").c_str()) != 0 && lacks_symlinks(errno)) {
+        result.problems.push_back({"cache",
+                                   "its file system has no symlinks, so nothing can be installed",
+                                   choose_another});
+    }
+    if (is_on_noexec_mount(nearest)) {
+        result.problems.push_back({"cache", "it is on a noexec mount, from which no library loads",
+                                   choose_another + ", or install with `--link-mode copy`"});
+    }
+}
+
+/// What would go wrong in importing or launching a linked build, as things are now.
+void look_at_import(Services& services, const Destination& here, const Link& link,
+                    const Build& build, const std::string& repair, Diagnosis& result) {
+    const fs::path folder = folder_of(link);
+    const Machine& machine = here.machine;
+    const Examination examination =
+        link.fingerprint == check_fingerprint(here.python, folder, true) &&
+                !link.stamps.first_changed() &&
+                link.details.at("examination").optional_string("devices") ==
+                    devices_key(machine.devices)
+            ? Examination::from_value(link.details.at("examination"))
+            : examine(build, link.build.repo.name(), folder,
+                      {services.backends().require(machine.kind.name), machine.devices, here.python,
+                       [&services]() -> const Catalog& { return services.catalog(); }, folder});
+    Judgement judgement = examination.links;
+    judgement.merge(examination.device_code);
+    // These are `unproven` only because the user can cure them, and their reasons say how.
+    const Strings curable{"package", "triton", "framework-library"};
+    for (const Reason& reason : judgement.reasons) {
+        if (reason.verdict == Verdict::no || contains(curable, reason.topic)) {
+            result.problems.push_back(
+                {link.build.release().to_string(), reason.text,
+                 reason.verdict == Verdict::no ? "restore what it needs, or " + repair : ""});
+        }
     }
 }
 
@@ -186,6 +237,7 @@ void look_at_kernels(Services& services, Diagnosis& result) {
             is_projects ? "run `khub sync` in its project"
                         : fmt::format("run `khub install {}`",
                                       arguments.empty() ? name : shell_join(arguments));
+        const std::size_t known = result.problems.size();
         const bool needs_cache = !entry.link || entry.link->mode == LinkMode::cache;
         if (needs_cache && (!entry.receipt || !entry.store->check(*entry.receipt).empty())) {
             result.problems.push_back(
@@ -201,6 +253,10 @@ void look_at_kernels(Services& services, Diagnosis& result) {
                  .judgement.texts(Verdict::no)) {
             result.problems.push_back(
                 {name, fmt::format("{} no longer fits: {}", build.variant, obstacle), repair});
+        }
+        if (result.problems.size() == known && here.python != nullptr &&
+            is_folder(folder_of(*entry.link))) {
+            look_at_import(services, here, *entry.link, build, repair, result);
         }
         if (const Strings missing =
                 missing_python_packages(services, *services.python(), build.needs.python_depends);

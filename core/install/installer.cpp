@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "check/declared_packages.hpp"
 #include "environment/alias.hpp"
 #include "install/python_depends.hpp"
 #include "install/spec_planner.hpp"
@@ -41,7 +42,7 @@ void report_passed_over(Reporter& reporter, const Choice& choice, const Machine&
 }
 
 void report_installed(Reporter& reporter, const Store& store, const Choice& choice,
-                      const Destination& destination, bool changed) {
+                      const Destination& destination, const InstalledKernel& installed) {
     const PlannedBuild& build = choice.build();
     const Finding& found = *build.finding;
     const Machine& machine = destination.machine;
@@ -56,14 +57,18 @@ void report_installed(Reporter& reporter, const Store& store, const Choice& choi
         reporter.warning(fmt::format("`{}` does not run on every device:\n  {}", label,
                                      join(build.unfit_devices, "\n  ")));
     }
-    if (!changed) {
+    if (!installed.changed) {
         return;
     }
     if (destination.python != nullptr) {
         check_kernels_package(reporter, *destination.python, label, found.folder);
     }
-    if (build.verdict() == Verdict::unproven) {
-        Strings reasons = build.judgement.texts(Verdict::unproven);
+    // Missing `python-depends` get one warning for all kernels.
+    Judgement judgement = installed.link.judgement;
+    std::erase_if(judgement.reasons,
+                  [](const Reason& reason) { return reason.topic == declared_package_topic; });
+    if (judgement.verdict() == Verdict::unproven) {
+        Strings reasons = judgement.texts(Verdict::unproven);
         if (!machine.no_device_reason.empty()) {
             reasons.push_back(machine.no_device_reason);
         }
@@ -178,6 +183,37 @@ BuildsToInstall gather_builds(Services& services, const Planner& planner, const 
     return all;
 }
 
+/// Each was checked against what was linked before, and not against the others.
+void judge_beside_each_other(BuildsToInstall& all) {
+    std::map<std::string, std::size_t> first_takers;
+    const auto judge = [&all](std::size_t one, std::size_t other) {
+        const Finding& own = *all.choices[one]->build().finding;
+        const Finding& rival = *all.choices[other]->build().finding;
+        if (!own.release.repo.same_as(rival.release.repo) && !own.link_is_current) {
+            all.kernels[one].link.judgement.merge(own.examination.namespaces.judge_beside(
+                rival.examination.namespaces, rival.release.to_string()));
+        }
+    };
+    for (std::size_t at = 0; at < all.choices.size(); ++at) {
+        for (const std::string& name :
+             all.choices[at]->build().finding->examination.namespaces.names) {
+            const std::size_t first = first_takers.try_emplace(name, at).first->second;
+            judge(at, first);
+            judge(first, at);
+        }
+    }
+}
+
+Strings python_depends_of(const std::vector<const Choice*>& choices) {
+    Strings names;
+    for (const Choice* choice : choices) {
+        for (const std::string& name : choice->build().finding->build.needs.python_depends) {
+            add_unique(names, name);
+        }
+    }
+    return names;
+}
+
 }  // namespace
 
 Link describe_as_link(const Plan& plan, std::size_t choice) {
@@ -201,7 +237,9 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
                                         const Plan& plan, const Installation& installation) {
     const Destination& destination = installation.destination;
     const InstallOptions& options = installation.options;
-    const auto [kernels, choices] = gather_builds(services, planner, plan, installation);
+    BuildsToInstall gathered = gather_builds(services, planner, plan, installation);
+    judge_beside_each_other(gathered);
+    const auto& [kernels, choices] = gathered;
     std::vector<InstalledKernel> installed;
     std::vector<KernelToLink> to_link;
     for (const KernelToLink& kernel : kernels) {
@@ -232,27 +270,49 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
             }
         }
     }
-    Strings python_depends;
     for (std::size_t at = 0; at < choices.size(); ++at) {
         const Choice& choice = *choices[at];
         report_installed(services.reporter(), planner.source(choice.source).store(), choice,
-                         destination, installed[at].changed);
-        for (const std::string& name : choice.build().finding->build.needs.python_depends) {
-            add_unique(python_depends, name);
-        }
+                         destination, installed[at]);
     }
+    const std::string for_whom =
+        plan.machines.size() > 1 ? " for " + destination.machine.to_string() : "";
     if (const std::string reason = options.no_link_reason(destination);
         !reason.empty() && !options.no_link &&
         (any_fetched || installation.owner == plain_install)) {
-        const bool is_one_of_several = plan.machines.size() > 1;
-        services.reporter().note(fmt::format(
-            "Linked nothing{}: {}",
-            is_one_of_several ? " for " + destination.machine.to_string() : "", reason));
+        services.reporter().note(fmt::format("Linked nothing{}: {}", for_whom, reason));
     }
-    if (destination.python != nullptr) {
-        provide_python_packages(services, *destination.python, python_depends, options.with_deps);
+    if (destination.python == nullptr && any_fetched && !options.no_link_check) {
+        services.reporter().note(fmt::format(
+            "Imports and library symbols were not checked{}: that needs an environment", for_whom));
+    }
+    if (destination.python != nullptr && !options.with_deps) {
+        provide_python_packages(services, *destination.python, python_depends_of(choices), false);
     }
     return installed;
+}
+
+bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
+                        std::span<const Destination> destinations) {
+    std::vector<std::size_t> roots;
+    for (const Answer& answer : plan.answers) {
+        roots.push_back(answer.taken.front());
+    }
+    std::vector<const Choice*> choices;
+    const PythonEnvironment* python = nullptr;
+    for (const std::size_t reached : plan.with_dependencies(roots)) {
+        const Choice& choice = plan.choices[reached];
+        if (destinations[choice.machine].python != nullptr) {
+            python = destinations[choice.machine].python;
+            choices.push_back(&choice);
+        }
+    }
+    const bool added = python != nullptr &&
+                       provide_python_packages(services, *python, python_depends_of(choices), true);
+    if (added) {
+        planner.forget_findings();
+    }
+    return added;
 }
 
 std::vector<InstalledKernel> install_specs(Services& services, const std::vector<Spec>& specs,
@@ -268,11 +328,19 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
                              planning.planner.request.kernels.back().requirement.repo);
         }
     }
-    const Plan plan = planning.plan();
-    for (const Answer& answer : plan.answers) {
-        if (answer.refused) {
-            throw with_why_hint(planning.explain(plan, answer), plan, answer);
+    const auto plan_all = [&planning] {
+        Plan plan = planning.plan();
+        for (const Answer& answer : plan.answers) {
+            if (answer.refused) {
+                throw with_why_hint(planning.explain(plan, answer), plan, answer);
+            }
         }
+        return plan;
+    };
+    Plan plan = plan_all();
+    if (options.common.with_deps &&
+        add_python_depends(services, planning.planner, plan, {&destination, 1})) {
+        plan = plan_all();
     }
     if (options.common.linked_python(destination) != nullptr) {
         refuse_two_versions(plan);

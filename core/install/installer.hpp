@@ -48,6 +48,11 @@ struct Installation {
 std::vector<InstalledKernel> apply_plan(Services& services, const Planner& planner,
                                         const Plan& plan, const Installation& installation);
 
+/// For `--with-deps`: installs the missing `python-depends` of a plan that refused nothing. True if
+/// there were any; the verdicts are then out of date, and the caller plans again.
+bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
+                        std::span<const Destination> destinations);
+
 /// What a link says of a chosen build, and of all that it depends on.
 Link describe_as_link(const Plan& plan, std::size_t choice);
 

@@ -1,7 +1,7 @@
 #include "install/python_depends.hpp"
 
 #include "base/process.hpp"
-#include "catalog/catalog.hpp"
+#include "check/declared_packages.hpp"
 
 namespace khub {
 
@@ -9,17 +9,14 @@ Strings missing_python_packages(Services& services, const PythonEnvironment& pyt
                                 const Strings& names) {
     Strings missing;
     for (const std::string& name : names) {
-        const PythonPackage* package = services.catalog().find_python_package(name);
-        if (package == nullptr) {
-            if (!python.find_distribution(name)) {
-                services.reporter().warning(
-                    fmt::format("a kernel needs `{}`, a Python dependency that the catalog does "
-                                "not know; install its package yourself",
-                                name));
-            }
-        } else if (package->import_name ? !python.find_module(*package->import_name)
-                                        : !python.find_distribution(package->distribution)) {
-            add_unique(missing, package->distribution);
+        const DeclaredPackage package = find_declared_package(name, services.catalog(), python);
+        if (!package.place && package.is_known) {
+            add_unique(missing, package.distribution);
+        } else if (!package.place) {
+            services.reporter().warning(
+                fmt::format("a kernel needs `{}`, a Python dependency that the catalog does "
+                            "not know; install its package yourself",
+                            name));
         }
     }
     return missing;

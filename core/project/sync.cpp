@@ -29,7 +29,13 @@ public:
             links ? "" : options_.install.no_link_reason(destinations_.front()));
         const auto everything =
             options_.all_variants ? planning_.fetch_everything() : std::vector<FetchedBuild>();
-        const Plan plan = planning_.plan_for_machines();
+        Plan plan = planning_.plan_for_machines();
+        if (options_.install.with_deps &&
+            std::ranges::none_of(plan.answers,
+                                 [](const Answer& one) { return one.refused.has_value(); }) &&
+            add_python_depends(services_, planning_.planner, plan, destinations_)) {
+            plan = planning_.plan_for_machines();
+        }
         if (fits(plan)) {
             for (std::size_t machine = 0; machine < destinations_.size(); ++machine) {
                 install_for(plan, machine);

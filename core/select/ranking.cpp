@@ -215,8 +215,9 @@ std::string nearest_change(const Group& group, const Machine& machine) {
             continue;
         }
         return fmt::format(
-            "with {} {}{}{}, `{}` would fit", framework_title(name.framework),
+            "with {} {}{}{}{}, `{}` would fit", framework_title(name.framework),
             name.framework_version->to_string(),
+            name.framework == Framework::torch_stable_abi ? " or newer" : "",
             name.toolkit ? fmt::format(" for {} {}", machine.kind.name, name.toolkit->to_string())
                          : "",
             contains(topics, name_topic::cxx_abi)

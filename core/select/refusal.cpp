@@ -38,6 +38,12 @@ std::vector<Veto> all_vetoes() {
          "install what is missing, or the Torch that it was built for; `--no-link-check` installs "
          "it anyway",
          true},
+        {{"import", "syntax", "package", "tls", "stack", "cpu-level", "noexec", "library", "symbol",
+          "symbol-version", "binary"},
+         Errc::link_check,
+         "would fail at import",
+         "`--no-link-check` installs it anyway",
+         true},
         {{veto_topic::yanked},
          Errc::no_matching_build,
          "was withdrawn",

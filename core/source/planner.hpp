@@ -26,6 +26,8 @@ public:
 
     /// Throws where a source fails to answer, and for bytes that are not what they should be.
     Plan plan();
+    /// Makes the next plan check its builds again.
+    void forget_findings() { known_.findings.clear(); }
 
     /// What the next plan is about.
     PlanRequest request;

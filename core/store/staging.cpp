@@ -95,7 +95,11 @@ public:
             require_one_kind(!folders.contains(file->path), file->path);
             const fs::path path = staged.folder / file->path;
             if (symlink(link_target(*file).c_str(), path.c_str()) != 0) {
-                throw os_error("make the symlink", path.native(), errno);
+                const Error error = os_error("make the symlink", path.native(), errno);
+                throw lacks_symlinks(error.os_code())
+                    ? error.with_note("the cache needs a file system with symlinks")
+                          .with_hint("choose another place with `--cache` or `HF_HUB_CACHE`")
+                    : error;
             }
         }
     }

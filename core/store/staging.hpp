@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <functional>
 #include <map>
 #include <memory>
@@ -10,6 +11,12 @@
 #include "store/store.hpp"
 
 namespace khub {
+
+/// Whether this `errno` of `symlink` says that the file system has none, as FAT and many mounted
+/// buckets and Windows shares do.
+inline bool lacks_symlinks(int error) {
+    return error == EOPNOTSUPP || error == ENOSYS || error == EPERM;
+}
 
 /// A build whose every file has been checked against its id.
 struct StagedBuild {

@@ -55,15 +55,18 @@ std::string driver_shortfall(std::string_view subject, const Version& needed, co
 
 /// Minor versions are compatible for machine code only: a driver compiles no PTX newer than itself.
 std::optional<Version> level_for_ptx(const OfferedBuild& build) {
-    std::optional<Version> needed = build.toolkit;
-    if (const auto isa = build.floors.find("ptx"); isa != build.floors.end()) {
-        const auto* first = std::ranges::find_if(
-            levels, [&](const Level& level) { return Version::parse(level.ptx) == isa->second; });
-        if (first != levels.end()) {
-            needed = std::max(needed, std::optional(Version::parse(first->cuda)));
-        }
+    const auto isa = build.floors.find("ptx");
+    if (isa == build.floors.end()) {
+        return build.toolkit;
     }
-    return needed;
+    const auto* first = std::ranges::find_if(
+        levels, [&](const Level& level) { return Version::parse(level.ptx) >= isa->second; });
+    // Beyond the table, the numbers go on in step: CUDA 13.N writes PTX 9.N.
+    constexpr int majors_apart = 4;
+    const Version level = first != levels.end()
+                              ? Version::parse(first->cuda)
+                              : Version{isa->second.major() + majors_apart, isa->second.minor()};
+    return std::max(build.toolkit, std::optional(level));
 }
 
 struct Coverage {
@@ -73,14 +76,16 @@ struct Coverage {
     Strings unread;
 };
 
-Coverage coverage_of(const Strings& archs, Capability device) {
+Coverage coverage_of(const OfferedBuild& build, Capability device) {
     Coverage coverage;
-    for (const std::string& text : archs) {
+    for (const std::string& text : build.archs) {
         if (const auto arch = DeclaredArch::parse(text)) {
             const auto reach = arch->machine_code_on(device);
-            coverage.native |= reach == DeclaredArch::Reach::runs;
-            coverage.disputed |= reach == DeclaredArch::Reach::disputed;
-            coverage.ptx |= arch->ptx_reaches(device);
+            const bool runs = reach == DeclaredArch::Reach::runs;
+            const bool has_machine_code = !contains(build.without_machine_code, text);
+            coverage.native |= has_machine_code && runs;
+            coverage.disputed |= has_machine_code && reach == DeclaredArch::Reach::disputed;
+            coverage.ptx |= arch->ptx_reaches(device) || (!has_machine_code && runs);
         } else {
             coverage.unread.push_back(text);
         }
@@ -91,7 +96,7 @@ Coverage coverage_of(const Strings& archs, Capability device) {
 /// Returns the driver level that the chosen code needs beyond its toolkit's major.
 std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& build,
                                    const Value& target, Capability device) {
-    const Coverage coverage = coverage_of(build.archs, device);
+    const Coverage coverage = coverage_of(build, device);
     const std::string name = fmt::format("{} ({}.{})", device.arch(), device.major, device.minor);
     const auto driver = version_in(target, "driver");
     auto ptx_level = build.compiled ? level_for_ptx(build) : std::nullopt;
@@ -134,6 +139,29 @@ Strings driver_libraries() {
     return {"libcuda.so.1", "libnvidia-ml.so.1"};
 }
 
+Value write_part(const Fatbin::Part& part) {
+    Strings without_machine_code;
+    Floors floors;
+    for (const auto& [arch, found] : part.code) {
+        if (!found.sass) {
+            without_machine_code.push_back(Fatbin::archs_of({{arch, found}}).front());
+        }
+        if (found.ptx) {
+            raise_floor(floors, "ptx", *found.ptx);
+        }
+    }
+    return Value::object({{"archs", Fatbin::archs_of(part.code)},
+                          {"without_machine_code", without_machine_code},
+                          {"floors", write_floors(floors)},
+                          {"count", part.count}});
+}
+
+/// Code for a newer GPU, or for one GPU's own features, is called only where it runs.
+bool is_for_other_gpus(const std::string& code, const std::string& device) {
+    const auto arch = DeclaredArch::parse(code);
+    return !arch || arch->suffix != 0 || arch->capability > Capability::of_device(device);
+}
+
 Value code_entry(const Fatbin::Arch& arch, std::string_view kind) {
     return Value::object({{"arch", arch.to_string()}, {"kind", kind}});
 }
@@ -169,6 +197,7 @@ Value describe(const Value& /*request*/) {
          {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
                                      "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
          {"built_into_torch", true},
+         {"torch_library", "libtorch_cuda.so"},
          {"driver_libraries", driver_libraries()},
          {"options", options}});
 }
@@ -235,6 +264,7 @@ Value judge(const Value& request) {
 
 Value install(const Value& request) {
     StagedFiles files(request);
+    files.judge_parts(request, is_for_other_gpus);
     files.list_runtime({"libcudart.", "libcublas", "libcudnn", "libcufft.", "libcurand.",
                         "libcusolver.", "libcusparse", "libnccl.", "libnvJitLink.", "libnvrtc."});
     if (const auto& toolkit = files.build().toolkit) {
@@ -277,7 +307,11 @@ Value inspect(const Value& request) {
     }
     Value answer = Value::object({{"code", code}});
     if (const Strings archs = fatbin.archs(); !archs.empty()) {
-        answer.set("archs", archs);
+        Value parts = Value::array();
+        for (const Fatbin::Part& part : fatbin.parts) {
+            parts.push_back(write_part(part));
+        }
+        answer.set("archs", archs).set("parts", parts);
     }
     if (newest_ptx) {
         answer.set("floors", Value::object({{"ptx", newest_ptx->to_string()}}));

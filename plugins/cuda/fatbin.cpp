@@ -80,6 +80,7 @@ bool is_empty_image(std::uint16_t kind, std::string_view image) {
 class FatbinReader {
 public:
     void read_entries(ByteView rest) {
+        Images images;
         while (!rest.empty()) {
             const auto entry = rest.read<EntryHeader>(0, "a fat binary's entry");
             if (entry.header_size < sizeof entry) {
@@ -89,14 +90,45 @@ public:
                 rest.slice(entry.header_size, entry.image_size, "a device image");
             if (entry.kind == ptx || entry.kind == sass || entry.kind == lto) {
                 add(entry, image);
+                images.emplace_back(entry, image);
             }
             rest = rest.from(entry.header_size + image.size(), "a fat binary's entry");
         }
+        add_part(images);
     }
 
     Fatbin result;
 
 private:
+    using Images = std::vector<std::pair<EntryHeader, ByteView>>;
+
+    static Fatbin::Arch arch_of(const EntryHeader& entry) {
+        return {entry.arch, (entry.flags & arch_specific) != 0     ? "a"
+                            : (entry.flags & family_specific) != 0 ? "f"
+                                                                   : ""};
+    }
+
+    /// A source file may compile to nothing for some archs, so one image with code is enough.
+    void add_part(const Images& images) {
+        Fatbin::CodeByArch code;
+        for (const auto& [entry, image] : images) {
+            if (entry.kind == sass) {
+                code[arch_of(entry)].sass = true;
+            } else if (entry.kind == ptx) {
+                code[arch_of(entry)].ptx = Version{entry.major, entry.minor};
+            }
+        }
+        const auto same = std::ranges::find(result.parts, code, &Fatbin::Part::code);
+        if (same != result.parts.end()) {
+            ++same->count;
+        } else if (!code.empty() && result.parts.size() < max_fatbin_parts &&
+                   std::ranges::any_of(images, [this](const auto& each) {
+                       return has_code(each.first, each.second);
+                   })) {
+            result.parts.push_back({std::move(code)});
+        }
+    }
+
     bool has_code(const EntryHeader& entry, const ByteView& image) {
         if ((entry.flags & (lz4 | zstd)) == 0) {
             return !image.empty() && !is_empty_image(entry.kind, image.bytes());
@@ -112,10 +144,7 @@ private:
         if (entry.arch > max_arch_number) {
             throw image.malformed(fmt::format("a device image names the arch {}", entry.arch));
         }
-        const char* suffix = (entry.flags & arch_specific) != 0     ? "a"
-                             : (entry.flags & family_specific) != 0 ? "f"
-                                                                    : "";
-        const Fatbin::Arch arch{entry.arch, suffix};
+        const Fatbin::Arch arch = arch_of(entry);
         // An image is opened only if it could add something, which keeps large libraries quick.
         const auto found = result.code.find(arch);
         const Fatbin::Code known = found == result.code.end() ? Fatbin::Code{} : found->second;
@@ -160,7 +189,7 @@ Fatbin Fatbin::read(ByteView section) {
     }
 }
 
-Strings Fatbin::archs() const {
+Strings Fatbin::archs_of(const CodeByArch& code) {
     Strings names;
     for (const auto& [arch, found] : code) {
         if (found.sass || found.ptx) {

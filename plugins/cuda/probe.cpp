@@ -74,10 +74,17 @@ void explain_failure(Survey& survey, int result, const std::string& library) {
             fmt::format("`{}` is the toolkit's stub library, and not a driver", library),
             "take the `stubs` folder off LD_LIBRARY_PATH, or remove the link to the stub");
     } else if (result == driver_mismatch) {
-        survey.unusable(fmt::format("driver mismatch: `{}` is not of the loaded kernel module's "
-                                    "release ({})",
-                                    library, driver_release(survey).value_or("unknown")),
-                        "reboot, since the driver was probably upgraded");
+        // A container's `compat` driver is meant for an older host, and fails on a newer one.
+        const std::string folder = fs::path(library).parent_path();
+        const bool is_compat = contains(folder, "/compat");
+        survey.unusable(
+            fmt::format("driver mismatch: `{}` is not of the loaded kernel module's "
+                        "release ({})",
+                        library, driver_release(survey).value_or("unknown")),
+            is_compat ? fmt::format("take the compat folder `{}` off LD_LIBRARY_PATH and out of "
+                                    "/etc/ld.so.conf.d, so that the host's driver is used",
+                                    folder)
+                      : "reboot, since the driver was probably upgraded");
     } else if (result == compat_not_supported) {
         survey.unusable(
             fmt::format("`{}` is a forward-compatibility driver, which this GPU does not support",

@@ -155,7 +155,7 @@ std::uint64_t read_compressed(const ByteView& rest, std::set<std::string>& targe
 
 }  // namespace
 
-Strings read_offload_targets(ByteView section) {
+Strings read_offload_targets(ByteView section, std::map<Strings, std::size_t>* parts) {
     std::set<std::string> targets;
     std::uint64_t expanded_total = 0;
     for (std::size_t compressed = 0;;) {
@@ -169,9 +169,18 @@ Strings read_offload_targets(ByteView section) {
             throw section.malformed(fmt::format("it has more than {} compressed offload bundles",
                                                 max_compressed_bundles));
         }
-        section = section.from(is_compressed ? read_compressed(section, targets, expanded_total)
-                                             : read_table(section, section.size(), targets),
-                               bundle);
+        std::set<std::string> own;
+        const std::uint64_t size = is_compressed ? read_compressed(section, own, expanded_total)
+                                                 : read_table(section, section.size(), own);
+        targets.insert(own.begin(), own.end());
+        if (targets.size() > max_offload_targets) {
+            throw section.malformed(
+                fmt::format("it has more than {} target ids", max_offload_targets));
+        }
+        if (parts != nullptr && !own.empty() && parts->size() < max_offload_parts) {
+            ++(*parts)[{own.begin(), own.end()}];
+        }
+        section = section.from(size, bundle);
     }
 }
 

@@ -219,7 +219,13 @@ Value probe(const Value& request) {
     const int access_error = survey.access_error(compute_device);
     const Topology topology = read_topology(survey);
     if (topology.gpus.empty() && topology.denied == 0) {
-        return survey.absent("the kernel's KFD driver lists no AMD GPU").to_answer();
+        // Every maker's GPU is behind that one file, so it is no sign of AMD's.
+        return survey
+            .absent(survey.watch("/dev/dxg")
+                        ? "under WSL, ROCm reaches a GPU through /dev/dxg, where khub cannot see "
+                          "which it is; name it, as with `--target rocm,arch=gfx1100`"
+                        : "the kernel's KFD driver lists no AMD GPU")
+            .to_answer();
     }
     if (access_error != 0) {
         survey.inaccessible(compute_device, access_error);

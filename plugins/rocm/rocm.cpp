@@ -91,6 +91,13 @@ void judge_archs(Assessment& assessment, const OfferedBuild& build, const Target
     }
 }
 
+/// The digits of a processor's name rise with its generation: gfx908, gfx90a, gfx942, gfx1100.
+bool is_newer_processor(const std::string& code, const std::string& device) {
+    const std::string processor = code.substr(0, code.find(':'));
+    return !contains(code, "-generic") &&
+           std::pair(processor.size(), processor) > std::pair(device.size(), device);
+}
+
 std::string_view kind_of(std::string_view target) {
     if (contains(target, "spirv")) {
         return "spirv";
@@ -128,6 +135,7 @@ Value describe(const Value& /*request*/) {
                                                      {"rule", "same-major-minor-not-above"}})},
                           {"probe_variables", variables},
                           {"built_into_torch", true},
+                          {"torch_library", "libtorch_hip.so"},
                           {"options", options}});
 }
 
@@ -174,6 +182,7 @@ Value judge(const Value& request) {
 
 Value install(const Value& request) {
     StagedFiles files(request);
+    files.judge_parts(request, is_newer_processor);
     files.list_runtime(
         {"libamdhip64.", "libhip", "libhsa-runtime64.", "libMIOpen.", "librccl.", "libroc"});
     if (const auto& toolkit = files.build().toolkit;
@@ -194,7 +203,8 @@ Value inspect(const Value& request) {
         return Value::object({{"unreadable", "its device code lies in separate `.kpack` files"}});
     }
     const auto section = library.find_section(".hip_fatbin");
-    const Strings targets = section ? read_offload_targets(*section) : Strings{};
+    std::map<Strings, std::size_t> counts;
+    const Strings targets = section ? read_offload_targets(*section, &counts) : Strings{};
 
     Value code = Value::array();
     for (const std::string& target : targets) {
@@ -202,7 +212,11 @@ Value inspect(const Value& request) {
     }
     Value answer = Value::object({{"code", code}});
     if (!targets.empty()) {
-        answer.set("archs", targets);
+        Value parts = Value::array();
+        for (const auto& [archs, count] : counts) {
+            parts.push_back(Value::object({{"archs", archs}, {"count", count}}));
+        }
+        answer.set("archs", targets).set("parts", parts);
     }
     if (const auto major = runtime_major(library, {"libamdhip64"});
         major && major <= last_shared_major) {

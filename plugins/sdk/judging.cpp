@@ -15,6 +15,20 @@ std::string file_name(std::string_view path) {
     return fs::path(path).filename().string();
 }
 
+std::vector<Value> refusals(const Value& question) {
+    std::vector<Value> reasons = judge(question).at("reasons").items();
+    std::erase_if(reasons, [](const Value& reason) { return !(reason.at("verdict") == "no"); });
+    return reasons;
+}
+
+std::vector<Value> refusals_of_part(const Value& request, const Value& part) {
+    Value build = request.at("build");
+    for (const Value& member : part.members()) {
+        build.set(member.key(), member);
+    }
+    return refusals(Value(request).set("build", build));
+}
+
 }  // namespace
 
 OfferedBuild::OfferedBuild(const Value& request) {
@@ -24,6 +38,7 @@ OfferedBuild::OfferedBuild(const Value& request) {
     machine = build.optional_string("machine").value_or("");
     toolkit = version_in(build, "toolkit");
     archs = build.strings_or_empty("archs");
+    without_machine_code = build.strings_or_empty("without_machine_code");
     floors = floors_in(build);
 }
 
@@ -140,6 +155,7 @@ StagedFiles::StagedFiles(const Value& request) : build_(request) {
 }
 
 void StagedFiles::add_device_code(const Value& inspection) {
+    libraries_.back().parts = inspection.items_or_empty("parts");
     for (std::string& arch : inspection.strings_or_empty("archs")) {
         add_unique(archs_, std::move(arch));
     }
@@ -189,11 +205,6 @@ void StagedFiles::judge_contents(const Value& request) {
     if (ptx_floor_) {
         real.set("floors", Value::object({{"ptx", ptx_floor_->to_string()}}));
     }
-    const auto refusals = [](const Value& question) {
-        std::vector<Value> reasons = judge(question).at("reasons").items();
-        std::erase_if(reasons, [](const Value& reason) { return !(reason.at("verdict") == "no"); });
-        return reasons;
-    };
     const bool claims_to_fit = !build_.archs.empty() && refusals(request).empty();
     for (const Value& reason : refusals(Value(request).set("build", real))) {
         if (claims_to_fit && reason.at("topic") == "arch") {
@@ -201,6 +212,51 @@ void StagedFiles::judge_contents(const Value& request) {
                                         join(build_.archs, ", "), join(archs_, ", ")));
         }
         refuse(reason.at("topic").as_string(), reason.at("text").as_string());
+    }
+}
+
+void StagedFiles::judge_parts(const Value& request,
+                              bool (*is_for_others)(const std::string&, const std::string&)) {
+    const auto device = request.at("target").optional_string("arch");
+    if (!device || !build_.compiled || judgement_.verdict() == Verdict::no) {
+        return;
+    }
+    const Strings imported = request.strings_or_empty("imported");
+    bool any_runs = !archs_are_complete_;
+    Judgement doubts;
+    for (const Library& library : libraries_) {
+        Judgement own;
+        bool runs = false;
+        for (const Value& part : library.parts) {
+            const std::vector<Value> reasons = refusals_of_part(request, part);
+            const Strings archs = part.at("archs").as_strings();
+            runs |= reasons.empty();
+            if (reasons.empty()) {
+                continue;
+            }
+            const bool lacks_code = reasons.front().at("topic") == "arch";
+            if (!lacks_code || !std::ranges::all_of(archs, [&](const std::string& arch) {
+                    return is_for_others(arch, *device);
+                })) {
+                own.add(
+                    Verdict::unproven, "part",
+                    fmt::format("some kernels of `{}` will not launch: {}", library.path,
+                                lacks_code ? fmt::format("they have code only for {}, not for {}",
+                                                         join(archs, ", "), *device)
+                                           : reasons.front().at("text").as_string()));
+            }
+        }
+        // A build may have a library for each GPU, and load only the one that fits.
+        const bool is_needed = std::ranges::any_of(libraries_, [&](const Library& other) {
+            return contains(other.needed, file_name(library.path));
+        });
+        if (runs || is_needed || contains(imported, library.path)) {
+            doubts.merge(own);
+        }
+        any_runs |= runs;
+    }
+    for (const Reason& reason : doubts.reasons) {
+        judgement_.add(any_runs ? Verdict::unproven : Verdict::no, reason.topic, reason.text);
     }
 }
 

@@ -24,6 +24,8 @@ struct OfferedBuild {
     std::optional<Version> toolkit;
     /// Empty when the build does not say.
     Strings archs;
+    /// Those of `archs` that are known to have only code that the driver must compile.
+    Strings without_machine_code;
     Floors floors;
 };
 
@@ -68,6 +70,11 @@ public:
     /// The highest `driver` that `inspect` gave.
     [[nodiscard]] const std::optional<Version>& driver_floor() const { return driver_floor_; }
 
+    /// Judges each of the `parts` that `inspect` gave by itself: a call of a kernel whose source
+    /// file has no code for the device fails, whatever the others have. A part is passed over if
+    /// all its archs are meant for other devices than the target's.
+    void judge_parts(const Value& request,
+                     bool (*is_for_others)(const std::string& code, const std::string& device));
     /// Libraries whose sonames start so are the vendor's runtime, unless the build carries them.
     void list_runtime(const Strings& prefixes);
     /// Refuses a build that needs `STEM.so.N` for another N than `major`. `toolkit` is what the
@@ -83,6 +90,7 @@ private:
         Strings machines;
         Strings needed;
         Floors floors;
+        std::vector<Value> parts;
     };
 
     void add_device_code(const Value& inspection);

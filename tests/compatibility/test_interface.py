@@ -55,6 +55,7 @@ inspect acme/compiled
 install acme/relu
 list
 verify
+3 verify --import
 1 doctor
 cache dir
 cache list

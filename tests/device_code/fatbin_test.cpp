@@ -42,6 +42,14 @@ TEST_CASE("the containers of several source files add up") {
           Strings{"8.0", "9.0+PTX", "9.0a", "10.0f", "12.0+PTX"});
 }
 
+TEST_CASE("source files are grouped by their archs, without those that have no code") {
+    const Fatbin fatbin = read(fixture("zstd") + fixture("lz4") + fixture("lz4"));
+    REQUIRE(fatbin.parts.size() == 2);
+    CHECK(Fatbin::archs_of(fatbin.parts[0].code) == Strings{"8.0", "9.0a", "10.0f", "12.0+PTX"});
+    CHECK(Fatbin::archs_of(fatbin.parts[1].code) == Strings{"8.0", "9.0+PTX"});
+    CHECK(fatbin.parts[1].count == 2);
+}
+
 TEST_CASE("a damaged fat binary is refused by name, and never crashes") {
     for (const std::string name : {"lz4", "zstd"}) {
         const std::string bytes = fixture(name);

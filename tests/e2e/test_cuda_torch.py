@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.builds import release_files
 from support.cli import Khub
 from support.examples import copy_example
 from support.shared_storage import DEV_CACHE
@@ -83,3 +84,24 @@ def test_a_cuda_kernel_goes_from_source_to_an_import_behind_an_air_gap(tmp_path,
     imported = json.loads(site.run("python", "-c", IMPORT_KERNEL).out)
     assert Path(imported["file"]).is_relative_to(site.cache)
     assert imported["devices"] == ["CUDA"]
+
+
+def test_the_real_torch_and_triton_are_judged_for_each_gpu(tmp_path, plain_hub):
+    user = machine(tmp_path, plain_hub.url)
+    source = (
+        "import torch, triton\nimport triton.language as tl\n"
+        "from triton.language.extra import libdevice\n@triton.jit\ndef scale(x):\n    pass\n"
+    )
+    files = {"__init__.py": source}
+    plain_hub.add("acme/scale", release_files("scale", ["torch-cuda"], files=files))
+
+    def reasons(arch):
+        (kernel,) = user.json("install", "acme/scale", "--target", f"cuda,arch={arch}")["kernels"]
+        return " ".join(kernel["reasons"])
+
+    assert [reasons(arch) for arch in ("sm_80", "sm_89", "sm_121")] == ["", "", ""]
+    user("verify", "--import")
+    code = "import torch; print(torch._C._cuda_getArchFlags())"
+    real = [f"{arch[3:-1]}.{arch[-1]}" for arch in user.run("python", "-c", code).out.split()]
+    assert f"has no code for sm_61, only for {', '.join(real)};" in reasons("sm_61")
+    assert "does not know sm_190" in reasons("sm_190")

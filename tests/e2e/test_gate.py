@@ -91,6 +91,40 @@ def test_honest_builds_pass_even_when_strict(project):
     assert source.check("--strict") == []
 
 
+def test_python_code_that_no_environment_imports_stops_a_release(project):
+    source = project().add("torch-cpu", files={"__init__.py": "from .layers import Norm"})
+    source.add("torch-cuda", files={"__init__.py": "def f(:"})
+    source.add(CPU, library(), files={"__init__.py": None})
+    source.add("torch-rocm", files={"__init__.py": "from twice.a import x", "a.py": "x = 1"})
+    code = "import torch, triton, einops, packaging.version, json\ndef f():\n import scipy"
+    metadata = {"python-depends": ["einops"]}
+    source.add("torch-metal", files={"__init__.py": code}, metadata=metadata)
+    problems = source.check(status=5)
+    errors, warnings = said(problems, "error"), said(problems, "warning")
+    assert errors.keys() == {(name, "imports") for name in ("torch-cpu", "torch-cuda", CPU)}
+    assert "imports `.layers`, which the build lacks" in errors["torch-cpu", "imports"]
+    assert "kernel's own name" in warnings["torch-rocm", "imports"]
+    assert "imports `packaging`, which" in warnings["torch-metal", "python-depends"]
+
+
+def test_without_a_python_the_gate_says_what_it_did_not_check(project, khub):
+    source = project().add("torch-cpu", files={"__init__.py": "from . import gone"})
+    (problem,) = khub.json("check", source.folder, env={"PATH": "/absent"})["problems"]
+    assert problem["severity"] == "warning" and "no Python was found" in problem["message"]
+
+
+def test_what_only_some_machines_load_is_a_warning(project):
+    source = project().add(CPU, library(flags=("-Wl,-z,execstack",)))
+    tls = "__thread int n; int* get(void) { return &n; }"
+    source.add(STABLE, library(tls, flags=("-ftls-model=initial-exec",)))
+    with open(source.folder / "build.toml", "a") as manifest:
+        manifest.write('cxx-flags = ["-O3", "-march=native"]\n')
+    warnings = said(source.check(), "warning")
+    assert "executable stack" in warnings[CPU, "loader"]
+    assert "static TLS" in warnings[STABLE, "loader"]
+    assert "`-march=native`" in warnings[CPU, "cpu"]
+
+
 def test_every_false_label_is_reported_in_one_run_and_nothing_is_uploaded(project, plain_hub):
     foreign = f"torch213-cxx11-cpu-{OTHER_MACHINE}-linux"
     old_torch = f"torch212-cxx11-cpu-{MACHINE}-linux"

@@ -150,4 +150,7 @@ def test_the_python_that_khub_writes_is_the_same_for_any_kernel(hub, khub, envir
         programs = [path for path in venv.site.rglob("*") if path.suffix in (".py", ".pth")]
         written.append({path.relative_to(venv.site): path.read_bytes() for path in programs})
         assert venv.run("import gelu; print(gelu.VARIANT)") == "torch-cpu"
+    # Only an id of the usual form gets the module by which pickles find the kernel.
+    (finder,) = written[0].keys() - written[1].keys()
+    assert finder.name.startswith("_gelu_cpu_") and b"__import__('gelu')" in written[0].pop(finder)
     assert written[0] == written[1]

@@ -77,10 +77,7 @@ def test_the_token_follows_neither_a_redirect_nor_a_link_to_another_port(hub, kh
     hub.fail("refs", moved)
     hub.fail("tree", next_page_elsewhere, path="*/torch-cpu")
     khub(*install_words(), env={"HF_TOKEN": hub.token})
-    assert {(r.route, r.token) for r in hub.requests if r.origin == other} == {
-        ("refs", None),
-        ("tree", None),
-    }
+    assert {(r.route, r.token) for r in hub.requests if r.origin == other} == {("refs", None)}
 
 
 @pytest.mark.parametrize(

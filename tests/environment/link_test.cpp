@@ -127,7 +127,11 @@ TEST_CASE_FIXTURE(LinkFixture, "of two majors the direct one is linked, in eithe
     add(link("acme/gelu", 2));
     CHECK(contains(make_link(environment(), dependency).refusal, "acme/gelu@2"));
     CHECK(read_link(environment(), "gelu").value().build.version == 2);
-    CHECK(list_folder(site) == Strings{"gelu", "khub_kernel_gelu-2+khub.gaaaaaaa.dist-info"});
+    const Strings entries = list_folder(site);
+    REQUIRE(entries.size() == 3);
+    CHECK(glob_match("_gelu_*.py", entries[0]));
+    CHECK(entries[1] == "gelu");
+    CHECK(entries[2] == "khub_kernel_gelu-2+khub.gaaaaaaa.dist-info");
 
     dependency.build = link("acme/gelu", 2).build;
     add(dependency);
@@ -183,7 +187,8 @@ TEST_CASE_FIXTURE(LinkFixture, "a reader always finds a link while others replac
         }
     });
     CHECK(failures == 0);
-    CHECK(list_folder(site).size() == 2);
+    // The link, its metadata, and the module that pickles name.
+    CHECK(list_folder(site).size() == 3);
 }
 
 }  // namespace khub

@@ -173,7 +173,8 @@ print(flash_attn.__version__, metadata.version("flash-attn"),
         withdraw_alias(environment(), find_link(environment(), repo).value(), plain_install);
         CHECK(is_folder(site / "flash_attn"));
         withdraw_alias(environment(), find_link(environment(), repo).value(), "/project");
-        CHECK(list_folder(site).size() == 2);
+        // The link, its metadata, and the module that pickles name.
+        CHECK(list_folder(site).size() == 3);
     }
     SUBCASE("the real package, unpacked over it, is left alone") {
         write_file(site / "flash_attn/__init__.py", "real = True\n");

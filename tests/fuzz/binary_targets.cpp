@@ -39,6 +39,9 @@ void read_library(std::string_view input) {
     find_cxx98_abi_symbol(*library);
     if (library->elf) {
         check_manylinux(*library->elf);
+        (void)library->elf->x86_level();
+        (void)library->elf->needs_executable_stack();
+        (void)library->elf->static_tls_bytes();
         for (const std::string_view name : library->exports) {
             (void)library->elf->defines(name, "GLIBC_2.2.5");
         }

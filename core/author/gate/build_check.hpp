@@ -11,6 +11,8 @@
 
 namespace khub {
 
+class Catalog;
+
 /// One build on its way through the gate's rules.
 struct BuildCheck {
     const LocalBuild& build;
@@ -31,6 +33,11 @@ struct BuildCheck {
 
 /// The digest against the files, and the name and the metadata against each other and the manifest.
 void check_declarations(BuildCheck& check);
+/// That its Python code imports, as far as that does not depend on an environment. It traces
+/// `check.code`. `python` may be nullptr.
+void check_python_code(BuildCheck& check, const PythonEnvironment* python, const Catalog& catalog);
+/// That it was not compiled for the CPU that built it.
+void check_cpu_flags(const BuildCheck& check);
 /// The machine, the C++ ABI, the stable ABIs, manylinux and the needed libraries.
 void check_abi(BuildCheck& check, const Strings& vendor_libraries);
 /// The declared archs and floors against the libraries.

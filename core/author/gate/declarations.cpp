@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "author/build/kernel_source.hpp"
 #include "author/gate/build_check.hpp"
+#include "format/python_source.hpp"
 #include "trust/digest.hpp"
 
 namespace khub {
@@ -109,13 +111,32 @@ bool ends_a_found_schema(const FoundOperations& found, const std::string& name,
     });
 }
 
-bool may_be_defined_in_python(BuildCheck& check, const std::string& name) {
-    BuildCode& code = check.code;
+/// The words and strings of all Python files, outside comments.
+std::set<std::string, std::less<>> python_words(const LocalBuild& build) {
+    std::set<std::string, std::less<>> words;
+    for (const std::string& path : build.files) {
+        if (!path.ends_with(".py")) {
+            continue;
+        }
+        const MappedFile source(build.folder / path);
+        for (const PythonStatement& statement :
+             split_python_statements(source.bytes().substr(0, max_python_source_bytes))) {
+            for (const PythonToken& token : statement.tokens) {
+                words.emplace(token.text);
+            }
+        }
+    }
+    return words;
+}
+
+bool may_be_defined_in_python(const BuildCheck& check, const std::string& name) {
     if (check.build.metadata && check.build.metadata->zipped && !check.build.name.is_compiled()) {
         return true;
     }
-    return code.has_word(name) && (!check.build.name.is_compiled() || code.has_word("custom_op") ||
-                                   code.has_word("triton_op") || code.has_word("define"));
+    const auto words = python_words(check.build);
+    return words.contains(name) &&
+           (!check.build.name.is_compiled() || words.contains("custom_op") ||
+            words.contains("triton_op") || words.contains("define"));
 }
 
 void check_operation(BuildCheck& check, const FoundOperations& found, const std::string& name,

@@ -6,6 +6,7 @@
 #include "author/build/kernel_source.hpp"
 #include "author/gate/build_check.hpp"
 #include "backend/backends.hpp"
+#include "source/services.hpp"
 
 namespace khub {
 namespace {
@@ -19,14 +20,17 @@ std::string relative_message(const Error& error, const LocalBuild& build) {
 void read_libraries(BuildCheck& check, const Backend* backend) {
     const auto backends = backend ? std::vector{backend} : std::vector<const Backend*>{};
     for (const std::string& name : check.code.libraries()) {
-        const bool imported = check.code.always_names(name);
+        const bool imported = check.code.reach_of(name) == Reach::always;
         try {
             auto inspected = inspect_library(check.build.folder / name, name, backends);
             if (inspected && inspected->library.is_shared_library) {
                 check.inspection.libraries.push_back(std::move(*inspected));
                 continue;
             }
-            check.problem(imported, "binary", fmt::format("`{}` is not a shared library", name));
+            const bool is_pointer = is_lfs_pointer(MappedFile(check.build.folder / name).bytes());
+            check.problem(imported || is_pointer, "binary",
+                          fmt::format("`{}` {}", name,
+                                      is_pointer ? lfs_pointer_fault : "is not a shared library"));
         } catch (const Error& error) {
             check.error("binary", relative_message(error, check.build));
         }
@@ -67,12 +71,14 @@ Strings check_toolkit(BuildCheck& check, const Backend& backend) {
     }
 }
 
-void check_build(BuildCheck& check, const Backends& backends) {
+void check_build(BuildCheck& check, Services& services) {
+    const Backends& backends = services.backends();
     const std::string& backend_name = check.build.name.backend;
     const bool has_libraries = !check.code.libraries().empty();
     const Backend* backend =
         has_libraries && !backend_name.empty() ? backends.find(backend_name) : nullptr;
     check_declarations(check);
+    check_python_code(check, services.python(), services.catalog());
     read_libraries(check, backend);
     Strings vendor_libraries;
     if (!check.inspection.libraries.empty() && check.build.name.is_compiled()) {
@@ -85,6 +91,7 @@ void check_build(BuildCheck& check, const Backends& backends) {
         }
     }
     check_abi(check, vendor_libraries);
+    check_cpu_flags(check);
     if (backend != nullptr) {
         check_device_code(check);
     }
@@ -167,13 +174,14 @@ std::string list_some(const Strings& names) {
         names.size() > count ? fmt::format(" and {} more", names.size() - count) : "");
 }
 
-GateReport check_builds(const LocalBuilds& builds, const KernelSource* source,
-                        const Backends& backends, bool strict) {
+GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, Services& services,
+                        bool strict) {
     GateReport report;
     report.strict = strict;
     for (const LocalBuild& build : builds.builds) {
-        BuildCheck check{build, source, report, BuildCode(build.folder)};
-        check_build(check, backends);
+        BuildCheck check{build, source, report,
+                         BuildCode(build.folder, source != nullptr ? source->manifest.name : "")};
+        check_build(check, services);
     }
     // With a manifest, each build that differs from it was named already.
     if (source == nullptr || !source->manifest.version) {

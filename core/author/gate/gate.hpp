@@ -13,7 +13,7 @@
 
 namespace khub {
 
-class Backends;
+class Services;
 struct KernelSource;
 
 struct GateProblem {
@@ -56,8 +56,8 @@ struct GateReport {
 /// Compares every label of every build with its bytes, and with `source` unless that is null.
 /// Pass the builds as they were found: absent metadata or digests are no problem. Nothing is
 /// written, and a malformed library is a problem, not an exception.
-GateReport check_builds(const LocalBuilds& builds, const KernelSource* source,
-                        const Backends& backends, bool strict);
+GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, Services& services,
+                        bool strict);
 
 /// The builds on one version branch of a hub.
 struct PublishedRelease {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "author/build/kernel_source.hpp"
 #include "author/gate/build_check.hpp"
 #include "binary/abi_policy.hpp"
 #include "binary/link_faults.hpp"
@@ -21,7 +22,7 @@ void check_machine(const BuildCheck& check, const InspectedLibrary& inspected) {
     const std::string real = fmt::format("`{}` is for {} {}", inspected.name,
                                          join(library.machines, " and "), library.os);
     if (!name.is_compiled()) {
-        check.problem(check.code.always_names(inspected.name), "machine",
+        check.problem(check.code.reach_of(inspected.name) == Reach::always, "machine",
                       fmt::format("its name says that it runs on any machine, but {}", real));
     } else if (library.os != name.os || !contains(library.machines, name.machine)) {
         check.error("machine",
@@ -105,6 +106,32 @@ void check_system_floor(const BuildCheck& check, const InspectedLibrary& inspect
     }
 }
 
+/// What some machines' loaders refuse, although the build's name promises them.
+void check_loader_demands(const BuildCheck& check, const InspectedLibrary& inspected) {
+    const std::optional<ElfFile>& elf = inspected.library.elf;
+    if (!elf) {
+        return;
+    }
+    if (elf->needs_executable_stack()) {
+        check.warning("loader", fmt::format("`{}` needs an executable stack, which glibc 2.41 and "
+                                            "newer refuse; link it with `-z noexecstack`",
+                                            inspected.name));
+    }
+    if (const std::uint64_t bytes = elf->static_tls_bytes(); bytes > 0) {
+        check.warning("loader", fmt::format("`{}` needs {} of static TLS, of which a process has "
+                                            "little to spare; leave out `-ftls-model=initial-exec`",
+                                            inspected.name, format_size(bytes)));
+    }
+    const bool states_needs =
+        check.build.metadata && !check.build.metadata->needs.predicate.is_null();
+    if (elf->x86_level() > 2 && !states_needs) {
+        check.warning("cpu",
+                      fmt::format("`{}` is marked for x86-64-v{}, but no `requires` keeps it "
+                                  "from older CPUs",
+                                  inspected.name, elf->x86_level()));
+    }
+}
+
 void check_needed_libraries(const BuildCheck& check, const Strings& vendor_libraries) {
     Strings unknown;
     for (const std::string& name : check.inspection.needs()) {
@@ -133,8 +160,32 @@ void check_abi(BuildCheck& check, const Strings& vendor_libraries) {
         check_python_abi(check, inspected);
         check_torch_abi(check, inspected);
         check_system_floor(check, inspected);
+        check_loader_demands(check, inspected);
     }
     check_needed_libraries(check, vendor_libraries);
+}
+
+void check_cpu_flags(const BuildCheck& check) {
+    if (check.source == nullptr || !check.build.name.is_compiled()) {
+        return;
+    }
+    const Manifest& manifest = check.source->manifest;
+    Strings flags = manifest.framework.cxx_flags;
+    for (const KernelTable& table : manifest.kernels) {
+        if (table.backend == check.build.name.backend) {
+            flags.insert(flags.end(), table.cxx_flags.begin(), table.cxx_flags.end());
+            flags.insert(flags.end(), table.device_flags.begin(), table.device_flags.end());
+        }
+    }
+    // A device compiler passes them on, as in `-Xcompiler=-march=native`.
+    const std::string text = join(flags, " ");
+    for (const char* flag : {"-march=native", "-mcpu=native", "-xHost"}) {
+        if (contains(text, flag)) {
+            check.warning("cpu", fmt::format("{} compiles it with `{}`, so it may crash on any CPU "
+                                             "that is older than the one that built it",
+                                             manifest_file, flag));
+        }
+    }
 }
 
 namespace {

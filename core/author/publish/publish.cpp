@@ -78,9 +78,9 @@ public:
         }
     }
 
-    Publication run(const Backends& backends) {
+    Publication run(Services& services) {
         GateReport report =
-            check_builds(release_.builds, release_.source_or_null(), backends, options_.strict);
+            check_builds(release_.builds, release_.source_or_null(), services, options_.strict);
         check_local_signatures(report, release_, key_.has_value());
         check_destination(report);
         try {
@@ -273,9 +273,9 @@ private:
 
 }  // namespace
 
-Publication publish(const PublishOptions& options, const Hub& hub, const Backends& backends,
+Publication publish(const PublishOptions& options, const Hub& hub, Services& services,
                     Reporter& reporter) {
-    return Publisher(options, hub, reporter).run(backends);
+    return Publisher(options, hub, reporter).run(services);
 }
 
 }  // namespace khub

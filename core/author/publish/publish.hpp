@@ -7,7 +7,7 @@
 
 namespace khub {
 
-class Backends;
+class Services;
 
 struct PublishOptions {
     fs::path folder = ".";
@@ -37,7 +37,7 @@ struct Publication {
 
 /// Checks the builds in a folder and publishes them. The folder is not changed, and nothing is
 /// uploaded unless every check passes.
-Publication publish(const PublishOptions& options, const Hub& hub, const Backends& backends,
+Publication publish(const PublishOptions& options, const Hub& hub, Services& services,
                     Reporter& reporter);
 
 }  // namespace khub

@@ -59,7 +59,7 @@ KeyFiles generate_key_files(const std::string& stem) {
     return files;
 }
 
-SignedFolder sign_folder(const fs::path& folder, const fs::path& key_file, const Backends& backends,
+SignedFolder sign_folder(const fs::path& folder, const fs::path& key_file, Services& services,
                          Reporter& reporter) {
     const PrivateKey key = PrivateKey::load(key_file, get_nonempty_variable(key_password_variable));
     const LocalRelease release = LocalRelease::read(folder, reporter);
@@ -69,7 +69,7 @@ SignedFolder sign_folder(const fs::path& folder, const fs::path& key_file, const
             fmt::format("the builds in `{}` have no name and version to sign", folder.string()))
             .with_hint("add a build.toml, or sign as you publish: `khub publish --key FILE`");
     }
-    GateReport report = check_builds(release.builds, release.source_or_null(), backends, false);
+    GateReport report = check_builds(release.builds, release.source_or_null(), services, false);
     check_local_signatures(report, release, true);
     report.enforce(reporter);
 

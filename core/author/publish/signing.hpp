@@ -8,7 +8,7 @@
 
 namespace khub {
 
-class Backends;
+class Services;
 
 struct KeyFiles {
     fs::path private_key;
@@ -28,7 +28,7 @@ struct SignedFolder {
 };
 
 /// Checks the builds in a folder, completes their metadata and signs it, in place.
-SignedFolder sign_folder(const fs::path& folder, const fs::path& key_file, const Backends& backends,
+SignedFolder sign_folder(const fs::path& folder, const fs::path& key_file, Services& services,
                          Reporter& reporter);
 
 /// A file, its Sigstore bundle, and the one signer that is expected: an identity with its issuer,

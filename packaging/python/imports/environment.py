@@ -21,7 +21,7 @@ _NEVER_IMPORTED = {
     "__hello__",
     "__phello__",
 }
-UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError, MemoryError)
+_UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
 
 
 class Environment:
@@ -82,7 +82,7 @@ class Environment:
             found = self._files.find(part, parent.folders)
             if found is None and parent.file is not None:
                 names = self._names_of(parent)
-                if names is None or names.makes_modules or part in names.bound | names.strings:
+                if names is None or names.may_register(part):
                     return None
         return found or reached
 
@@ -91,7 +91,7 @@ class Environment:
             return None
         if found.file not in self._names:
             self._names[found.file] = None
-            with contextlib.suppress(*UNREADABLE):
+            with contextlib.suppress(*_UNREADABLE):
                 source = self._files.read(found.file)
                 self._names[found.file] = Names(source, ast.parse(source))
         return self._names[found.file]
@@ -134,10 +134,10 @@ class _StartupCode:
         for site in path:
             for name in sorted(files.names_in(site)):
                 if name.endswith(".pth") and not name.startswith("."):
-                    with contextlib.suppress(*UNREADABLE):
+                    with contextlib.suppress(*_UNREADABLE):
                         self._read_lines(site, files.read(f"{site}/{name}"))
         if found := files.find("sitecustomize", path):
-            with contextlib.suppress(*UNREADABLE):
+            with contextlib.suppress(*_UNREADABLE):
                 self._read(ast.parse(files.read(found.file or "")), list(path), follow=True)
 
     def find(self, top: str) -> Location | None:

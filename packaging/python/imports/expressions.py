@@ -10,6 +10,7 @@ from collections.abc import Callable
 from . import values
 from .environment import absolute_name
 from .modules import CONDITIONAL, LATER, Fault, Frame, Module, Modules
+from .names import last_name
 from .values import UNKNOWN, External
 
 LIBRARY_NAME = re.compile(r"[\w.+-]\.(so(\.\d+)*|dylib)$")
@@ -40,6 +41,8 @@ class Expressions:
             if isinstance(node.value, str) and LIBRARY_NAME.search(node.value[-64:]):
                 frame.note("named", os.path.basename(node.value))
             return values.bounded(node.value)
+        if last_name(node) in ("RTLD_GLOBAL", "RTLD_LAZY"):
+            frame.note("uses", last_name(node))
         if isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
                 frame.values[node.id] = UNKNOWN
@@ -113,6 +116,8 @@ class Expressions:
 
         last = name.rpartition(".")[2]
         if last in LOADERS:
+            if name.startswith("ctypes."):
+                frame.note("uses", "ctypes")
             self._load(argument(0, "path") or argument(0, "name"), frame)
         elif name in ("importlib.import_module", "__import__") and argument(0, "name"):
             target = argument(0, "name").lstrip(".")
@@ -129,7 +134,7 @@ class Expressions:
             if len(arguments) == 2 and argument(1, ""):
                 return External(f"{arguments[0].name}.{argument(1, '')}")
         elif name.startswith("triton.") and last == "jit":
-            frame.note("jit", "triton")
+            frame.note("uses", "triton.jit")
         return values.call_function(name, arguments)
 
     def _load(self, path: str, frame: Frame) -> None:

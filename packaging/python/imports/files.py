@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from importlib.machinery import EXTENSION_SUFFIXES
 
-MAX_SOURCE_BYTES = 16 << 20
+MAX_SOURCE_BYTES = 2 << 20
 
 
 class Location:
@@ -33,10 +34,10 @@ class Files:
         self.consulted: set[str] = set()
 
     def mount(self, archive: str) -> None:
-        """From now on, the zip file reads as a folder."""
+        """From now on, the zip file reads as a folder; a damaged one as an empty folder."""
         import zipfile
 
-        with zipfile.ZipFile(archive) as opened:
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
             for member in opened.namelist():
                 path = archive
                 for part in member.rstrip("/").split("/"):

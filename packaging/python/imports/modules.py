@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 
-from .environment import UNREADABLE, Environment, is_khub_stub
+from .environment import Environment, is_khub_stub
 from .files import Files, Location
 from .names import Names
 from .values import UNKNOWN, external
@@ -123,22 +123,34 @@ class Modules:
             return
         frame = Frame(module, module.values, ALWAYS, module.faults)
         try:
-            module.source = self.files.read(file)
+            tree = self._parse(module, file, frame)
+            if tree is not None:
+                module.names = Names(module.source, tree)
+                self._alters_imports |= bool(_ALTERS_IMPORTS.search(module.source))
+                module.is_running = True
+                self._run(module, tree)
+        except (OSError, RecursionError) as error:
+            module.names = None
+            frame.fail(Fault("unread", "", BaseException, False, str(error)))
+        module.is_running = False
+
+    def _parse(self, module: Module, file: str, frame: Frame) -> ast.Module | None:
+        folder, name = os.path.split(file)
+        if folder.endswith(".zip") and name not in self.files.names_in(folder):
+            frame.fail(Fault("archive", "", ImportError, True))
+            return None
+        module.source = self.files.read(file)
+        try:
             tree = ast.parse(module.source, file)
             if self.check_syntax:
                 # Some mistakes, such as `return` outside a function, show only in compiling.
                 compile(tree, file, "exec", dont_inherit=True)
-            module.names = Names(module.source, tree)
-            self._alters_imports |= bool(_ALTERS_IMPORTS.search(module.source))
-            module.is_running = True
-            self._run(module, tree)
         except (SyntaxError, ValueError) as error:
             frame.line = getattr(error, "lineno", None) or 1
-            frame.fail(Fault("syntax", "", SyntaxError, True, getattr(error, "msg", str(error))))
-        except UNREADABLE as error:
-            module.names = None
-            frame.fail(Fault("unread", "", BaseException, False, str(error) or "it is too complex"))
-        module.is_running = False
+            kind = "pointer" if module.source.startswith(b"version https://git-lfs.") else "syntax"
+            frame.fail(Fault(kind, "", SyntaxError, True, getattr(error, "msg", str(error))))
+            return None
+        return tree
 
     def import_module(self, name: str, frame: Frame) -> object:
         """What `import name` gives: a `Module` of the package, an `External` or UNKNOWN."""
@@ -216,7 +228,7 @@ class Modules:
             missing = f"{subject}.{part}".lstrip(".")
             frame.fail(Fault(kind, missing, ModuleNotFoundError, is_certain))
             return
-        if parent.is_running and names is not None and part in names.bound:
+        if parent.is_running and parent is not frame.module and names and part in names.bound:
             kind, is_certain = "cycle", is_certain and not self._order_is_doubtful
         if any(b"setattr(" in each.source for each in self.by_name.values()):
             is_certain &= part.startswith("_") and bool(parent.location.folders)

@@ -25,6 +25,7 @@ class Names:
         # Whether running it may give names, or submodules, that no statement shows.
         self.makes_names = bool(_MAKES_NAMES.search(source))
         self.makes_modules = bool(_MAKES_MODULES.search(source))
+        self._knows_modules = b"modules" in source
 
         for node in _outside_definitions(tree):
             self._note(node)
@@ -34,6 +35,11 @@ class Names:
                     self.shared.update(statement.names)
         self.bound |= self.shared
         self.makes_names |= "__getattr__" in self.bound
+
+    def may_register(self, submodule: str) -> bool:
+        """Whether running it may put a submodule that has no file in `sys.modules`."""
+        is_named = submodule in self.bound or submodule in self.strings
+        return self.makes_modules or (self._knows_modules and is_named)
 
     def _note(self, node: ast.AST) -> None:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):

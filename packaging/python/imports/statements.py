@@ -15,7 +15,7 @@ from .values import UNKNOWN, External, is_plain, truth
 
 _MAX_CALLS = 5000
 _MAX_CALL_DEPTH = 6
-_MAY_LOAD = re.compile("|".join([r"\.so\b", "import_module", *LOADERS]).encode())
+_MAY_LOAD = re.compile("|".join([r"\.so\b", "import_module", "RTLD_", *LOADERS]).encode())
 # Context managers that let every exception through.
 _TRANSPARENT = ("catch_warnings", "no_grad", "open", "nullcontext")
 
@@ -34,7 +34,6 @@ class Statements:
         self._evaluate = self._expressions.evaluate
         self._calls = 0
         self._depth = 0
-        self._has_caught = False
         self._bodies: dict[Module, list[ast.AST]] = {}
 
     def _run_module(self, module: Module, tree: ast.Module) -> None:
@@ -104,6 +103,8 @@ class Statements:
             for each in ast.walk(node):
                 if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store):
                     frame.values[each.id] = UNKNOWN
+        if isinstance(captured := getattr(node, "name", None), str):
+            frame.values[captured] = UNKNOWN
         for child in ast.iter_child_nodes(node):
             if isinstance(child, ast.expr):
                 self._evaluate(child, frame)
@@ -208,7 +209,8 @@ class Statements:
         if frame.runs and not frame.sink:
             name = last_name(node.exc.func if isinstance(node.exc, ast.Call) else node.exc)
             error = _exception(name) or BaseException
-            frame.fail(Fault("raise", name or "an error", error, not self._has_caught))
+            # The way here may rest on a constant that code which was not followed has changed.
+            frame.fail(Fault("raise", name or "an error", error, False))
 
     def _guarded(self, body: list[ast.stmt], frame: Frame, hides: bool) -> list[Fault]:
         """Runs statements whose first fault may be caught, and returns their faults."""
@@ -247,7 +249,6 @@ class Statements:
             )
             self._block(node.orelse, frame.branch(CONDITIONAL) if node.handlers else frame)
         else:
-            self._has_caught = True
             further: list[Fault] = []
             self._block(taken.body, frame.branch(ALWAYS, further))
             # If the way out fails too, curing either one is enough.
@@ -266,7 +267,6 @@ class Statements:
             self._block(node.body, frame)
             return
         faults = self._guarded(node.body, frame, hides=True)
-        self._has_caught |= bool(faults)
         only = calls[0]
         is_suppress = isinstance(only, ast.Call) and last_name(only.func) == "suppress"
         if faults and len(calls) == 1 and isinstance(only, ast.Call) and is_suppress:

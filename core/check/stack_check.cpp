@@ -1,0 +1,155 @@
+#include "check/stack_check.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/backend.hpp"
+#include "base/process.hpp"
+#include "environment/python_environment.hpp"
+#include "format/variant.hpp"
+
+namespace khub {
+namespace {
+
+/// The code of most of a library's source files. A few have more, for some GPUs' own features.
+const Value& commonest_part(const Value& inspection) {
+    const std::vector<Value>& parts = inspection.items_or_empty("parts");
+    const auto found = std::ranges::max_element(
+        parts, {}, [](const Value& part) { return part.optional_integer("count").value_or(1); });
+    return found == parts.end() ? inspection : *found;
+}
+
+/// Triton does not look for `cc`.
+bool has_triton_compiler() {
+    const auto named = get_variable("CC");
+    return named ? !named->empty() && find_program(*named)
+                 : find_program("gcc") || find_program("clang");
+}
+
+/// One of the assemblers that come with Triton, and the variable that replaces it.
+struct Assembler {
+    const char* name;
+    const char* variable;
+};
+
+constexpr Assembler usual_ptxas{"ptxas", "TRITON_PTXAS_PATH"};
+constexpr Assembler blackwell_ptxas{"ptxas-blackwell", "TRITON_PTXAS_BLACKWELL_PATH"};
+
+void check_ptxas(StackCheck& check, const PythonEnvironment& python, const fs::path& tools,
+                 const std::string& arch) {
+    constexpr std::int64_t first_blackwell = 100;
+    check.consulted.push_back(tools / blackwell_ptxas.name);
+    const bool takes_second =
+        parse_integer(arch.substr(3)) >= first_blackwell && is_file(tools / blackwell_ptxas.name);
+    const auto [name, variable] = takes_second ? blackwell_ptxas : usual_ptxas;
+    const auto chosen = get_nonempty_variable(variable);
+    // conda's Triton takes the toolkit's ptxas.
+    for (const fs::path& tool : {chosen ? find_program(*chosen).value_or(*chosen) : tools / name,
+                                 tools / name, python.base_prefix() / "bin" / name}) {
+        check.consulted.push_back(tool);
+        if (!is_file(tool)) {
+            continue;
+        }
+        // It holds the names of the GPUs that it knows. A script that starts another holds none.
+        const MappedFile file(tool);
+        const auto holds = [bytes = file.bytes()](std::string_view text) {
+            return !bytes.empty() &&
+                   memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
+        };
+        if (!holds(arch) && holds("sm_")) {
+            check.judgement.add(
+                Verdict::unproven, "triton",
+                fmt::format("Triton compiles its kernels with `{}`, which does not know {}; "
+                            "upgrade Triton, or name a newer ptxas in {}",
+                            tool.native(), arch, variable));
+        }
+        return;
+    }
+    check.judgement.add(
+        Verdict::unproven, "triton",
+        fmt::format("Triton lacks its `{}`; reinstall Triton, or name a ptxas in {}",
+                    (tools / name).native(), variable));
+}
+
+}  // namespace
+
+StackCheck check_torch_code(const PythonEnvironment& python, const Backend& backend,
+                            const Target& device) {
+    const auto& torch = python.torch();
+    const auto name = backend.description().optional_string("torch_library");
+    const auto arch = device.string("arch");
+    if (!torch || torch->backend != backend.name() || !name || !arch) {
+        return {};
+    }
+    const fs::path library = python.root().follow(torch->folder / "lib" / *name);
+    StackCheck check{.consulted = {library}};
+    Value inspection = Value::object();
+    try {
+        if (is_file(library)) {
+            inspection =
+                backend.inspect(Value::object({{"file", library.native()}})).value_or(inspection);
+        }
+    } catch (const Error& error) {
+        error.rethrow_unless(Errc::invalid_input);
+    }
+    const Value& code = commonest_part(inspection);
+    const Strings archs = code.strings_or_empty("archs");
+    if (archs.empty()) {
+        return check;
+    }
+    // What the plugin says of a build that was made as Torch was, it says of Torch.
+    const VariantName twin{.framework_version = torch->version,
+                           .backend = backend.name(),
+                           .toolkit = torch->toolkit,
+                           .machine = device.host().string("machine").value_or("x86_64"),
+                           .os = "linux"};
+    const Fit fit =
+        backend.judge(twin.to_string(), {.archs = archs, .floors = floors_in(code)}, device);
+    for (const Reason& reason : fit.judgement.reasons) {
+        if (reason.verdict != Verdict::no) {
+            continue;
+        }
+        check.judgement.add(
+            Verdict::no, "torch",
+            reason.topic == "arch"
+                ? fmt::format("Torch {} has no code for {}, only for {}; install a build of Torch "
+                              "that has",
+                              torch->full_version, *arch, join(archs, ", "))
+                : fmt::format("Torch {} does not run: {}", torch->full_version, reason.text));
+    }
+    return check;
+}
+
+StackCheck check_triton(const PythonEnvironment& python, const Target& device) {
+    const auto triton = python.find_module("triton");
+    if (!triton) {
+        return {.consulted = {python.install_folder() / "triton"}};
+    }
+    const fs::path header = python.include_folder() / "Python.h";
+    StackCheck check{.consulted = {header, *triton / "__init__.py"}};
+    if (!has_triton_compiler()) {
+        check.judgement.add(Verdict::unproven, "triton",
+                            "Triton compiles C at the first launch, and finds no C compiler; "
+                            "install gcc or clang, or name one in CC");
+    }
+    if (!is_file(header)) {
+        check.judgement.add(Verdict::unproven, "triton",
+                            fmt::format("Triton compiles C at the first launch, and `{}` is "
+                                        "missing; install Python's headers (python3-dev)",
+                                        header.native()));
+    }
+    const std::string arch = device.string("arch").value_or("");
+    if (const fs::path nvidia = *triton / "backends/nvidia";
+        arch.starts_with("sm_") && is_folder(nvidia)) {
+        check_ptxas(check, python, nvidia / "bin", arch);
+    }
+    return check;
+}
+
+std::string triton_settings() {
+    return fmt::format("{}\n{}\n{}", has_triton_compiler(),
+                       get_variable(usual_ptxas.variable).value_or(""),
+                       get_variable(blackwell_ptxas.variable).value_or(""));
+}
+
+}  // namespace khub
