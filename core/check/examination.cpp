@@ -56,7 +56,7 @@ public:
         if (where_.checks_import) {
             check_python();
         }
-        const LoadOrder order = LoadOrder::of(code_, python_);
+        const LoadOrder order = LoadOrder::of(code_, variant_, python_);
         const InstallPlan plan = ask_plugin(order);
         result_.device_code = plan.judgement;
         result_.archs = plan.archs;

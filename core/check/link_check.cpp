@@ -80,11 +80,16 @@ void check_own_libraries(Judgement& judgement, const LinkCheckRequest& request,
 
 }  // namespace
 
-LoadOrder LoadOrder::of(const BuildCode& code, const PythonEnvironment* python) {
+LoadOrder LoadOrder::of(const BuildCode& code, const VariantName& variant,
+                        const PythonEnvironment* python) {
     LoadOrder order;
     Strings others;
     for (const std::string& library : code.libraries()) {
         const std::optional<Reach> reach = code.reach_of(library);
+        // A build that is named as pure Python may hold libraries for many machines.
+        if (!variant.is_compiled() && reach != Reach::always) {
+            continue;
+        }
         const MappedFile file(code.folder() / library);
         const bool is_library = ElfFile::is_elf(file.bytes()) || is_lfs_pointer(file.bytes());
         // Only `import` goes by the tag: a library that is loaded by its path may have any name.
@@ -113,7 +118,7 @@ LinkCheck check_links(const LinkCheckRequest& request, const PythonEnvironment& 
         return result;
     }
     const bool has_libraries =
-        variant.is_compiled() && !(order.at_import.empty() && order.perhaps.empty());
+        this_platform().os == "linux" && !(order.at_import.empty() && order.perhaps.empty());
     const bool may_hide_torchs = python.root().variable("LD_LIBRARY_PATH") && python.torch() &&
                                  code.trace().packages.contains("torch");
     if (!has_libraries && !may_hide_torchs) {

@@ -17,7 +17,8 @@ struct LoadOrder {
     Strings perhaps;
 
     /// `python` may be nullptr.
-    static LoadOrder of(const BuildCode& code, const PythonEnvironment* python);
+    static LoadOrder of(const BuildCode& code, const VariantName& variant,
+                        const PythonEnvironment* python);
 };
 
 struct LinkCheck {

@@ -1,5 +1,7 @@
 #include "install/build_checker.hpp"
 
+#include <algorithm>
+
 #include "backend/backends.hpp"
 #include "base/encoding.hpp"
 #include "base/process.hpp"

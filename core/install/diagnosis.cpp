@@ -14,6 +14,7 @@
 #include "install/inventory.hpp"
 #include "install/python_depends.hpp"
 #include "install/this_machine.hpp"
+#include "source/local_sources.hpp"
 #include "store/staging.hpp"
 
 namespace khub {

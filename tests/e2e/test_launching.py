@@ -98,6 +98,12 @@ def add_triton(user, **tools):
 
 def test_triton_needs_a_compiler_that_it_looks_for(user, tmp_path):
     add_triton(user, ptxas="sm_90")
+    optional = (
+        "try:\n from triton import jit\nexcept ImportError:\n jit = None\n"
+        "if jit:\n scale = jit(lambda x: x)"
+    )
+    user.offer("acme/optional", ["torch-cuda"], files={"__init__.py": optional})
+    assert on(user, 90, repo="acme/optional", env={"CC": "absent-cc"})[0] == "unproven"
     user.offer("acme/kernel", ["torch-cuda"], files=TRITON_KERNEL)
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/cc").symlink_to(shutil.which("cc"))

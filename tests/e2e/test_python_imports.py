@@ -41,6 +41,10 @@ CERTAIN = {
     "extension": ("from . import _k_1a2b", "imports `_k_1a2b`, which the build lacks"),
     "own-name": ({"__init__.py": "from .a import y", "a.py": "x = 1"}, "`y`, which `.a` lacks"),
     "library": (OPEN_LIBRARY, "loads `_k.so`, which the build lacks"),
+    "unlinkable": (
+        {"__init__.py": OPEN_LIBRARY, "_k.so": b"\x7fELF"},
+        "`_k.so` is truncated or malformed",
+    ),
     "pathlib": (
         "import ctypes\nfrom pathlib import Path\n"
         "ctypes.CDLL(str(Path(__file__).parents[0] / 'lib' / f'{\"_k\"}.so'))",
@@ -214,7 +218,8 @@ def test_a_module_for_another_python_is_refused(user):
 @pytest.mark.parametrize(
     "line",
     [
-        "import os, sys, holder; sys.path.append(os.path.join(holder.__path__[0], 'deep', 'inner'))",
+        "import os, sys, holder as h; sys.path += [os.path.join(h.__path__[0], 'deep', 'inner')]",
+        "import sys; from holder.hook import os",
         "import sys; sys.path.insert(0, '{site}/holder/deep/inner')",
         "import holder.hook",
     ],

@@ -152,21 +152,24 @@ class _StartupCode:
 
     def _read(self, tree: ast.Module, bases: list[str], follow: bool) -> None:
         nodes = list(ast.walk(tree))
-        for node in nodes if follow else []:
-            for alias in node.names if isinstance(node, ast.Import) else []:
-                found = Location(None, self._path)
-                for part in alias.name.split("."):
-                    found = self._files.find(part, found.folders) or Location(None)
-                    bases = [*bases, *found.folders]
-                if found.file is not None and found.is_source:
-                    self._read(ast.parse(self._files.read(found.file)), bases, follow=False)
+        imported = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        imported += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        for name in imported if follow else []:
+            found = Location(None, self._path)
+            for part in name.split("."):
+                found = self._files.find(part, found.folders) or Location(None)
+                bases = [*bases, *found.folders]
+            if found.file is not None and found.is_source:
+                self._read(ast.parse(self._files.read(found.file)), bases, follow=False)
         constants = [node for node in nodes if isinstance(node, ast.Constant)]
         constants.sort(key=lambda node: (node.lineno, node.col_offset))
         last: list[str] = []
         for text in (node.value for node in constants if isinstance(node.value, str)):
             self._strings.add(text)
+            if not text.strip("/."):
+                continue
             # A path may be joined from several strings in a row.
             tried = [text] if text.startswith("/") else []
-            tried += [f"{base}/{text.strip('/')}" for base in [*bases, *last] if text.strip("/.")]
+            tried += [f"{base}/{text.strip('/')}" for base in [*bases, *last]]
             last = [folder for folder in tried if os.path.isdir(folder)]
             self._folders += [f for f in last if not os.path.exists(f"{f}/__init__.py")]

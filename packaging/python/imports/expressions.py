@@ -133,7 +133,7 @@ class Expressions:
         elif name == "getattr" and arguments and isinstance(arguments[0], External):
             if len(arguments) == 2 and argument(1, ""):
                 return External(f"{arguments[0].name}.{argument(1, '')}")
-        elif name.startswith("triton.") and last == "jit":
+        elif (name.startswith("triton.") and last == "jit") or name == "helion.kernel":
             frame.note("uses", "triton.jit")
         return values.call_function(name, arguments)
 

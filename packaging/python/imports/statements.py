@@ -115,6 +115,9 @@ class Statements:
         names = frame.module.names
         if names is not None and name in names.shared:
             frame.module.values[name] = value = UNKNOWN
+        # `except ImportError: triton = None` does not change what the name is used for.
+        if not frame.runs and value is None and isinstance(frame.values.get(name), External):
+            return
         # Where the statement may not run, only a name for another package's object stays useful.
         is_useful = frame.runs or (isinstance(value, External) and not value.name.startswith("sys"))
         frame.values[name] = value if is_useful or frame.reach == LATER else UNKNOWN
