@@ -32,6 +32,7 @@ public:
 
     [[nodiscard]] bool wants_json() const { return options_.json; }
     [[nodiscard]] bool is_quiet() const { return options_.quiet; }
+    [[nodiscard]] bool is_verbose() const { return options_.verbose; }
 
     /// The command's JSON object, printed when the command ends. If it then throws, the object
     /// gains an `error` member.

@@ -86,10 +86,12 @@ int run_inspect(const InspectOptions& options, Services& services, Console& cons
 
 void define_inspect(Command& root) {
     const auto options = std::make_shared<InspectOptions>();
-    root.add("inspect", Section::authors, "Show what a library or a build really holds and needs")
+    root.add("inspect", Section::authors,
+             "Show what a library, a wheel or a build really holds and needs")
         .example("khub inspect build/torch213-cxx11-cu130-x86_64-linux")
         .example("khub inspect activation --target nvidia/h100,torch=2.13,cuda=13.0")
-        .argument("PATH|SPEC", &options->subject, "A library, a build's folder, or a kernel")
+        .argument("PATH|SPEC", &options->subject,
+                  "A library, a wheel, a build's folder, or a kernel")
         .required()
         .option("--variant", "NAME", &options->variant, "The build to inspect, of several")
         .runs(options, run_inspect);

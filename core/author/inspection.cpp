@@ -8,6 +8,8 @@
 #include "backend/backends.hpp"
 #include "install/spec_planner.hpp"
 #include "install/this_machine.hpp"
+#include "scan/scratch_folder.hpp"
+#include "scan/wheel_file.hpp"
 #include "source/hub_source.hpp"
 #include "source/verification.hpp"
 #include "store/local_builds.hpp"
@@ -168,12 +170,16 @@ Value Inspection::to_value() const {
 
 namespace {
 
-Inspection inspect_path(Services& services, const fs::path& path) {
-    const auto backends = services.backends().all();
+std::vector<const Backend*> working_backends(Services& services) {
+    auto backends = services.backends().all();
     for (const Error& problem : services.backends().problems()) {
         services.reporter().warning(problem.message());
     }
-    return Inspection::of(path, backends);
+    return backends;
+}
+
+Inspection inspect_path(Services& services, const fs::path& path) {
+    return Inspection::of(path, working_backends(services));
 }
 
 Error no_such_build(Errc code, std::string message, const Strings& variants) {
@@ -182,8 +188,33 @@ Error no_such_build(Errc code, std::string message, const Strings& variants) {
         .with_hint(variants.empty() ? "" : "name one with `--variant`");
 }
 
+/// The libraries stay mapped after the folder is gone.
+Inspection inspect_wheel(Services& services, const fs::path& wheel) {
+    const ScratchFolder scratch;
+    const fs::path site = scratch.path() / "site";
+    const auto backends = working_backends(services);
+    Inspection inspection;
+    for (const std::string& name :
+         UnpackedWheel::unpack(wheel, scratch.path(), site, services.reporter()).files) {
+        const fs::path file = (site / name).lexically_normal();
+        try {
+            if (auto library =
+                    has_library_name(name) ? inspect_library(file, name, backends) : std::nullopt) {
+                inspection.libraries.push_back(std::move(*library));
+            }
+        } catch (const Error& error) {
+            error.rethrow_unless(Errc::invalid_input);
+            services.reporter().warning(replace_all(error.message(), file.native(), name));
+        }
+    }
+    return inspection;
+}
+
 InspectedKernel inspect_local(Services& services, const fs::path& path,
                               const std::optional<std::string>& variant) {
+    if (path.extension() == ".whl" && !variant) {
+        return {.inspection = inspect_wheel(services, path)};
+    }
     const LocalBuilds local = is_folder(path) ? find_local_builds(path) : LocalBuilds{};
     if (local.builds.empty() && !variant) {
         return {.inspection = inspect_path(services, path)};
@@ -222,7 +253,7 @@ InspectedKernel inspect_kernel(Services& services, const std::string& subject,
     if (path_exists(subject)) {
         return inspect_local(services, subject, variant);
     }
-    if (has_library_name(subject) || Spec::parse(subject).is_folder) {
+    if (has_library_name(subject) || subject.ends_with(".whl") || Spec::parse(subject).is_folder) {
         throw os_error("read", subject, ENOENT).with_code(Errc::usage);
     }
     const Requirement requirement = requirement_of(services, Spec::parse(subject));

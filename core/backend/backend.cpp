@@ -141,6 +141,19 @@ auto from_plugin(Read read) {
     }
 }
 
+Fit read_fit(const std::optional<Value>& answer, std::string_view backend) {
+    if (!answer) {
+        Fit fit;
+        fit.judgement.add(Verdict::unproven, "device",
+                          fmt::format("the {} plugin does not judge builds", backend));
+        return fit;
+    }
+    return from_plugin([&] {
+        return Fit{read_reasons(answer->at("reasons").items()), read_code(*answer),
+                   answer->strings_or_empty("assumptions")};
+    });
+}
+
 Error reported_error(const Value& report) {
     Errc code = Errc::failure;
     for (const Errc known : {Errc::io, Errc::usage, Errc::invalid_input}) {
@@ -208,17 +221,20 @@ std::optional<Value> Backend::toolchain(const Value& request) const {
 }
 
 Fit Backend::judge(std::string_view variant, const BuildNeeds& needs, const Target& target) const {
-    const auto answer = call("judge", build_request(variant, needs, target));
-    if (!answer) {
-        Fit fit;
-        fit.judgement.add(Verdict::unproven, "device",
-                          fmt::format("the {} plugin does not judge builds", name_));
-        return fit;
+    return read_fit(call("judge", build_request(variant, needs, target)), name_);
+}
+
+Judgement Backend::judge_library(const Value& inspection, const Target& target) const {
+    Floors floors = floors_in(inspection);
+    if (const auto driver = inspection.optional_string("driver")) {
+        floors["driver"] = Version::parse(*driver);
     }
-    return from_plugin([&] {
-        return Fit{read_reasons(answer->at("reasons").items()), read_code(*answer),
-                   answer->strings_or_empty("assumptions")};
-    });
+    Value build = inspection;
+    build.set("variant", "").set("compiled", true).set("floors", write_floors(floors));
+    build.erase("parts");
+    const auto answer =
+        call("judge", Value::object({{"build", build}, {"target", target.to_json()}}));
+    return read_fit(answer, name_).judgement;
 }
 
 InstallPlan Backend::install(std::string_view variant, const BuildNeeds& needs,

@@ -84,6 +84,9 @@ public:
     /// judges the glibc floor of any backend's build; `Backends::judge` asks both.
     [[nodiscard]] Fit judge(std::string_view variant, const BuildNeeds& needs,
                             const Target& target) const;
+    /// The same for a library without a name or metadata, by its answer to `inspect`, or by one of
+    /// the `parts` of that.
+    [[nodiscard]] Judgement judge_library(const Value& inspection, const Target& target) const;
     /// Looks at the build's verified files in `folder`, and changes nothing. `imported` names the
     /// libraries there that importing it is known to load.
     [[nodiscard]] InstallPlan install(std::string_view variant, const BuildNeeds& needs,

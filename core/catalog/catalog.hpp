@@ -61,6 +61,8 @@ struct PythonPackage {
 struct DistributionHabits {
     /// Its import loads these, and fails with them.
     Strings loads;
+    /// It loads these when some feature is first used.
+    Strings on_use;
     /// It works without these.
     Strings optional;
     /// A path with `{backend}` and `{toolkit}`, as in `cuda` and `128`. Of all such libraries it

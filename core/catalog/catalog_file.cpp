@@ -91,11 +91,12 @@ PythonPackage read_python_package(const Value& entry) {
 }
 
 DistributionHabits read_habits(const Value& entry) {
-    entry.refuse_unknown_keys({"loads", "optional", "by_toolkit", "toolkit_variable",
+    entry.refuse_unknown_keys({"loads", "on_use", "optional", "by_toolkit", "toolkit_variable",
                                "nearest_toolkit_since", "same_toolkit", "hidden_device_code"});
-    require_at_most(max_catalog_list, entry, {"loads", "optional"});
+    require_at_most(max_catalog_list, entry, {"loads", "on_use", "optional"});
     DistributionHabits habits{
         .loads = entry.strings_or_empty("loads"),
+        .on_use = entry.strings_or_empty("on_use"),
         .optional = entry.strings_or_empty("optional"),
         .by_toolkit = entry.optional_string("by_toolkit").value_or(""),
         .toolkit_variable = entry.optional_string("toolkit_variable").value_or(""),
@@ -301,6 +302,7 @@ Value entry_json(const DistributionHabits& habits) {
     };
     const auto& since = habits.nearest_toolkit_since;
     set_if(!habits.loads.empty(), "loads", habits.loads);
+    set_if(!habits.on_use.empty(), "on_use", habits.on_use);
     set_if(!habits.optional.empty(), "optional", habits.optional);
     set_if(!habits.by_toolkit.empty(), "by_toolkit", habits.by_toolkit);
     set_if(!habits.toolkit_variable.empty(), "toolkit_variable", habits.toolkit_variable);

@@ -10,8 +10,8 @@
 #include "check/import_check.hpp"
 #include "check/link_check.hpp"
 #include "check/loader_limits.hpp"
+#include "check/memo.hpp"
 #include "check/stack_check.hpp"
-#include "settings/settings.hpp"
 #include "store/layout.hpp"
 
 namespace khub {
@@ -187,11 +187,7 @@ private:
     Examination result_;
 };
 
-/// A line of JSON, then the stamps.
-fs::path memo_file(const std::string& key) {
-    // The file holds the whole key, so this hash need not be a strong one.
-    return Settings::memo_folder() / "examined-v4" / quick_hash_hex(key);
-}
+constexpr std::string_view examination_memo_kind = "examined-v4";
 
 }  // namespace
 
@@ -254,23 +250,14 @@ std::string devices_key(std::span<const Target> devices) {
 
 std::optional<Examination> recall_examination(const std::string& key, const std::string& files_hash,
                                               StampChecker& checker) {
-    const fs::path file = memo_file(key);
-    if (!is_file(file)) {
-        return std::nullopt;
-    }
+    auto memo = recall_memo(examination_memo_kind, key, checker);
     try {
-        const std::string text = read_file(file);
-        const std::string_view head = std::string_view(text).substr(0, text.find('\n'));
-        const Value memo = parse_json(head, file.native());
-        if (memo.at("key").as_string() != percent_encode(key) ||
-            (!files_hash.empty() && memo.at("files").as_string() != files_hash)) {
+        if (!memo || (!files_hash.empty() && memo->content.at("files").as_string() != files_hash)) {
             return std::nullopt;
         }
-        Examination examination = Examination::from_value(memo);
-        examination.stamps = {text.substr(std::min(head.size() + 1, text.size())),
-                              memo.at("stamps").as_string(), file};
-        return checker.are_current(examination.stamps) ? std::optional(std::move(examination))
-                                                       : std::nullopt;
+        Examination examination = Examination::from_value(memo->content);
+        examination.stamps = std::move(memo->stamps);
+        return examination;
     } catch (const Error&) {
         return std::nullopt;
     }
@@ -278,24 +265,15 @@ std::optional<Examination> recall_examination(const std::string& key, const std:
 
 void remember_examination(const std::string& key, const std::string& files_hash,
                           const Examination& examination) {
-    if (!examination.is_lasting) {
-        return;
-    }
-    const Stamps& stamps = examination.stamps;
-    const Value head = examination.to_value()
-                           .set("key", percent_encode(key))
-                           .set("files", files_hash)
-                           .set("stamps", stamps.checksum());
-    try {
-        // No sync and no rename: a torn memo is not recalled, and the build is examined again.
-        write_file(memo_file(key), to_json(head) + "\n" + stamps.text());
-    } catch (const Error&) {
-        return;
+    if (examination.is_lasting) {
+        remember_memo(examination_memo_kind, key,
+                      {examination.to_value().set("files", files_hash), examination.stamps});
     }
 }
 
 std::optional<Error> recall_refusal(const std::string& key) {
-    const Strings parts = split(read_file_if_exists(memo_file(key)).value_or(""), '\0');
+    const Strings parts =
+        split(read_file_if_exists(memo_file(examination_memo_kind, key)).value_or(""), '\0');
     if (parts.size() < 3 || parts.back() != key) {
         return std::nullopt;
     }
@@ -308,7 +286,9 @@ void remember_refusal(const std::string& key, const Error& refusal) {
     Strings parts = refusal.notes();
     parts.insert(parts.begin(), {refusal.message(), refusal.hint()});
     parts.push_back(key);  // Last, so that a torn file is not recalled.
-    write_if_allowed([&] { write_file(memo_file(key), join(parts, std::string(1, '\0'))); });
+    write_if_allowed([&] {
+        write_file(memo_file(examination_memo_kind, key), join(parts, std::string(1, '\0')));
+    });
 }
 
 }  // namespace khub

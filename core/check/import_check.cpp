@@ -298,7 +298,12 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
     std::map<Verdict, std::size_t> counts;
     for (const LinkFault& fault : faults) {
         // Drivers have a C interface, so one that is absent excuses no C++ symbol.
+        const auto matches = [&](const std::string& pattern) {
+            return glob_match(pattern, fault.name);
+        };
         if (driver_is_absent && fault.library.empty() && !fault.name.starts_with("_Z") &&
+            (context_.driver_symbols.empty() ||
+             std::ranges::any_of(context_.driver_symbols, matches)) &&
             usual_owner(fault.name).empty()) {
             if (judgement_.reasons.empty()) {
                 add(Verdict::unproven, "driver", *fault.needed_by,

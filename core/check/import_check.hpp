@@ -55,6 +55,8 @@ public:
         bool is_named_cxx98 = false;
         /// tvm-ffi opens its libraries, and binds lazily.
         bool is_for_tvm_ffi = false;
+        /// Patterns of the symbols that `driver_libraries` have; none if they may have any.
+        Strings driver_symbols;
     };
 
     /// The library is added to `process`.

@@ -40,6 +40,26 @@ std::optional<std::string_view> find_entry(std::string_view text, const Test& te
 Stamps::Stamps(std::string text, std::string_view checksum, const fs::path& origin)
     : text_(quick_hash_hex(text) == checksum ? std::move(text) : "? ? " + origin.native() + '\0') {}
 
+Stamps Stamps::of(const std::vector<fs::path>& files) {
+    Stamps stamps;
+    std::unordered_set<std::string_view> seen;
+    for (const fs::path& file : files) {
+        if (seen.insert(file.native()).second) {
+            stamps.text_.append(entry_for(file)).push_back('\0');
+        }
+    }
+    return stamps;
+}
+
+std::vector<fs::path> Stamps::paths() const {
+    std::vector<fs::path> files;
+    find_entry(text_, [&](std::string_view entry) {
+        files.emplace_back(path_in(entry));
+        return false;
+    });
+    return files;
+}
+
 std::string Stamps::checksum() const {
     return quick_hash_hex(text_);
 }

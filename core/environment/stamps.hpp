@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <vector>
 
 #include "base/files.hpp"
 
@@ -20,11 +21,15 @@ public:
     /// From a stored `text()` and `checksum()`. If those disagree, `origin` counts as changed.
     Stamps(std::string text, std::string_view checksum, const fs::path& origin);
 
+    /// All these files as they are now, each once.
+    static Stamps of(const std::vector<fs::path>& files);
+
     /// Notes the file as it is now, unless that is noted already.
     void add(const fs::path& file);
     /// A file that is no longer as it was.
     [[nodiscard]] std::optional<std::string> first_changed() const;
 
+    [[nodiscard]] std::vector<fs::path> paths() const;
     [[nodiscard]] const std::string& text() const { return text_; }
     [[nodiscard]] std::string checksum() const;
     friend bool operator==(const Stamps&, const Stamps&) = default;

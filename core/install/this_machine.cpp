@@ -49,44 +49,6 @@ void add_frameworks(Machine& machine, const PythonEnvironment& python) {
     describe_torch(machine, python);
 }
 
-/// How the environment differs from what a target names; empty if it does not.
-std::string environment_mismatch(const Machine& machine, const PythonEnvironment& python) {
-    const Target& device = machine.devices.front();
-    if (const HostPlatform here = this_platform();
-        device.host().string("machine") != here.machine || device.host().string("os") != here.os) {
-        return fmt::format("the target is not {} {}, as this machine is", here.machine, here.os);
-    }
-    const auto differs = [&device](std::string_view name, const std::optional<Version>& installed) {
-        const auto wanted = device.version(name);
-        return wanted && wanted->major_minor() != installed;
-    };
-    if (differs("tvm_ffi",
-                python.tvm_ffi() ? std::optional(python.tvm_ffi()->version) : std::nullopt)) {
-        return fmt::format("the environment does not have tvm-ffi {}", *device.string("tvm_ffi"));
-    }
-    if (differs("python", python.version())) {
-        return fmt::format("the environment does not have Python {}", *device.string("python"));
-    }
-    if (device.find("torch") == nullptr) {
-        return "";
-    }
-    const auto& torch = python.torch();
-    if (!torch || differs("torch", torch->version)) {
-        return fmt::format("the environment does not have Torch {}", *device.string("torch"));
-    }
-    if (machine.kind.built_into_torch &&
-        (torch->backend != machine.kind.name ||
-         differs(machine.kind.toolkit_attribute, torch->toolkit))) {
-        return fmt::format("the environment's Torch is built for {}{}", torch->backend,
-                           torch->toolkit ? " " + torch->toolkit->to_string() : "");
-    }
-    const auto wanted_abi = device.boolean("cxx11_abi");
-    if (wanted_abi && python.torch_cxx11_abi().value_or(*wanted_abi) != *wanted_abi) {
-        return "the environment's Torch has the other C++ ABI";
-    }
-    return "";
-}
-
 std::string backend_for_targets(Services& services, const std::vector<Target>& targets,
                                 const PythonEnvironment* frameworks_from) {
     if (const auto& chosen = services.settings().options().backend) {
@@ -134,24 +96,6 @@ Destination described_destination(Services& services, const std::vector<Target>&
     return destination;
 }
 
-std::vector<Probe> probe_devices(Services& services, const std::optional<std::string>& backend) {
-    const Backends& backends = services.backends();
-    std::vector<Probe> probes;
-    if (!backend) {
-        probes = backends.probe_all();
-    } else if (const TargetKind& kind = backends.require(*backend).kind(); !kind.is_host) {
-        probes = {backends.probe(kind.name)};
-    }
-    for (const Probe& probe : probes) {
-        if (probe.status == ProbeStatus::unusable) {
-            services.reporter().warning(fmt::format("{} is not usable: {}{}", probe.backend,
-                                                    probe.reason,
-                                                    probe.fix.empty() ? "" : "; " + probe.fix));
-        }
-    }
-    return probes;
-}
-
 Destination probed_destination(Services& services) {
     const PythonEnvironment* python = services.python();
     std::optional<std::string> backend = services.settings().options().backend;
@@ -176,8 +120,7 @@ Destination probed_destination(Services& services) {
         machine_of(services.backends().require(name).kind(), targets, this_platform()), python};
     destination.machine.no_device_reason = no_device_reason;
     if (python != nullptr) {
-        add_frameworks(destination.machine, *python);
-        add_interpreter(destination.machine, *python);
+        describe_environment(destination.machine, *python);
     } else {
         destination.no_python_reason = "no Python environment was found";
     }
@@ -185,6 +128,66 @@ Destination probed_destination(Services& services) {
 }
 
 }  // namespace
+
+std::vector<Probe> probe_devices(Services& services, const std::optional<std::string>& backend) {
+    const Backends& backends = services.backends();
+    std::vector<Probe> probes;
+    if (!backend) {
+        probes = backends.probe_all();
+    } else if (const TargetKind& kind = backends.require(*backend).kind(); !kind.is_host) {
+        probes = {backends.probe(kind.name)};
+    }
+    for (const Probe& probe : probes) {
+        if (probe.status == ProbeStatus::unusable) {
+            services.reporter().warning(fmt::format("{} is not usable: {}{}", probe.backend,
+                                                    probe.reason,
+                                                    probe.fix.empty() ? "" : "; " + probe.fix));
+        }
+    }
+    return probes;
+}
+
+void describe_environment(Machine& machine, const PythonEnvironment& python) {
+    add_frameworks(machine, python);
+    add_interpreter(machine, python);
+}
+
+std::string environment_mismatch(const Machine& machine, const PythonEnvironment& python) {
+    const Target& device = machine.devices.front();
+    if (const HostPlatform here = this_platform();
+        device.host().string("machine") != here.machine || device.host().string("os") != here.os) {
+        return fmt::format("the target is not {} {}, as this machine is", here.machine, here.os);
+    }
+    const auto differs = [&device](std::string_view name, const std::optional<Version>& installed) {
+        const auto wanted = device.version(name);
+        return wanted && wanted->major_minor() != installed;
+    };
+    if (differs("tvm_ffi",
+                python.tvm_ffi() ? std::optional(python.tvm_ffi()->version) : std::nullopt)) {
+        return fmt::format("the environment does not have tvm-ffi {}", *device.string("tvm_ffi"));
+    }
+    if (differs("python", python.version())) {
+        return fmt::format("the environment does not have Python {}", *device.string("python"));
+    }
+    if (device.find("torch") == nullptr) {
+        return "";
+    }
+    const auto& torch = python.torch();
+    if (!torch || differs("torch", torch->version)) {
+        return fmt::format("the environment does not have Torch {}", *device.string("torch"));
+    }
+    if (machine.kind.built_into_torch &&
+        (torch->backend != machine.kind.name ||
+         differs(machine.kind.toolkit_attribute, torch->toolkit))) {
+        return fmt::format("the environment's Torch is built for {}{}", torch->backend,
+                           torch->toolkit ? " " + torch->toolkit->to_string() : "");
+    }
+    const auto wanted_abi = device.boolean("cxx11_abi");
+    if (wanted_abi && python.torch_cxx11_abi().value_or(*wanted_abi) != *wanted_abi) {
+        return "the environment's Torch has the other C++ ABI";
+    }
+    return "";
+}
 
 std::vector<Destination> find_destinations(Services& services, Effort effort) {
     std::vector<Destination> destinations;

@@ -7,6 +7,8 @@
 
 namespace khub {
 
+struct Probe;
+
 /// How far a plan looks into builds, beyond their names and metadata.
 enum class Effort {
     /// Only at signatures that a hub gave, so that the answer is the same wherever it is made.
@@ -26,6 +28,13 @@ struct Destination {
     std::string no_python_reason;
     Effort effort = Effort::read;
 };
+
+/// Of every backend, or of the one that is named. It warns of those that are not usable.
+std::vector<Probe> probe_devices(Services& services, const std::optional<std::string>& backend);
+/// Gives the machine the environment's Python and frameworks.
+void describe_environment(Machine& machine, const PythonEnvironment& python);
+/// How the environment differs from what a target names, as a clause; empty if it does not.
+std::string environment_mismatch(const Machine& machine, const PythonEnvironment& python);
 
 /// One for each `--target`, or else this machine, probed.
 std::vector<Destination> find_destinations(Services& services, Effort effort = Effort::read);

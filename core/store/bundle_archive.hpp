@@ -52,6 +52,12 @@ struct Libarchive {
     KHUB_ARCHIVE_FUNCTION(read_open_memory);
     KHUB_ARCHIVE_FUNCTION(read_next_header);
     KHUB_ARCHIVE_FUNCTION(read_data);
+    KHUB_ARCHIVE_FUNCTION(read_data_block);
+    KHUB_ARCHIVE_FUNCTION(read_open2);
+    KHUB_ARCHIVE_FUNCTION(read_support_filter_gzip);
+    KHUB_ARCHIVE_FUNCTION(entry_symlink);
+    KHUB_ARCHIVE_FUNCTION(filter_bytes);
+    KHUB_ARCHIVE_FUNCTION(filter_code);
     decltype(archive_errno)* error_number =
         library.require<decltype(archive_errno)>("archive_errno");
 };

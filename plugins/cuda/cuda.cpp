@@ -36,6 +36,9 @@ constexpr std::array<Level, 14> levels{{
     {"13.2", "595.45.04", "9.2"},
 }};
 
+/// CUDA 13.N writes PTX 9.N.
+constexpr int ptx_majors_behind = 4;
+
 std::string needed_driver(const Version& level) {
     for (const Level& known : levels) {
         if (Version::parse(known.cuda) == level) {
@@ -61,11 +64,10 @@ std::optional<Version> level_for_ptx(const OfferedBuild& build) {
     }
     const auto* first = std::ranges::find_if(
         levels, [&](const Level& level) { return Version::parse(level.ptx) >= isa->second; });
-    // Beyond the table, the numbers go on in step: CUDA 13.N writes PTX 9.N.
-    constexpr int majors_apart = 4;
-    const Version level = first != levels.end()
-                              ? Version::parse(first->cuda)
-                              : Version{isa->second.major() + majors_apart, isa->second.minor()};
+    // Beyond the table, the numbers go on in step.
+    const Version level = first != levels.end() ? Version::parse(first->cuda)
+                                                : Version{isa->second.major() + ptx_majors_behind,
+                                                          isa->second.minor()};
     return std::max(build.toolkit, std::optional(level));
 }
 
@@ -136,7 +138,8 @@ Strings numbered_libraries() {
 }
 
 Strings driver_libraries() {
-    return {"libcuda.so.1", "libnvidia-ml.so.1"};
+    return {"libcuda.so.1", "libnvidia-ml.so.1", "libnvcuvid.so.1", "libnvidia-encode.so.1",
+            "libnvidia-opticalflow.so.1"};
 }
 
 Value write_part(const Fatbin::Part& part) {
@@ -193,11 +196,14 @@ Value describe(const Value& /*request*/) {
          {"keys", Strings{"cuda", "gpu"}},
          {"variant_token", "cu"},
          {"toolkit",
-          Value::object({{"attribute", "cuda"}, {"rule", "same-major-minor-not-above"}})},
+          Value::object(
+              {{"attribute", "cuda"}, {"title", "CUDA"}, {"rule", "same-major-minor-not-above"}})},
          {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
                                      "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
          {"built_into_torch", true},
          {"torch_library", "libtorch_cuda.so"},
+         {"driver_symbols", Strings{"cu[A-Z]*", "nvml*", "cuvid*", "NvEnc*", "NvOF*"}},
+         {"forward_driver_folder", "/usr/local/cuda/compat"},
          {"driver_libraries", driver_libraries()},
          {"options", options}});
 }
@@ -318,6 +324,9 @@ Value inspect(const Value& request) {
     }
     if (const auto major = runtime_major(library, numbered_libraries())) {
         answer.set("toolkit", std::to_string(*major));
+    } else if (newest_ptx && library.find_section(".nvFatBinSegment")) {
+        // nvcc linked the runtime in, and only the PTX that it wrote tells which.
+        answer.set("toolkit", std::to_string(newest_ptx->major() + ptx_majors_behind));
     }
     if (fatbin.zstd_sass) {
         answer.set("driver", first_driver_with_zstd);

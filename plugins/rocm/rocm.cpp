@@ -132,6 +132,7 @@ Value describe(const Value& /*request*/) {
                           {"device_type", 10},
                           {"keys", Strings{"rocm", "gpu"}},
                           {"toolkit", Value::object({{"attribute", "rocm"},
+                                                     {"title", "ROCm"},
                                                      {"rule", "same-major-minor-not-above"}})},
                           {"probe_variables", variables},
                           {"built_into_torch", true},

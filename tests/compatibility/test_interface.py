@@ -56,6 +56,7 @@ install acme/relu
 list
 verify
 3 verify --import
+scan
 1 doctor
 cache dir
 cache list

@@ -20,16 +20,6 @@ constexpr std::string_view library_source = R"source(
     const char* __tvm_ffi_run(void) { getpid(); return "run(Tensor! out, int n=1) -> ()"; }
 )source";
 
-/// What a shell command writes to `$OUT`, given `library_source` in the C file `$SOURCE`.
-std::string made_by(const std::string& command) {
-    const TempDir dir;
-    const ProcessResult result = run_process(
-        {.arguments = {"sh", "-c", command},
-         .variables = {{"SOURCE", dir.write("k.c", library_source)}, {"OUT", dir.path() / "out"}}});
-    require_property(result.succeeded(), result.err.c_str());
-    return read_file(dir.path() / "out");
-}
-
 void read_library(std::string_view input) {
     const auto library = NativeLibrary::read(input, "input");
     if (!library) {
@@ -102,6 +92,15 @@ Strings bundle_seeds() {
 }
 
 }  // namespace
+
+std::string made_by(const std::string& command) {
+    const TempDir dir;
+    const ProcessResult result = run_process(
+        {.arguments = {"sh", "-c", command},
+         .variables = {{"SOURCE", dir.write("k.c", library_source)}, {"OUT", dir.path() / "out"}}});
+    require_property(result.succeeded(), result.err.c_str());
+    return read_file(dir.path() / "out");
+}
 
 std::vector<FuzzTarget> binary_fuzz_targets() {
     return {

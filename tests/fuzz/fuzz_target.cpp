@@ -9,8 +9,8 @@ namespace khub {
 
 std::vector<FuzzTarget> all_fuzz_targets() {
     std::vector<FuzzTarget> targets = text_fuzz_targets();
-    for (const FuzzTarget& target : binary_fuzz_targets()) {
-        targets.push_back(target);
+    for (const auto& more : {binary_fuzz_targets(), scan_fuzz_targets()}) {
+        targets.insert(targets.end(), more.begin(), more.end());
     }
     return targets;
 }

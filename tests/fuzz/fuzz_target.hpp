@@ -21,7 +21,11 @@ struct FuzzTarget {
 
 std::vector<FuzzTarget> text_fuzz_targets();
 std::vector<FuzzTarget> binary_fuzz_targets();
+std::vector<FuzzTarget> scan_fuzz_targets();
 std::vector<FuzzTarget> all_fuzz_targets();
+
+/// What a shell command writes to `$OUT`, given a small library's source in the C file `$SOURCE`.
+std::string made_by(const std::string& command);
 
 /// The contents of the files below `folder` that match `pattern`.
 Strings files_in(const fs::path& folder, std::string_view pattern);

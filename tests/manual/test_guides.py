@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from support import images
+from support import native_packages as packages
 from support.accepted import assert_file_holds
 from support.binaries import calling, library, provider, with_fatbin
 from support.builds import release_files, write_files
@@ -186,6 +188,17 @@ def prepare(name, reader, environments, hardware):
         write_kernel(folder)
     elif name == "registry.md":
         write_kernel(folder / "gelu")
+    elif name == "scanning.md":
+        fused = packages.importing("fused", packages.extension("_C", packages.CUDA_CODE))
+        old = packages.importing(
+            "xformers",
+            packages.needing("libcudart.so.12", "_C"),
+            version="0.0.35",
+            requires=["torch"],
+        )
+        packages.install(packages.add_cuda_torch(venv), fused, old)
+        layer = images.system_files() | images.venv_files() | images.below(images.SITE, fused)
+        (folder / "app.tar").write_bytes(images.tar_of(images.docker_files([images.tar_of(layer)])))
     elif name == "security.md":
         reader("key", "generate", "keys/acme")
         kernel = write_kernel(reader.home / "gelu")

@@ -54,7 +54,8 @@ def unknown_words(words):
     has_children = any(other.startswith(f"{command} ") for other in help_pages())
     if has_children and rest and rest[0].islower() and not rest[0].startswith("-"):
         return rest[:1]
-    known = {*ANSWERED_AT_ONCE, *options_of(words[0]), *options_of(command)}
+    # A lone dash is an argument, and stands for standard input.
+    known = {"-", *ANSWERED_AT_ONCE, *options_of(words[0]), *options_of(command)}
     ours = rest[: rest.index("--")] if "--" in rest else rest
     return [word for word in ours if word.startswith("-") and word.partition("=")[0] not in known]
 

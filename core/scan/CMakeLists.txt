@@ -1,0 +1,1 @@
+khub_layer(scan)

@@ -1,0 +1,393 @@
+#include "scan/package_verdict.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "backend/backend.hpp"
+#include "binary/native_library.hpp"
+#include "scan/beside_torch.hpp"
+#include "scan/library_use.hpp"
+#include "scan/toolkit_choice.hpp"
+
+namespace khub {
+namespace {
+
+using Findings = std::vector<const LibraryFinding*>;
+
+/// A package's reasons come from this many libraries at most. `libraries` has the rest.
+constexpr std::size_t max_libraries_blamed = 3;
+
+/// A copy of another project's library, which auditwheel and its like put beside the package.
+bool is_carried(const LibraryFinding& library) {
+    return contains(library.path, ".libs/");
+}
+
+/// Builds of one library for several toolkits, GPUs or CPUs differ only in their numbers.
+std::string family_of(const LibraryFinding& library) {
+    std::string family = library.path;
+    std::erase_if(family, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return family;
+}
+
+bool has_topic(const Judgement& judgement, std::string_view topic) {
+    return std::ranges::any_of(judgement.reasons,
+                               [&](const Reason& reason) { return reason.topic == topic; });
+}
+
+/// Whether more is wrong with it than that this machine has no GPU or no driver.
+bool is_failing(const LibraryFinding& library) {
+    const auto is_fault = [](const Reason& reason) {
+        return reason.verdict == Verdict::no ||
+               !contains(Strings{"device", "driver", "link-check"}, reason.topic);
+    };
+    return std::ranges::any_of(library.links.reasons, is_fault) ||
+           std::ranges::any_of(library.code.reasons, is_fault);
+}
+
+class PackageJudge {
+public:
+    PackageJudge(const NativePackage& package, std::vector<LibraryFinding>& libraries,
+                 const DistributionHabits& habits, const LibraryExaminer& examiner)
+        : package_(package),
+          libraries_(libraries),
+          habits_(habits),
+          examiner_(examiner),
+          use_(package, habits) {}
+
+    Judgement run(const std::optional<fs::path>& interpreter) {
+        choose_by_toolkit();
+        for (LibraryFinding& library : libraries_) {
+            apply_habits(library);
+        }
+        const auto is_in_doubt = [this](const LibraryFinding& library) {
+            return !is_set_aside(library) && (is_failing(library) || library.needs_torch_first ||
+                                              library.is_for_another_python);
+        };
+        if (std::ranges::any_of(libraries_, is_in_doubt) && !choice_) {
+            use_.trace(interpreter);
+        }
+        for (LibraryFinding& library : libraries_) {
+            apply_use(library);
+        }
+        judge_as_a_whole();
+        for (const LibraryFinding& library : libraries_) {
+            judge_one(library);
+        }
+        return judgement_;
+    }
+
+    [[nodiscard]] const ImportTrace& trace() const { return use_.found(); }
+
+private:
+    template <typename Test>
+    [[nodiscard]] Findings select(Test test) const {
+        Findings chosen;
+        for (const LibraryFinding& library : libraries_) {
+            if (!is_set_aside(library) && test(library)) {
+                chosen.push_back(&library);
+            }
+        }
+        return chosen;
+    }
+
+    /// It has no say in the verdict, unless the import is sure to load it.
+    [[nodiscard]] bool is_set_aside(const LibraryFinding& library) const {
+        const bool is_passed_over = choice_ && contains(choice_->others, library.path);
+        return is_carried(library) || library.is_no_library || is_passed_over ||
+               matches_any(habits_.optional, library.path) ||
+               (library.is_for_another_python && has_build_for_this_python(library));
+    }
+
+    [[nodiscard]] bool has_build_for_this_python(const LibraryFinding& library) const {
+        const std::string start =
+            fs::path(library.path).replace_filename(library_stem(library.path) + ".");
+        return std::ranges::any_of(libraries_, [&](const LibraryFinding& other) {
+            return !other.is_for_another_python && other.path.starts_with(start);
+        });
+    }
+
+    void choose_by_toolkit() {
+        const InstalledTorch* torch = examiner_.torch();
+        if (habits_.by_toolkit.empty() || torch == nullptr || !torch->toolkit ||
+            torch->backend != examiner_.backend().name()) {
+            return;
+        }
+        choice_ = ToolkitChoice::of(package_, habits_, *torch, examiner_.python()->root());
+        if (choice_ && choice_->chosen.empty()) {
+            const std::string title = examiner_.toolkit_title(torch->backend);
+            judgement_.add(Verdict::no, "toolkit-version",
+                           fmt::format("built for {} {}, but {}", title,
+                                       join(choice_->offered, ", "), choice_->wanted));
+        }
+    }
+
+    void apply_habits(LibraryFinding& library) const {
+        if (habits_.hidden_device_code && library.has_device_code) {
+            std::erase_if(library.code.reasons,
+                          [](const Reason& reason) { return reason.topic == "arch"; });
+        }
+        const InstalledTorch* torch = examiner_.torch();
+        if (torch == nullptr || !torch->toolkit || !library.toolkit ||
+            library.backend != torch->backend ||
+            library.toolkit->major() == torch->toolkit->major()) {
+            return;
+        }
+        // Two runtimes can share a process, so another toolkit is a cause only where something
+        // fails.
+        const std::string ending = fmt::format(".so.{}", library.toolkit->major());
+        const bool lacks_library =
+            library.links.verdict() == Verdict::no && has_topic(library.links, "library") &&
+            std::ranges::any_of(library.needed,
+                                [&](const std::string& name) { return name.ends_with(ending); });
+        if (lacks_library || (habits_.same_toolkit && !is_carried(library))) {
+            library.links.reasons.insert(
+                library.links.reasons.begin(),
+                {Verdict::no, "toolkit-version",
+                 fmt::format("built for {} {}, but Torch has {}",
+                             examiner_.toolkit_title(library.backend), library.toolkit->major(),
+                             torch->toolkit->major())});
+        }
+    }
+
+    /// Corrects a library's own verdict by what the Python code was seen to do.
+    void apply_use(LibraryFinding& library) const {
+        const std::optional<Reach> reach = use_.reach_of(library);
+        const bool is_opened_by_path = use_.is_named(library) || (!reach && use_.computed_load());
+        if (library.is_for_another_python && (library.is_extension || package_.is_lone_library) &&
+            (!is_opened_by_path || has_build_for_this_python(library))) {
+            library.links.add(trace().failure.empty() ? Verdict::no : Verdict::unproven, "python",
+                              fmt::format("`{}` is not for Python {}", library.path,
+                                          examiner_.python()->version().to_string()));
+            return;
+        }
+        // An extension module may open the library that has the device code by itself.
+        const bool may_be_loaded = reach >= Reach::conditional ||
+                                   (library.has_device_code &&
+                                    std::ranges::any_of(libraries_, &LibraryFinding::is_extension));
+        if (library.needs_torch_first && !use_.imports_torch() && may_be_loaded) {
+            library.links.add(
+                Verdict::unproven, "library",
+                fmt::format("`{}` finds its libraries only if Torch is imported first",
+                            library.path));
+        } else if ((has_topic(library.links, "library") || has_topic(library.links, "symbol")) &&
+                   !has_topic(library.links, "toolkit-version") &&
+                   (reach || use_.computed_load())) {
+            Strings loaded;
+            for (const LibraryFinding& other : libraries_) {
+                if (other.links.verdict() == Verdict::yes &&
+                    use_.reach_of(other) >= Reach::caught) {
+                    loaded.push_back(other.path);
+                }
+            }
+            examiner_.link_again(package_, library, trace(), loaded, siblings_opened_for(library));
+        }
+    }
+
+    /// Code that opens libraries by computed paths is taken to open first the package's own that
+    /// `library` needs. They come in that order.
+    [[nodiscard]] Strings siblings_opened_for(const LibraryFinding& library) const {
+        Findings found{&library};
+        for (std::size_t next = 0; next < found.size() && use_.computed_load(); ++next) {
+            for (const LibraryFinding& other : libraries_) {
+                if (contains(found[next]->needed, fs::path(other.path).filename().native()) &&
+                    !is_carried(other) && std::ranges::find(found, &other) == found.end()) {
+                    found.push_back(&other);
+                }
+            }
+        }
+        Strings paths;
+        std::transform(found.rbegin(), found.rend() - 1, std::back_inserter(paths),
+                       std::mem_fn(&LibraryFinding::path));
+        return paths;
+    }
+
+    /// The libraries that Python or a user would open: not those that are there for the others.
+    [[nodiscard]] Findings entry_points() const {
+        std::set<std::string> needed;
+        for (const LibraryFinding& library : libraries_) {
+            needed.insert(library.needed.begin(), library.needed.end());
+        }
+        const bool is_toolkit = trace().loads.empty() &&
+                                std::ranges::none_of(libraries_, &LibraryFinding::is_extension);
+        return select([&](const LibraryFinding& library) {
+            return is_toolkit || library.is_extension || use_.reach_of(library) ||
+                   !needed.contains(fs::path(library.path).filename());
+        });
+    }
+
+    /// Those of which one must work for the package to use the machine's devices.
+    [[nodiscard]] Findings for_the_devices() const {
+        const TargetKind& kind = examiner_.machine().kind;
+        if (kind.is_host) {
+            // Whether they launch matters only where there may be a GPU that khub has not seen.
+            return select([](const LibraryFinding& library) {
+                return library.links.verdict() != Verdict::no &&
+                       library.code.verdict() != Verdict::yes;
+            });
+        }
+        Findings found = select([&](const LibraryFinding& library) {
+            return library.backend == kind.name && library.has_device_code;
+        });
+        if (found.empty()) {
+            found =
+                select([&](const LibraryFinding& library) { return library.backend == kind.name; });
+        }
+        return found.empty() ? select(std::mem_fn(&LibraryFinding::has_device_code)) : found;
+    }
+
+    /// The best of `group` decides.
+    void judge_best(const Findings& group, Verdict at_most) {
+        const auto best = std::ranges::min_element(group, {}, &LibraryFinding::verdict);
+        if (best == group.end()) {
+            return;
+        }
+        Findings blamed = group;
+        // A library that links and has no code for the GPU says more than one for another toolkit.
+        std::ranges::stable_sort(blamed, {}, [](const LibraryFinding* library) {
+            return std::pair(library->is_for_another_cpu, library->links.verdict());
+        });
+        for (const LibraryFinding* library : blamed) {
+            if (library->verdict() == (*best)->verdict()) {
+                blame(*library, at_most);
+            }
+        }
+    }
+
+    void judge_as_a_whole() {
+        const Findings for_devices = for_the_devices();
+        // If another library for the backend works, one that lacks only some other project's
+        // library may be a plugin, and the package's use of the GPU is then not ruled out.
+        const auto may_be_plugin = [](const LibraryFinding* library) {
+            return library->code.verdict() != Verdict::no && !library->links.reasons.empty() &&
+                   std::ranges::all_of(library->links.reasons, [](const Reason& reason) {
+                       return reason.topic == "library";
+                   });
+        };
+        const bool has_way_out = std::ranges::any_of(for_devices, may_be_plugin) &&
+                                 !select([&](const LibraryFinding& other) {
+                                      return other.backend == examiner_.backend().name() &&
+                                             other.verdict() != Verdict::no;
+                                  }).empty();
+        judge_best(for_devices, has_way_out ? Verdict::unproven : Verdict::no);
+        judge_best(entry_points(), Verdict::no);
+    }
+
+    void judge_one(const LibraryFinding& library) {
+        const bool is_chosen = choice_ && choice_->chosen == library.path;
+        const std::optional<Reach> reach = is_chosen ? Reach::always : use_.reach_of(library);
+        if (library.verdict() == Verdict::yes ||
+            (library.is_for_another_python && is_set_aside(library))) {
+            return;
+        }
+        if (reach == Reach::always) {
+            // A library without code for this GPU still loads, and another may have that code.
+            blame(library, library.links.verdict() == Verdict::no || is_chosen ? Verdict::no
+                                                                               : Verdict::unproven);
+        } else if (judgement_.verdict() != Verdict::no &&
+                   !blamed_.contains({&library, Verdict::unproven}) && may_matter(library, reach)) {
+            blame(library, Verdict::unproven,
+                  trace().failure.empty()
+                      ? "; the import may not load it"
+                      : "; whether the import loads it is not known, since " + trace().failure);
+        }
+    }
+
+    /// Whether a library that fails, and that the import is not sure to load, is more than an
+    /// optional plugin or a build for somewhere else.
+    [[nodiscard]] bool may_matter(const LibraryFinding& library, std::optional<Reach> reach) const {
+        const auto works = [](const LibraryFinding& other) {
+            return other.links.verdict() != Verdict::no;
+        };
+        const bool is_for_elsewhere =
+            library.is_for_another_cpu || has_topic(library.links, "cpu-level") ||
+            (!library.backend.empty() && library.backend != examiner_.backend().name());
+        if (is_set_aside(library) || is_for_elsewhere || !is_failing({.links = library.links})) {
+            return false;
+        }
+        if (library.is_damaged || !trace().failure.empty()) {
+            return true;
+        }
+        if (has_topic(library.links, "toolkit-version")) {
+            return select([&](const LibraryFinding& other) {
+                       return works(other) && other.backend == library.backend && other.toolkit &&
+                              other.toolkit != library.toolkit;
+                   })
+                .empty();
+        }
+        const Findings family = select(
+            [&](const LibraryFinding& other) { return family_of(other) == family_of(library); });
+        if (std::ranges::any_of(
+                family, [&](const auto* other) { return other != &library && works(*other); })) {
+            return false;
+        }
+        const bool is_something_reached =
+            !select([&](const LibraryFinding& other) {
+                 return works(other) && use_.reach_of(other).has_value();
+             }).empty();
+        if (!reach && library.is_extension) {
+            return !is_something_reached;
+        }
+        if (!reach && use_.computed_load() && (family.size() > 1 || !is_something_reached)) {
+            // The code picks among the builds of a library, and none of them works.
+            reach = family.size() > 1 ? Reach::conditional : use_.computed_load();
+        }
+        if (reach == Reach::conditional || reach == Reach::always) {
+            return true;
+        }
+        // A plugin lacks some other project's library. This one does not suit the environment.
+        return reach &&
+               (has_topic(library.links, "symbol-version") || has_topic(library.links, "python") ||
+                (library.links_torch() && has_topic(library.links, "symbol")));
+    }
+
+    /// Gives the package a library's reasons, none worse than `at_most`.
+    void blame(const LibraryFinding& library, Verdict at_most, const std::string& doubt = {}) {
+        const Verdict verdict = std::min(library.verdict(), at_most);
+        if (verdict == Verdict::yes || blamed_.contains({&library, verdict}) ||
+            ++counts_[verdict] > max_libraries_blamed) {
+            return;
+        }
+        blamed_.emplace(&library, verdict);
+        for (const Judgement* part : {&library.links, &library.code}) {
+            for (const Reason& reason : part->reasons) {
+                judgement_.add(std::min(reason.verdict, at_most), reason.topic,
+                               reason.text + (reason.verdict > at_most ? doubt : ""));
+            }
+        }
+    }
+
+    const NativePackage& package_;
+    std::vector<LibraryFinding>& libraries_;
+    const DistributionHabits& habits_;
+    const LibraryExaminer& examiner_;
+    LibraryUse use_;
+    std::optional<ToolkitChoice> choice_;
+    std::set<std::pair<const LibraryFinding*, Verdict>> blamed_;
+    std::map<Verdict, std::size_t> counts_;
+    Judgement judgement_;
+};
+
+}  // namespace
+
+PackageVerdict judge_package(const NativePackage& package, std::vector<LibraryFinding> libraries,
+                             const DistributionHabits& habits, const LibraryExaminer& examiner,
+                             const std::optional<fs::path>& interpreter) {
+    PackageJudge judge(package, libraries, habits, examiner);
+    PackageVerdict verdict{.report = {package.name, package.version}};
+    verdict.report.judgement = judge.run(interpreter);
+    verdict.is_lasting = judge.trace().failure.empty();
+    verdict.consulted = judge.trace().consulted;
+    for (const auto& [module, reach] : judge.trace().modules) {
+        verdict.consulted.emplace_back(module);
+    }
+    judge_beside_torch(verdict.report.judgement, package, libraries, examiner);
+    for (LibraryFinding& library : libraries) {
+        library.links.merge(library.code);
+        if (!library.is_no_library || package.is_lone_library) {
+            verdict.report.libraries.push_back({library.path, std::move(library.links)});
+        }
+    }
+    return verdict;
+}
+
+}  // namespace khub
