@@ -43,6 +43,7 @@ std::string fix_for(const Reason& cause, const LibraryExaminer& examiner) {
         {"machine", fmt::format("install a build for {} Linux",
                                 device.host().string("machine").value_or("this"))},
         {"kernel", "install it again with `khub install` or `khub sync`"},
+        {"numpy", "upgrade it, or install `numpy<2`"},
         {"python", "install a build for this Python"},
         {"requirement", "install the wheel's requirements, and scan it again"},
         {"stub-driver", "take that folder out of LD_LIBRARY_PATH"},

@@ -68,7 +68,7 @@ bool loads_after_frameworks(const NativePackage& package,
 }
 
 LibraryExaminer::LibraryExaminer(const Backends& backends, const ScanTarget& target,
-                                 std::string cpu, const PythonEnvironment* python,
+                                 const std::string& cpu, const PythonEnvironment* python,
                                  std::string why_no_python)
     : backends_(backends),
       python_(python),

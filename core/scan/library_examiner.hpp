@@ -49,7 +49,7 @@ struct LibraryFinding {
 class LibraryExaminer {
 public:
     /// Without `python` no links are checked, and `why_no_python` says why, as a clause.
-    LibraryExaminer(const Backends& backends, const ScanTarget& target, std::string cpu,
+    LibraryExaminer(const Backends& backends, const ScanTarget& target, const std::string& cpu,
                     const PythonEnvironment* python, std::string why_no_python = {});
 
     /// Reads the file and judges its device code. `links` is set only for one that cannot be read.

@@ -1,5 +1,6 @@
 #include "scan/package_scanner.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <thread>
 

@@ -5,6 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "binary/native_library.hpp"
+#include "scan/beside_numpy.hpp"
 #include "scan/beside_torch.hpp"
 #include "scan/library_use.hpp"
 #include "scan/toolkit_choice.hpp"
@@ -16,6 +17,8 @@ using Findings = std::vector<const LibraryFinding*>;
 
 /// A package's reasons come from this many libraries at most. `libraries` has the rest.
 constexpr std::size_t max_libraries_blamed = 3;
+/// Each failing library is compared with every other.
+constexpr std::size_t max_library_pairs = 1'000'000;
 
 /// A copy of another project's library, which auditwheel and its like put beside the package.
 bool is_carried(const LibraryFinding& library) {
@@ -63,7 +66,15 @@ public:
             return !is_set_aside(library) && (is_failing(library) || library.needs_torch_first ||
                                               library.is_for_another_python);
         };
-        if (std::ranges::any_of(libraries_, is_in_doubt) && !choice_) {
+        const auto in_doubt =
+            static_cast<std::size_t>(std::ranges::count_if(libraries_, is_in_doubt));
+        if (in_doubt * libraries_.size() > max_library_pairs) {
+            judge_as_a_whole();
+            judgement_.add(Verdict::unproven, "limit",
+                           fmt::format("{} of its libraries fail, too many to weigh", in_doubt));
+            return judgement_;
+        }
+        if (in_doubt > 0 && !choice_) {
             use_.trace(interpreter);
         }
         for (LibraryFinding& library : libraries_) {
@@ -92,7 +103,7 @@ private:
 
     /// It has no say in the verdict, unless the import is sure to load it.
     [[nodiscard]] bool is_set_aside(const LibraryFinding& library) const {
-        const bool is_passed_over = choice_ && contains(choice_->others, library.path);
+        const bool is_passed_over = choice_ && choice_->chosen != library.path;
         return is_carried(library) || library.is_no_library || is_passed_over ||
                matches_any(habits_.optional, library.path) ||
                (library.is_for_another_python && has_build_for_this_python(library));
@@ -101,9 +112,13 @@ private:
     [[nodiscard]] bool has_build_for_this_python(const LibraryFinding& library) const {
         const std::string start =
             fs::path(library.path).replace_filename(library_stem(library.path) + ".");
-        return std::ranges::any_of(libraries_, [&](const LibraryFinding& other) {
-            return !other.is_for_another_python && other.path.starts_with(start);
-        });
+        // The libraries are sorted, and a module has a build for a few Pythons at most.
+        constexpr std::ptrdiff_t most_builds = 64;
+        const auto first = std::ranges::lower_bound(libraries_, start, {}, &LibraryFinding::path);
+        return std::any_of(first, first + std::min(most_builds, libraries_.end() - first),
+                           [&](const LibraryFinding& other) {
+                               return !other.is_for_another_python && other.path.starts_with(start);
+                           });
     }
 
     void choose_by_toolkit() {
@@ -155,14 +170,21 @@ private:
         const bool is_opened_by_path = use_.is_named(library) || (!reach && use_.computed_load());
         if (library.is_for_another_python && (library.is_extension || package_.is_lone_library) &&
             (!is_opened_by_path || has_build_for_this_python(library))) {
-            library.links.add(trace().failure.empty() ? Verdict::no : Verdict::unproven, "python",
-                              fmt::format("`{}` is not for Python {}", library.path,
+            // Beside modules for this Python, one that no import names may be opened by its path.
+            const bool is_certain =
+                trace().failure.empty() &&
+                (reach || has_build_for_this_python(library) ||
+                 std::ranges::all_of(libraries_, [](const LibraryFinding& other) {
+                     return !other.is_extension || other.is_for_another_python;
+                 }));
+            library.links.add(is_certain ? Verdict::no : Verdict::unproven, "python",
+                              fmt::format("`{}` is named for another Python than {}", library.path,
                                           examiner_.python()->version().to_string()));
             return;
         }
         // An extension module may open the library that has the device code by itself.
         const bool may_be_loaded = reach >= Reach::conditional ||
-                                   (library.has_device_code &&
+                                   (library.needs_torch_first && library.has_device_code &&
                                     std::ranges::any_of(libraries_, &LibraryFinding::is_extension));
         if (library.needs_torch_first && !use_.imports_torch() && may_be_loaded) {
             library.links.add(
@@ -380,8 +402,13 @@ PackageVerdict judge_package(const NativePackage& package, std::vector<LibraryFi
     for (const auto& [module, reach] : judge.trace().modules) {
         verdict.consulted.emplace_back(module);
     }
+    if (examiner.python() != nullptr) {
+        verdict.report.judgement.merge(judge_beside_numpy(package, libraries, *examiner.python()));
+    }
     judge_beside_torch(verdict.report.judgement, package, libraries, examiner);
     for (LibraryFinding& library : libraries) {
+        // A file's mode, which kept it from being read, can change while its time does not.
+        verdict.is_lasting &= !library.is_damaged || library.links.verdict() == Verdict::no;
         library.links.merge(library.code);
         if (!library.is_no_library || package.is_lone_library) {
             verdict.report.libraries.push_back({library.path, std::move(library.links)});

@@ -44,8 +44,7 @@ std::optional<ToolkitChoice> ToolkitChoice::of(const NativePackage& package,
     const bool takes_nearest =
         !named && habits.nearest_toolkit_since &&
         Version::parse_prefix(package.version) >= habits.nearest_toolkit_since;
-    ToolkitChoice choice{.others = package.libraries,
-                         .wanted = named ? fmt::format("{} is {}", habits.toolkit_variable, *named)
+    ToolkitChoice choice{.wanted = named ? fmt::format("{} is {}", habits.toolkit_variable, *named)
                                          : "Torch has " + wanted.to_string()};
     for (const auto& [version, path] : builds) {
         choice.offered.push_back(version.to_string());
@@ -55,7 +54,6 @@ std::optional<ToolkitChoice> ToolkitChoice::of(const NativePackage& package,
             choice.chosen = path;
         }
     }
-    std::erase(choice.others, choice.chosen);
     return choice;
 }
 

@@ -10,10 +10,8 @@ namespace khub {
 
 /// Which library a package loads, if it has one for each version of a toolkit.
 struct ToolkitChoice {
-    /// Empty if none is for the wanted version.
+    /// The only one that it loads for this backend; empty if none is for the wanted version.
     std::string chosen;
-    /// The package's other libraries, none of which it loads for this backend.
-    Strings others;
     /// The versions that it has: `12.8`.
     Strings offered;
     /// What it goes by, as a clause: "Torch has 13.2".

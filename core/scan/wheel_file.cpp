@@ -21,7 +21,7 @@ std::optional<std::string> installed_path(const std::string& member, const fs::p
     if (parts.size() < 3 || !parts[0].ends_with(".data")) {
         return member;
     }
-    const std::string rest = member.substr(parts[0].size() + parts[1].size() + 2);
+    std::string rest = member.substr(parts[0].size() + parts[1].size() + 2);
     if (parts[1] == "purelib" || parts[1] == "platlib") {
         return rest;
     }

@@ -1,4 +1,4 @@
-"""Times `khub scan` of PyPI's CUDA Torch beside `import torch`, and measures its memory on an image.
+"""Measures `khub scan` of PyPI's CUDA Torch beside `import torch`, and its memory on an image.
 
 It needs the environment that `./dev test --full` installs.
 """
@@ -106,18 +106,16 @@ def main(folder, rounds, gigabytes):
 
     print(f"{summary.strip()}; median of {rounds}")
     print(f"import torch   {imported * 1000:7.0f} ms")
-    print(
-        f"a first scan   {first * 1000:7.0f} ms  {first / imported:.2f} x (goal: 1), {memory:.0f} MiB"
-    )
+    print(f"a first scan   {first * 1000:7.0f} ms  {first / imported:.2f} x (goal: 1)")
     print(f"a second scan  {second * 1000:7.0f} ms  {second / imported:.3f} x (goal: 0.25)")
+    print(f"its memory     {memory:7.0f} MiB (goal: {MEMORY_GOAL_MIB})")
     if gigabytes:
         write_image(folder / "image.tar", gigabytes)
         start = time.perf_counter()
         peak, of_image = own_memory(khub, folder / "image.tar")
+        elapsed = time.perf_counter() - start
         assert of_image == summary, of_image
-        print(
-            f"a {gigabytes} GB image  {time.perf_counter() - start:7.1f} s   {peak:.0f} MiB (goal: {MEMORY_GOAL_MIB})"
-        )
+        print(f"a {gigabytes} GB image  {elapsed:7.1f} s, {peak:.0f} MiB")
         memory = max(memory, peak)
     return 0 if first <= imported and second <= imported / 4 and memory < MEMORY_GOAL_MIB else 1
 

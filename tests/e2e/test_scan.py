@@ -296,6 +296,21 @@ def test_device_code_is_judged_for_the_target(khub, venv, target, verdict, words
     assert words in " ".join(found["reasons"])
 
 
+@pytest.mark.parametrize(
+    ("module", "numpy", "verdict"),
+    [("core", "2.1.0", "unproven"), ("core", "1.26.4", "yes"), ("_core", "2.1.0", "yes")],
+)
+def test_a_build_for_numpy_1_is_unproven_beside_numpy_2(khub, venv, module, numpy, verdict):
+    texts = [f"numpy.{module}._multiarray_umath", "module compiled against ABI version 0x%x"]
+    source = f"const char* texts[] = {{{json.dumps(texts)[1:-1]}}};"
+    install(
+        venv.add_package("numpy", numpy),
+        importing("p", extension("_C", source), requires=["numpy"]),
+    )
+
+    assert verdicts(scan(khub, venv.path, *CPU)) == {"p": verdict}
+
+
 def test_a_described_driver_has_only_a_drivers_symbols(khub, venv):
     install(venv, importing("p", needing("libcuda.so.1", "_C")))
 
@@ -412,6 +427,14 @@ def test_libraries_are_found_without_a_record_and_in_a_namespace(khub, venv, tmp
     assert verdicts(scan(khub, venv.path, *CPU)) == dict.fromkeys(
         ["edited", "my-egg", "inner", "bare"], "no"
     )
+
+
+def test_too_many_failing_libraries_are_not_weighed(khub, venv):
+    install(venv, package("p", GOOD, good() | {f"lib{number}.so": "" for number in range(1001)}))
+
+    found = scan(khub, venv.path, *CPU)["p"]
+
+    assert found["reasons"] == ["1001 of its libraries fail, too many to weigh"]
 
 
 def test_a_library_that_is_gone_fails_the_import(khub, venv):

@@ -36,7 +36,7 @@ TORCHAO = "import torch; load('torchao', '_C*.so')"
 ONNXRUNTIME = """
 import onnxruntime, subprocess
 (provider,) = paths("onnxruntime", "capi/*providers_cuda.so")
-assert "not found" not in subprocess.getoutput("ldd " + provider), "its CUDA provider lacks a library"
+assert "not found" not in subprocess.getoutput("ldd " + provider), "the provider lacks a library"
 """
 CUPY = "import cupy; from cupy_backends.cuda.libs import nvrtc; nvrtc.getVersion()"
 
@@ -53,6 +53,7 @@ class RealWheel:
 
 
 PILLOW, PACKAGING, SCIPY = "pillow==13.0.0", "packaging==25.0", "scipy==1.17.1"
+DATEUTIL = ("python-dateutil==2.9.0.post0", "six==1.17.0")
 WHEELS = [
     RealWheel("torchvision==0.29.2", TORCHVISION, (PILLOW,), True),
     RealWheel("torchvision==0.25.0", TORCHVISION, (PILLOW,), True),
@@ -88,17 +89,20 @@ WHEELS = [
     RealWheel("onnxruntime-gpu==1.32.0", ONNXRUNTIME),
     RealWheel("opencv-python==5.1.0.95", "import cv2"),
     RealWheel("opencv-python-headless==5.1.0.95", "import cv2"),
-    RealWheel("pandas==3.1.2", "import pandas", ("python-dateutil==2.9.0.post0", "six==1.17.0")),
+    RealWheel("pandas==1.5.3", "import pandas", (*DATEUTIL, "pytz==2025.2")),
+    RealWheel("pandas==3.1.2", "import pandas", DATEUTIL),
     RealWheel(PILLOW, "from PIL import Image, ImageFont; Image.new('L', (1, 1))"),
+    RealWheel("pyarrow==14.0.2", "import pyarrow"),
     RealWheel("pyarrow==27.0.0", "import pyarrow.parquet, pyarrow.flight"),
     RealWheel(SCIPY, "import scipy.linalg, scipy.sparse, scipy.stats"),
     RealWheel("sentencepiece==0.2.3", "import sentencepiece"),
     RealWheel("tokenizers==1.0.1", "load('tokenizers', '*.so')"),
     RealWheel("torchao==0.9.0", TORCHAO),
     RealWheel("torchaudio==2.5.1", "import torchaudio"),
-    RealWheel("torchcodec==1.0.0", "import torchcodec.decoders"),
+    RealWheel("torchcodec==1.0.0", "import torchcodec; torchcodec._core.ops.load_core_libraries()"),
     RealWheel("torchtext==0.18.0", "import torchtext"),
     RealWheel("torchvision==0.20.1", TORCHVISION, (PILLOW,)),
+    RealWheel("torchvision==0.27.0", TORCHVISION, (PILLOW,)),
     RealWheel("vllm-flash-attn==2.6.2", "import vllm_flash_attn"),
     RealWheel("xformers==0.0.28.post3", XFORMERS),
     RealWheel("xgboost-cpu==3.2.0", "import xgboost", (SCIPY,)),
