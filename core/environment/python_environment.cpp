@@ -99,7 +99,9 @@ std::optional<fs::path> find_standard_library(const Root& root, const fs::path& 
         prefix = prefix.parent_path();
         for (const fs::path& lib : {prefix / "lib", prefix / "lib64"}) {
             for (const std::string& name : library_names(root, lib, version, free_threaded)) {
-                if (root.has_file(lib / name / "os.py")) {
+                // A slim image may have only the bytecode of its standard library.
+                if (root.has_file(lib / name / "os.py") ||
+                    (root.is_foreign() && version && root.has_folder(lib / name))) {
                     return lib / name;
                 }
             }

@@ -309,17 +309,21 @@ void LibraryExaminer::link(const NativePackage& package, LibraryFinding& library
 }
 
 void LibraryExaminer::link_again(const NativePackage& package, LibraryFinding& library,
-                                 const ImportTrace& trace, const Strings& loaded,
-                                 const Strings& siblings) const {
-    const bool is_after_torch =
-        library.links_torch() || contains(library.needed, "libtvm_ffi.so") ||
-        contains(package.requirements, "torch") || trace.packages.contains("torch");
+                                 const ImportTrace& trace, const OpenedBefore& before) const {
+    const auto torch = trace.packages.find("torch");
+    const bool is_after_torch = library.links_torch() ||
+                                contains(library.needed, "libtvm_ffi.so") ||
+                                contains(package.requirements, "torch") ||
+                                (torch != trace.packages.end() && torch->second >= Reach::caught);
     PythonProcess process = is_after_torch ? *framed_ : *bare_;
-    for (const std::string& path : loaded) {
-        static_cast<void>(run_check(package, path, process, trace));
+    for (const std::string& path : before.loaded) {
+        if (run_check(package, path, process, trace).verdict() != Verdict::no &&
+            before.are_global) {
+            process.loader.open(package.folder / path, LoaderModel::Visibility::global);
+        }
     }
     Judgement again;
-    for (const std::string& path : siblings) {
+    for (const std::string& path : before.siblings) {
         again.merge(run_check(package, path, process, trace));
     }
     again.merge(run_check(package, library.path, process, trace));

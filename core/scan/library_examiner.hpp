@@ -44,6 +44,16 @@ struct LibraryFinding {
     [[nodiscard]] bool links_torch() const;
 };
 
+/// The package's libraries that are opened before a given one.
+struct OpenedBefore {
+    /// They work.
+    Strings loaded;
+    /// Whether every library sees their symbols.
+    bool are_global = false;
+    /// Opened for the given one's sake, so that their faults are its own.
+    Strings siblings;
+};
+
 /// Puts the questions of `check` and of the plugins to single libraries, for one environment on
 /// one machine. Any thread may ask.
 class LibraryExaminer {
@@ -56,10 +66,9 @@ public:
     [[nodiscard]] LibraryFinding read(const NativePackage& package, const std::string& path) const;
     /// Resolves its links, in a process that has imported Torch if `is_after_torch`.
     void link(const NativePackage& package, LibraryFinding& library, bool is_after_torch) const;
-    /// The same, once it is known what the package's Python code does and what it has `loaded`.
-    /// The `siblings` are opened for its sake, so their faults are its own.
+    /// The same, once it is known what the package's Python code does.
     void link_again(const NativePackage& package, LibraryFinding& library, const ImportTrace& trace,
-                    const Strings& loaded, const Strings& siblings) const;
+                    const OpenedBefore& before) const;
 
     [[nodiscard]] const Machine& machine() const { return machine_; }
     [[nodiscard]] const Backend& backend() const { return *backend_; }

@@ -192,17 +192,29 @@ private:
                 fmt::format("`{}` finds its libraries only if Torch is imported first",
                             library.path));
         } else if ((has_topic(library.links, "library") || has_topic(library.links, "symbol")) &&
-                   !has_topic(library.links, "toolkit-version") &&
-                   (reach || use_.computed_load())) {
-            Strings loaded;
-            for (const LibraryFinding& other : libraries_) {
-                if (other.links.verdict() == Verdict::yes &&
-                    use_.reach_of(other) >= Reach::caught) {
-                    loaded.push_back(other.path);
-                }
-            }
-            examiner_.link_again(package_, library, trace(), loaded, siblings_opened_for(library));
+                   !has_topic(library.links, "toolkit-version")) {
+            link_again(library, reach);
         }
+    }
+
+    void link_again(LibraryFinding& library, std::optional<Reach> reach) const {
+        // A backend that the import is not seen to open is a plugin of the package's native code,
+        // which has loaded what the plugin calls.
+        const bool is_native_plugin =
+            reach < Reach::caught && !library.is_extension && !library.backend.empty();
+        if (!reach && !use_.computed_load() && !is_native_plugin) {
+            return;
+        }
+        OpenedBefore before{.are_global = is_native_plugin,
+                            .siblings = siblings_opened_for(library)};
+        for (const LibraryFinding& other : libraries_) {
+            const bool is_host = is_native_plugin && other.backend.empty() && !is_set_aside(other);
+            if (other.links.verdict() == Verdict::yes &&
+                (is_host || use_.reach_of(other) >= Reach::caught)) {
+                before.loaded.push_back(other.path);
+            }
+        }
+        examiner_.link_again(package_, library, trace(), before);
     }
 
     /// Code that opens libraries by computed paths is taken to open first the package's own that

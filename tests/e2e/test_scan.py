@@ -115,6 +115,16 @@ CASES = {
         "yes",
         True,
     ),
+    "a backend that native code opens, and gives its symbols": lambda: (
+        GOOD,
+        good()
+        | {
+            "libshared.so": library(defining("host")),
+            "libcuda_backend.so": library(CUDA_CODE + calling("host")),
+        },
+        "yes",
+        True,
+    ),
     "device code only in a plugin": lambda: (
         "import torch\nfrom . import _C",
         {

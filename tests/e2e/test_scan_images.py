@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -10,6 +11,7 @@ import tarfile
 import pytest
 
 from support.binaries import calling, defining, library, provider
+from support.builds import build_files, write_files
 from support.cli import KHUB
 from support.images import (
     ENV,
@@ -37,6 +39,7 @@ from support.native_packages import (
     scan,
     verdicts,
 )
+from support.projects import CPU_BUILD
 from support.terminal import Terminal
 from support.waiting import wait_until
 
@@ -161,6 +164,34 @@ def test_the_variables_choose_the_environment_and_else_all_count(khub):
     assert names([*ENV, "VIRTUAL_ENV=/app/.venv"]) == {"q"}
     assert names(ENV, "--python", "/app/.venv") == {"q"}
     assert names(["PATH=/usr/bin"]) == {"p", "q"}
+
+
+def test_a_standard_library_of_bytecode_will_do(khub):
+    library = f"usr/lib/{SYSTEM_PYTHON.name}"
+
+    assert verdict_of(khub, base(), {f"{library}/.wh.os.py": "", f"{library}/os.pyc": ""}) == "no"
+
+
+@pytest.mark.parametrize("mode", ["cache", "copy"])
+def test_a_kernel_in_an_image_is_judged(khub, environments, tmp_path, mode):
+    venv = environments.with_torch()
+    files = {"__init__.py": "from . import _C\n", "_C.abi3.so": needing("libmine.so.1", "_C")}
+    write_files(tmp_path / "gelu/build" / CPU_BUILD, build_files("gelu", CPU_BUILD, files=files))
+    khub(
+        "install", tmp_path / "gelu", "--python", venv.path, "--link-mode", mode, "--no-link-check"
+    )
+    with tarfile.open(tmp_path / "layer.tar", "w") as layer:
+        layer.add(venv.site, SITE)
+        layer.add(khub.cache)
+    shutil.rmtree(khub.cache)
+
+    def judged(extra):
+        layers = [tar_of(base({}) | extra), (tmp_path / "layer.tar").read_bytes()]
+        image = as_file(khub.cwd, tar_of(docker_files(layers)))
+        return verdicts(scan(khub, image, "--target", "cpu"))
+
+    assert judged({}) == {"khub-kernel-gelu": "no"}
+    assert judged({f"{LIB}/libmine.so.1": mine()}) == {"khub-kernel-gelu": "yes"}
 
 
 def test_an_image_without_a_working_python_says_so(khub):

@@ -33,10 +33,13 @@ ctypes.CDLL(str(get_cuda_bnb_library_path(CUDASpecs((9, 0), "%d%d" % version, ve
 TORCHVISION = "import torchvision; assert torchvision.extension._has_ops()"
 XFORMERS = "import torch; load('xformers', '_C.so')"
 TORCHAO = "import torch; load('torchao', '_C*.so')"
+# Its CUDA provider needs the driver, so the real loader only lists what else is missing.
 ONNXRUNTIME = """
-import onnxruntime, subprocess
-(provider,) = paths("onnxruntime", "capi/*providers_cuda.so")
-assert "not found" not in subprocess.getoutput("ldd " + provider), "the provider lacks a library"
+import onnxruntime, re, subprocess
+provider, shared = (paths("onnxruntime", f"capi/*_{name}.so")[0] for name in ("cuda", "shared"))
+listing = subprocess.getoutput(f"LD_PRELOAD={shared} ldd -r {provider}")
+missing = re.findall(r"(\\S+) => not found", listing) + re.findall(r"symbol: (\\w+)", listing)
+assert all(re.match(r"libcuda[.]|cu[A-Z]", name) for name in missing), missing
 """
 CUPY = "import cupy; from cupy_backends.cuda.libs import nvrtc; nvrtc.getVersion()"
 
