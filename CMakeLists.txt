@@ -3,9 +3,16 @@ project(khub VERSION 0.1.0 DESCRIPTION "A package manager for prebuilt GPU and C
         LANGUAGES C CXX)
 
 option(KHUB_BUILD_TESTS "Build the unit tests" OFF)
+option(KHUB_PORTABLE "Compile all libraries but glibc in; `./dev package` provides them" OFF)
 option(KHUB_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
-find_package(fmt 9 REQUIRED)
+if(KHUB_PORTABLE)
+    # core/base/fmt_functions.cpp compiles all that the pinned version needs.
+    add_library(fmt::fmt INTERFACE IMPORTED)
+    target_include_directories(fmt::fmt INTERFACE "${KHUB_PORTABLE_TOOLS}/headers/include")
+else()
+    find_package(fmt 9 REQUIRED)
+endif()
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

@@ -10,6 +10,7 @@
 #include "arguments.hpp"
 #include "command.hpp"
 #include "command_tree.hpp"
+#include "environment/discovery.hpp"
 #include "source/services.hpp"
 
 namespace khub {
@@ -54,6 +55,7 @@ int run(const Strings& arguments) {
                 .with_code(Errc::usage)
                 .with_hint("`-C` takes a folder that exists, and that you may enter");
         }
+        drop_uvx_environment();
         Services services(options.global, *console);
         const int status = parsed.command->action(services, *console);
         console->finish();

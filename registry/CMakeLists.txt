@@ -1,5 +1,6 @@
 find_package(CLI11 REQUIRED)
-pkg_check_modules(REGISTRY_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd libpq md4c sqlite3)
+pkg_check_modules(REGISTRY_LIBRARIES REQUIRED IMPORTED_TARGET libmicrohttpd libpq sqlite3)
+find_library(KHUB_MD4C md4c REQUIRED)
 
 # All but main.cpp, so that tests and fuzzers can link it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cpp")
@@ -8,7 +9,7 @@ add_library(khub_registry STATIC ${sources})
 khub_use_precompiled_header(khub_registry)
 target_include_directories(khub_registry PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(khub_registry PUBLIC khub_select
-                      PRIVATE OpenSSL::Crypto PkgConfig::REGISTRY_LIBRARIES)
+                      PRIVATE OpenSSL::Crypto PkgConfig::REGISTRY_LIBRARIES "${KHUB_MD4C}")
 
 file(GLOB templates CONFIGURE_DEPENDS "pages/templates/*")
 khub_embed(khub_registry registry_templates ${templates})

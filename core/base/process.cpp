@@ -39,6 +39,9 @@ public:
             throw os_error("run", arguments_[0], path_exists(arguments_[0]) ? EACCES : ENOENT);
         }
         program = fs::absolute(*found);
+        if (!options.folder.empty()) {
+            start_in(options.folder);
+        }
         for (char** entry = environ; *entry != nullptr; ++entry) {
             variables_.emplace_back(*entry);
         }
@@ -57,6 +60,18 @@ public:
     std::vector<char*> envp;
 
 private:
+    /// Before glibc 2.29, `posix_spawn` cannot change the folder, so a shell does. The folder and
+    /// the arguments reach it as parameters, never as part of its script.
+    void start_in(const fs::path& folder) {
+        if (access((folder / ".").c_str(), X_OK) != 0) {
+            throw os_error("enter", folder.string(), errno);
+        }
+        arguments_[0] = program.string();
+        arguments_.insert(arguments_.begin(), {"sh", "-c", R"(cd -P "$0" && exec "$@")",
+                                               fs::absolute(folder).string()});
+        program = "/bin/sh";
+    }
+
     static std::vector<char*> pointers_to(Strings& words) {
         std::vector<char*> pointers;
         for (std::string& word : words) {
@@ -97,9 +112,6 @@ pid_t spawn(const ProcessOptions& options, int out, int err) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-    if (!options.folder.empty()) {
-        posix_spawn_file_actions_addchdir_np(&actions, options.folder.c_str());
-    }
     // An ignored signal would stay ignored in the child.
     sigset_t restored;
     sigemptyset(&restored);

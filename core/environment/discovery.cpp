@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/process.hpp"
@@ -246,6 +247,22 @@ std::optional<fs::path> default_interpreter(const fs::path& folder) {
         }
     }
     return std::nullopt;
+}
+
+void drop_uvx_environment() {
+    // uv names itself to what it starts.
+    const std::string path = get_variable("UV") ? get_variable("PATH").value_or("") : "";
+    const std::size_t colon = path.find(':');
+    if (colon == std::string::npos) {
+        return;
+    }
+    const fs::path first = fs::path(path.substr(0, colon)).parent_path();
+    std::error_code absent;
+    // `uv run` sets `VIRTUAL_ENV` as well, and there the environment is the user's own.
+    if (is_file(first / "pyvenv.cfg") && is_file(first / "bin/khub") &&
+        !fs::equivalent(first, get_variable("VIRTUAL_ENV").value_or(""), absent)) {
+        setenv("PATH", path.substr(colon + 1).c_str(), 1);
+    }
 }
 
 }  // namespace khub

@@ -16,4 +16,8 @@ std::optional<fs::path> active_interpreter(const fs::path& folder);
 /// The same, else the first in `PATH`.
 std::optional<fs::path> default_interpreter(const fs::path& folder);
 
+/// `uvx khub` puts a throwaway environment, with khub and a Python in it, first in `PATH`. This
+/// takes it off again, so that the user's own Python is found. Call it before any thread starts.
+void drop_uvx_environment();
+
 }  // namespace khub

@@ -363,6 +363,11 @@ LinkMode parse_link_mode(std::string_view text) {
 }
 
 std::string link_refusal(const PythonEnvironment& environment, const Link& link) {
+    if (const Version oldest = Version::parse("3.9"); environment.version() < oldest) {
+        return fmt::format(
+            "links need Python {} or newer, and `{}` has {}; choose another with `--python`",
+            oldest.to_string(), environment.prefix().string(), environment.version().to_string());
+    }
     const std::string module = module_of(link);
     std::string refusal = name_refusal(environment, module);
     if (refusal.empty()) {

@@ -10,37 +10,42 @@
 namespace khub {
 namespace {
 
-#ifdef __APPLE__
-constexpr const char* library_name = "libcurl.4.dylib";
+#ifdef KHUB_PORTABLE
+#define KHUB_CURL_FUNCTION(name) &curl_##name
 #else
-constexpr const char* library_name = "libcurl.so.4";
+#define KHUB_CURL_FUNCTION(name) libcurl().require<decltype(curl_##name)>("curl_" #name)
+
+const SharedLibrary& libcurl() {
+#ifdef __APPLE__
+    static const SharedLibrary library("libcurl.4.dylib");
+#else
+    static const SharedLibrary library("libcurl.so.4");
+#endif
+    return library;
+}
 #endif
 
-template <typename Function>
-void bind_symbol(const SharedLibrary& library, const char* name, Function*& slot) {
-    slot = library.require<Function>(name);
-}
-
 CurlApi load() {
-    const SharedLibrary library(library_name);
-    CurlApi api{};
-    bind_symbol(library, "curl_easy_init", api.easy_init);
-    bind_symbol(library, "curl_easy_cleanup", api.easy_cleanup);
-    bind_symbol(library, "curl_easy_setopt", api.easy_setopt);
-    bind_symbol(library, "curl_easy_strerror", api.easy_strerror);
-    bind_symbol(library, "curl_easy_getinfo", api.easy_getinfo);
-    bind_symbol(library, "curl_slist_append", api.slist_append);
-    bind_symbol(library, "curl_slist_free_all", api.slist_free_all);
-    bind_symbol(library, "curl_multi_init", api.multi_init);
-    bind_symbol(library, "curl_multi_cleanup", api.multi_cleanup);
-    bind_symbol(library, "curl_multi_setopt", api.multi_setopt);
-    bind_symbol(library, "curl_multi_add_handle", api.multi_add_handle);
-    bind_symbol(library, "curl_multi_remove_handle", api.multi_remove_handle);
-    bind_symbol(library, "curl_multi_perform", api.multi_perform);
-    bind_symbol(library, "curl_multi_poll", api.multi_poll);
-    bind_symbol(library, "curl_multi_wakeup", api.multi_wakeup);
-    bind_symbol(library, "curl_multi_info_read", api.multi_info_read);
-    if (library.require<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT)) {
+    const CurlApi api{
+        .global_init = KHUB_CURL_FUNCTION(global_init),
+        .easy_init = KHUB_CURL_FUNCTION(easy_init),
+        .easy_cleanup = KHUB_CURL_FUNCTION(easy_cleanup),
+        .easy_setopt = KHUB_CURL_FUNCTION(easy_setopt),
+        .easy_strerror = KHUB_CURL_FUNCTION(easy_strerror),
+        .easy_getinfo = KHUB_CURL_FUNCTION(easy_getinfo),
+        .slist_append = KHUB_CURL_FUNCTION(slist_append),
+        .slist_free_all = KHUB_CURL_FUNCTION(slist_free_all),
+        .multi_init = KHUB_CURL_FUNCTION(multi_init),
+        .multi_cleanup = KHUB_CURL_FUNCTION(multi_cleanup),
+        .multi_setopt = KHUB_CURL_FUNCTION(multi_setopt),
+        .multi_add_handle = KHUB_CURL_FUNCTION(multi_add_handle),
+        .multi_remove_handle = KHUB_CURL_FUNCTION(multi_remove_handle),
+        .multi_perform = KHUB_CURL_FUNCTION(multi_perform),
+        .multi_poll = KHUB_CURL_FUNCTION(multi_poll),
+        .multi_wakeup = KHUB_CURL_FUNCTION(multi_wakeup),
+        .multi_info_read = KHUB_CURL_FUNCTION(multi_info_read),
+    };
+    if (api.global_init(CURL_GLOBAL_DEFAULT)) {
         throw Error(Errc::failure, "it failed to start");
     }
     return api;

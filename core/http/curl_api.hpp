@@ -6,11 +6,13 @@
 
 namespace khub {
 
-/// libcurl, opened on first use: linking it, and all that it needs, slows every start fivefold.
+/// libcurl. The system's is opened on first use: linking it, and all that it needs, slows every
+/// start fivefold. The portable build has a small one compiled in.
 struct CurlApi {
     /// Throws `Errc::failure` if the library is not installed.
     static const CurlApi& get();
 
+    decltype(curl_global_init)* global_init;
     decltype(curl_easy_init)* easy_init;
     decltype(curl_easy_cleanup)* easy_cleanup;
     decltype(curl_easy_setopt)* easy_setopt;

@@ -25,6 +25,24 @@ const char* or_null(const std::string& text) {
     return text.empty() ? nullptr : text.c_str();
 }
 
+/// The file of certificate authorities that this system trusts, or "". A system's libcurl has its
+/// place compiled in; the portable one has none.
+std::string system_bundle(const char* compiled_in) {
+    for (const char* path : {
+             compiled_in,
+             "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+             "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // RHEL, Fedora, Amazon Linux
+             "/etc/pki/tls/certs/ca-bundle.crt",                   // their older name
+             "/etc/ssl/ca-bundle.pem",                             // SUSE
+             "/etc/ssl/cert.pem",                                  // OpenSSL's own default
+         }) {
+        if (path != nullptr && is_file(path)) {
+            return path;
+        }
+    }
+    return {};
+}
+
 /// 100 for `bytes 100-199/500`.
 std::optional<std::int64_t> first_byte_of(std::string_view content_range) {
     constexpr std::string_view unit = "bytes ";
@@ -73,19 +91,25 @@ void Exchange::set_connection(const HttpOptions& options) {
     handle_.set(CURLOPT_PROXY, proxy);
     handle_.set(CURLOPT_NOPROXY, options.no_proxy.c_str());
 
-    if (!options.ca_file.empty() || !options.ca_folder.empty()) {
-        handle_.set(CURLOPT_CAINFO, or_null(options.ca_file));
-        handle_.prefer(CURLOPT_CAPATH, or_null(options.ca_folder));
-        handle_.prefer(CURLOPT_PROXY_CAINFO, or_null(options.ca_file));
-        handle_.prefer(CURLOPT_PROXY_CAPATH, or_null(options.ca_folder));
-    } else if (url_.is_https()) {
-        // While a folder is set beside the bundle, libcurl parses the bundle for each connection.
-        char* bundle = nullptr;
-        CurlApi::get().easy_getinfo(handle_.get(), CURLINFO_CAINFO, &bundle);
-        if (bundle && is_file(bundle)) {
-            handle_.prefer(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
-        }
+    if (url_.is_https() || *proxy != '\0') {
+        set_authorities(options);
     }
+}
+
+void Exchange::set_authorities(const HttpOptions& options) {
+    std::string file = options.ca_file;
+    std::string folder = options.ca_folder;
+    if (file.empty() && folder.empty()) {
+        char* compiled_in = nullptr;
+        CurlApi::get().easy_getinfo(handle_.get(), CURLINFO_CAINFO, &compiled_in);
+        file = system_bundle(compiled_in);
+        // While a folder is set beside the bundle, libcurl parses the bundle for each connection.
+        folder = file.empty() ? "/etc/ssl/certs" : "";
+    }
+    handle_.set(CURLOPT_CAINFO, or_null(file));
+    handle_.prefer(CURLOPT_CAPATH, or_null(folder));
+    handle_.prefer(CURLOPT_PROXY_CAINFO, or_null(file));
+    handle_.prefer(CURLOPT_PROXY_CAPATH, or_null(folder));
 }
 
 void Exchange::set_headers() {

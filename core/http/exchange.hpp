@@ -38,6 +38,7 @@ public:
 
 private:
     void set_connection(const HttpOptions& options);
+    void set_authorities(const HttpOptions& options);
     void set_headers();
     void set_body();
     void set_callbacks();

@@ -7,9 +7,9 @@
 #include "base/hash.hpp"
 
 namespace khub {
-namespace {
 
-SharedLibrary open_libarchive() {
+#ifndef KHUB_PORTABLE
+SharedLibrary Libarchive::open() {
     try {
         return SharedLibrary("libarchive.so.13");
     } catch (const Error& error) {
@@ -17,11 +17,10 @@ SharedLibrary open_libarchive() {
             "bundles and zipped builds need libarchive; on Debian, install `libarchive13`");
     }
 }
-
-}  // namespace
+#endif
 
 const Libarchive& libarchive() {
-    static const Libarchive functions{open_libarchive()};
+    static const Libarchive functions;
     return functions;
 }
 

@@ -15,14 +15,21 @@
 
 namespace khub {
 
+#ifdef KHUB_PORTABLE
+#define KHUB_ARCHIVE_ADDRESS(symbol) &(symbol)
+#else
+#define KHUB_ARCHIVE_ADDRESS(symbol) library.require<decltype(symbol)>(#symbol)
+#endif
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared.
-#define KHUB_ARCHIVE_FUNCTION(name)                     \
-    std::add_pointer_t<decltype(archive_##name)> name = \
-        library.require<decltype(archive_##name)>("archive_" #name)
+#define KHUB_ARCHIVE_FUNCTION(name) \
+    std::add_pointer_t<decltype(archive_##name)> name = KHUB_ARCHIVE_ADDRESS(archive_##name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 struct Libarchive {
-    SharedLibrary library;
+#ifndef KHUB_PORTABLE
+    static SharedLibrary open();
+    SharedLibrary library = open();
+#endif
     KHUB_ARCHIVE_FUNCTION(error_string);
     KHUB_ARCHIVE_FUNCTION(entry_new);
     KHUB_ARCHIVE_FUNCTION(entry_free);
@@ -58,13 +65,14 @@ struct Libarchive {
     KHUB_ARCHIVE_FUNCTION(entry_symlink);
     KHUB_ARCHIVE_FUNCTION(filter_bytes);
     KHUB_ARCHIVE_FUNCTION(filter_code);
-    decltype(archive_errno)* error_number =
-        library.require<decltype(archive_errno)>("archive_errno");
+    decltype(archive_errno)* error_number = KHUB_ARCHIVE_ADDRESS(archive_errno);
 };
 
+#undef KHUB_ARCHIVE_ADDRESS
 #undef KHUB_ARCHIVE_FUNCTION
 
-/// Opened on first use: linking it would slow down every start.
+/// The system's is opened on first use: linking it would slow down every start. The portable build
+/// has one compiled in, for tar, zip, gzip and zstd.
 const Libarchive& libarchive();
 
 using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;

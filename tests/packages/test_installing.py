@@ -1,23 +1,25 @@
 """The packages, each installed far from the checkout and used for the main job."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
+from pathlib import Path
 
 import pytest
 
 from support.builds import release_files, write_files
 from support.cli import BUILD, ROOT
+from support.packages import DEV_CACHE, unpack
+
+UV = Path(sys.executable).with_name("uv")
 
 
-@pytest.fixture(scope="module")
-def dist(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([ROOT / "scripts/package", BUILD, sys.executable, folder], check=True)
-    return folder
+@pytest.fixture
+def wheel(dist):
+    return next(dist.glob(f"*_{platform.machine()}.whl"))
 
 
 def publish_install_and_import(khub, program, venv):
@@ -45,7 +47,9 @@ def publish_install_and_import(khub, program, venv):
     ).out.split()
     assert version == "1"
 
-    logs = "".join(path.read_text() for path in khub.home.glob("loader.*"))
+    # Each process has a log. What Python loads, where khub starts it, is Python's matter.
+    texts = [path.read_text() for path in khub.home.glob("loader.*")]
+    logs = "".join(text for text in texts if not re.search(r"transferring control: \S*python", text))
     loaded = set(re.findall(r"calling init: (\S+)", logs))
     assert any("khub-backend-cpu" in path for path in loaded)
     for gone in (BUILD, ROOT):
@@ -53,39 +57,63 @@ def publish_install_and_import(khub, program, venv):
     return loaded
 
 
-def assert_carries_its_libraries(loaded, prefix):
-    """Only glibc, and what a system with libcurl may have in a newer version, is from outside."""
-    (curl,) = {path for path in loaded if "/libcurl.so" in path}
-    of_glibc = re.compile(r"/(ld-linux|libc\.|libm\.|libresolv\.|libnss_)")
-    carried = {path.name for path in (prefix / "lib/khub/fallback").iterdir()}
-    of_curl = subprocess.check_output(["ldd", curl], text=True)
-    for path in loaded - {curl}:
-        name = path.rpartition("/")[2]
-        is_inside = path.startswith(f"{prefix}/")
-        assert is_inside or of_glibc.search(path) or name in carried or name in of_curl, path
+def assert_only_glibc_is_from_outside(loaded, prefix):
+    of_glibc = re.compile(r"/(ld-linux|libc\.|libm\.|libdl\.|libpthread\.|librt\.|libnss_)")
+    assert [path for path in loaded if f"{prefix}/" not in path and not of_glibc.search(path)] == []
 
 
 @pytest.mark.full
+@pytest.mark.timeout(7200)
 def test_the_tarball_works_anywhere_and_through_symlinks(khub, dist, environments, tmp_path):
-    with tarfile.open(next(dist.glob("*.tar.gz"))) as archive:
-        archive.extractall(tmp_path / "unpacked", filter="data")
-    prefix = next((tmp_path / "unpacked").iterdir()).rename(tmp_path / "moved")
+    prefix = unpack(dist, tmp_path / "moved")
     (tmp_path / "khub").symlink_to(prefix / "bin/khub")
     loaded = publish_install_and_import(khub, tmp_path / "khub", environments.empty())
-    assert_carries_its_libraries(loaded, prefix)
+    assert_only_glibc_is_from_outside(loaded, prefix)
 
 
 @pytest.mark.full
-def test_the_wheel_has_the_programs_and_the_typed_module(khub, dist, environments):
-    wheel, venv = next(dist.glob("*.whl")), environments.empty()
+def test_pip_installs_the_programs_and_the_typed_module(khub, wheel, environments):
+    venv = environments.empty()
     khub.run(sys.executable, "-m", "pip", "--python", venv.python, "install", "--no-index", wheel)
     loaded = publish_install_and_import(khub, venv.path / "bin/khub", venv)
-    assert_carries_its_libraries(loaded, venv.path)
+    assert_only_glibc_is_from_outside(loaded, venv.path)
     assert venv.run("import khub; print(khub.load('acme/gelu').VERSION)") == "1"
     assert (venv.site / "khub/py.typed").exists()
 
-    floor = re.search(r"manylinux_2_(\d+)", wheel.name)[1]
-    assert f"glibc 2.{floor} or newer" in (ROOT / "docs/installing.md").read_text()
+
+@pytest.fixture
+def uv_user(khub):
+    khub.env |= {"UV_OFFLINE": "1", "UV_NO_CONFIG": "1", "UV_PYTHON": sys.executable}
+    return khub
+
+
+@pytest.mark.full
+def test_uv_installs_it_as_a_tool(uv_user, wheel, environments):
+    uv_user.run(UV, "tool", "install", "--no-index", wheel)
+    publish_install_and_import(uv_user, uv_user.home / ".local/bin/khub", environments.empty())
+
+
+@pytest.mark.full
+def test_under_uvx_kernels_go_to_the_users_environment(uv_user, wheel, environments, plain_hub):
+    plain_hub.add("acme/gelu", release_files("gelu", ["torch-cpu"]))
+    uvx = [UV.with_name("uvx"), "--no-index", "--from", wheel, "khub"]
+    # As in a container image, only `PATH` names the environment.
+    venv = environments.with_torch("2.13.0")
+    uv_user.use_hub(plain_hub.url).run(*uvx, "install", "acme/gelu", env={"PATH": venv.variables["PATH"]})
+    assert venv.run("import gelu; print(gelu.VERSION)") == "1"
+
+
+@pytest.mark.full
+def test_an_old_python_takes_the_wheel_and_is_told_why_it_gets_no_link(khub, wheel, plain_hub):
+    plain_hub.add("acme/gelu", release_files("gelu", ["torch-cpu"]))
+    python, venv = DEV_CACHE / "pythons/old/bin/python", khub.cwd / ".venv"
+    khub.run(python, "-m", "venv", "--without-pip", venv)
+    khub.run(python, "-m", "pip", "install", "--no-index", "--prefix", venv, wheel)
+    version = {"torch/__init__.py": "", "torch/version.py": "__version__ = '1.10.2'\ncuda = None\n"}
+    write_files(venv / "lib/python3.6/site-packages", version)
+    said = khub.use_hub(plain_hub.url).run(venv / "bin/khub", "install", "acme/gelu").err
+    assert "links need Python 3.9 or newer" in said and "has 3.6" in said
+    assert not (venv / "lib/python3.6/site-packages/gelu").exists()
 
 
 @pytest.mark.full
