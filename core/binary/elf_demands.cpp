@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "binary/elf_file.hpp"
@@ -68,6 +69,18 @@ int ElfFile::x86_level() const {
         }
     }
     return static_cast<int>(std::bit_width(levels & known_x86_levels));
+}
+
+ElfFile::PageLimits ElfFile::page_limits() const {
+    constexpr std::uint64_t any_size = std::uint64_t{1} << 63;
+    PageLimits limits{any_size, any_size};
+    for (const Elf64_Phdr& segment : segments_of_type(file_, PT_LOAD)) {
+        // A segment must lie at the same place in its page, in the file and in memory.
+        const int shared_bits = std::countr_zero((segment.p_vaddr - segment.p_offset) | any_size);
+        limits.stated = std::min<std::uint64_t>(limits.stated, segment.p_align);
+        limits.possible = std::min(limits.possible, std::uint64_t{1} << shared_bits);
+    }
+    return limits;
 }
 
 bool ElfFile::needs_executable_stack() const {

@@ -102,6 +102,15 @@ public:
     /// where there is little room for a library that is opened later; else 0.
     [[nodiscard]] std::uint64_t static_tls_bytes() const;
 
+    /// Page sizes, in bytes.
+    struct PageLimits {
+        /// The largest that it was linked for.
+        std::uint64_t stated = 0;
+        /// The largest with which its segments can be mapped at all.
+        std::uint64_t possible = 0;
+    };
+    [[nodiscard]] PageLimits page_limits() const;
+
 private:
     struct Storage;
     struct Segment {

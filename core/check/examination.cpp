@@ -146,7 +146,8 @@ private:
                                     ? check_links(request, *python_)
                                     : LinkCheck{.judgement = check_libraries_alone(request)};
         for (const Reason& reason : check.judgement.reasons) {
-            const bool is_machines = reason.topic == cpu_level_topic || reason.topic == stack_topic;
+            const bool is_machines = reason.topic == cpu_level_topic ||
+                                     reason.topic == stack_topic || reason.topic == page_size_topic;
             (is_machines ? result_.device_code : result_.links).merge({{reason}});
         }
         result_.symbols_checked = check.symbols_checked;

@@ -76,6 +76,25 @@ void judge_cpu_level(Judgement& judgement, int level, const Target& host,
     }
 }
 
+void judge_page_size(Judgement& judgement, const ElfFile::PageLimits& limits, const Target& host,
+                     const LoaderModel* process) {
+    const auto given = host.integer("page_size");
+    const std::uint64_t page = given ? static_cast<std::uint64_t>(*given) : largest_aarch64_page;
+    if (limits.stated >= page) {
+        return;
+    }
+    // From 2.35 on, glibc maps it if it can, but segments that share a page may then crash.
+    const auto glibc = glibc_of(host, process);
+    const bool is_refused = limits.possible < page || (glibc && *glibc < Version{2, 35});
+    judgement.add(given && is_refused ? Verdict::no : Verdict::unproven,
+                  std::string(page_size_topic),
+                  fmt::format("is linked for pages of {}, and {}; it must be linked with "
+                              "`-z max-page-size=65536`",
+                              format_size(limits.stated),
+                              given ? "the machine has pages of " + format_size(page)
+                                    : "the target does not give its `page_size`"));
+}
+
 bool has_executable_stack(const LoaderModel* process) {
     return tunable(process, "execstack") == 2 ||
            (process != nullptr && !process->objects().empty() &&
@@ -89,6 +108,9 @@ Judgement judge_for_host(const ElfFile& library, const Target& host, const Loade
     Judgement judgement;
     if (const int level = library.x86_level(); level > 1) {
         judge_cpu_level(judgement, level, host, glibc_of(host, process));
+    }
+    if (library.machine() == "aarch64") {
+        judge_page_size(judgement, library.page_limits(), host, process);
     }
     if (library.needs_executable_stack() && !has_executable_stack(process)) {
         const auto glibc = glibc_of(host, process);

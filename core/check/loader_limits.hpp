@@ -15,9 +15,13 @@ namespace khub {
 /// The topics of the reasons that depend on the machine, and not only on the environment.
 inline constexpr std::string_view cpu_level_topic = "cpu-level";
 inline constexpr std::string_view stack_topic = "stack";
+inline constexpr std::string_view page_size_topic = "page-size";
 
-/// The CPU level that the library is marked for, and an executable stack. `host` is a CPU target.
-/// `process`, which may be nullptr, gives the glibc that `host` leaves out.
+/// The largest pages that aarch64 kernels use, as those for Grace and of RHEL 8 do.
+inline constexpr std::uint64_t largest_aarch64_page = 65536;
+
+/// The CPU level that the library is marked for, its page size, and an executable stack. `host` is
+/// a CPU target. `process`, which may be nullptr, gives the glibc that `host` leaves out.
 Judgement judge_for_host(const ElfFile& library, const Target& host, const LoaderModel* process);
 
 /// Whether the static thread-local storage of `library` fits beside that of the other libraries

@@ -89,6 +89,7 @@ Value describe(const Value& /*request*/) {
         option("glibcxx", "version", "the highest GLIBCXX version of libstdc++"),
         option("macos", "version", "the version of macOS"),
         option("num-cores", "integer", "logical cores"),
+        option("page_size", "integer", "bytes in a page of memory; it varies on aarch64"),
         option("mtriple", "string", "an LLVM triple, which gives machine and os"),
         option("mattr", "strings", "LLVM's +NAME and -NAME, which give features"),
     });

@@ -130,6 +130,7 @@ void add_features(Value& cpu) {
          {std::pair{"sve2", 1}, {"i8mm", 13}, {"bf16", 14}, {"sme", 23}}) {
         set_feature(cpu, name, (getauxval(AT_HWCAP2) >> bit & 1) != 0);
     }
+    cpu.set("page_size", sysconf(_SC_PAGESIZE));
 }
 
 #else

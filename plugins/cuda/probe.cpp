@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::int64_t nvidia_vendor = 0x10de;
 constexpr std::string_view control_device = "/dev/nvidiactl";
+/// A Jetson's GPU is on no bus, and has another kernel module. Its driver opens this first.
+constexpr std::string_view jetson_device = "/dev/nvmap";
 
 // CUresult.
 constexpr int stub_library = 34;
@@ -50,7 +52,7 @@ std::optional<std::string> driver_release(const Survey& survey) {
 /// The control device alone shows nothing: libcuda makes it for root even with no kernel module.
 bool has_signs_of_gpu(const Survey& survey) {
     return driver_release(survey) || survey.read("/proc/driver/nvidia/version") ||
-           has_gpu_on_bus(survey);
+           has_gpu_on_bus(survey) || path_exists(survey.locate(jetson_device));
 }
 
 void explain_no_device(Survey& survey) {
@@ -68,7 +70,8 @@ void explain_no_device(Survey& survey) {
 }
 
 void explain_failure(Survey& survey, int result, const std::string& library) {
-    const int access_error = survey.watch(control_device) ? survey.access_error(control_device) : 0;
+    const std::string_view device = survey.watch(jetson_device) ? jetson_device : control_device;
+    const int access_error = survey.watch(device) ? survey.access_error(device) : 0;
     if (result == stub_library) {
         survey.unusable(
             fmt::format("`{}` is the toolkit's stub library, and not a driver", library),
@@ -96,7 +99,7 @@ void explain_failure(Survey& survey, int result, const std::string& library) {
             "manager",
             "run `sudo systemctl start nvidia-fabricmanager`");
     } else if (access_error != 0 && has_signs_of_gpu(survey)) {
-        survey.inaccessible(control_device, access_error);
+        survey.inaccessible(device, access_error);
     } else if (result == no_device) {
         explain_no_device(survey);
     } else {
@@ -180,8 +183,11 @@ Value probe(const Value& request) {
     if (const auto driver = survey.open_driver("libcuda.so.1", "cuInit")) {
         list_devices(survey, *driver);
     } else if (has_signs_of_gpu(survey)) {
-        survey.unusable("there is an NVIDIA GPU, but the driver's libcuda.so.1 is not found",
-                        "install the NVIDIA driver, or start the container with `--gpus all`");
+        survey.unusable(
+            "there is an NVIDIA GPU, but the driver's libcuda.so.1 is not found",
+            survey.watch(jetson_device)
+                ? "install JetPack, or start the container with `--runtime nvidia`"
+                : "install the NVIDIA driver, or start the container with `--gpus all`");
     } else {
         survey.absent("there is no NVIDIA GPU, and no libcuda.so.1");
     }

@@ -54,6 +54,24 @@ def test_an_isa_level_is_compared_with_the_cpu(user, level, features, verdict, c
     assert found == verdict and cause in said
 
 
+@pytest.mark.parametrize(
+    "linked_for, pages, verdict, cause",
+    [
+        (4096, ",page_size=65536", "no", "the machine has pages of 64"),
+        (16384, ",page_size=65536", "no", "linked for pages of 16"),
+        (4096, "", "unproven", "does not give its `page_size`"),
+        (4096, ",page_size=4096", "yes", ""),
+        (65536, "", "yes", ""),
+    ],
+)
+def test_an_aarch64_library_must_suit_the_machines_pages(user, linked_for, pages, verdict, cause):
+    flags = ("-target", "aarch64-linux-gnu", "-nostdlib", "-fuse-ld=lld")
+    content = library(flags=(*flags, f"-Wl,-z,max-page-size={linked_for}"), compiler="clang-19")
+    user.offer("acme/kernel", ["torch29-cxx11-cpu-aarch64-linux"], files={"_k.so": content})
+    found, said = verdict_of(user, "--target", f"cpu,machine=aarch64,torch=2.9{pages}")
+    assert found == verdict and cause in said
+
+
 def test_an_executable_stack_is_judged_by_each_targets_glibc(user):
     files = offer(user, library(flags=("-Wl,-z,execstack",)))
     assert bool(import_error(user, files)) == (GLIBC >= (2, 41))

@@ -107,6 +107,13 @@ def test_nvidia_permissions_and_broken_libraries_are_named(khub, hardware):
 @pytest.mark.skipif(is_installed("libcuda.so.1"), reason="this machine has a libcuda")
 def test_an_nvidia_gpu_without_its_library_is_unusable(khub, hardware):
     assert_unusable(khub, hardware.none(NVIDIA_CARD), "cuda", "libcuda.so.1 is not found", "--gpus")
+    assert_unusable(khub, hardware.none({"dev/nvmap": ""}), "cuda", "not found", "--runtime nvidia")
+
+
+def test_a_jetson_that_this_user_may_not_use_is_not_taken_for_absent(khub, hardware):
+    env = hardware.nvidia(["8.7"], init=100)
+    hardware.forbid(env, "dev/nvmap")
+    assert_unusable(khub, env, "cuda", "`/dev/nvmap` cannot be opened", "/dev/nvmap")
 
 
 def test_a_leftover_control_device_is_no_sign_of_a_gpu(khub, hardware):

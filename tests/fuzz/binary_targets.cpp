@@ -30,6 +30,7 @@ void read_library(std::string_view input) {
     if (library->elf) {
         check_manylinux(*library->elf);
         (void)library->elf->x86_level();
+        (void)library->elf->page_limits();
         (void)library->elf->needs_executable_stack();
         (void)library->elf->static_tls_bytes();
         for (const std::string_view name : library->exports) {

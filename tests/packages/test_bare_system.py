@@ -168,6 +168,18 @@ def test_a_grace_with_64_kib_pages_gets_its_own_build(tmp_path, dist):
         system.khub("install", "acme/gelu")
     assert imported(system) == "torch213-cxx11-cu126-aarch64-linux 42\n"
 
+    small_pages = ("-Wl,-z,max-page-size=4096",)
+    content = library(defining("run"), flags=small_pages, compiler=compiler_for("aarch64"))
+    files = {"__init__.py": CALLS_ITS_LIBRARY, "_gelu.so": content}
+    variant = "torch213-cxx11-cu126-aarch64-linux"
+    write_files(system.root / "work/small", release_files("small", {variant: ["9.0"]}, files=files))
+    assert "pages of 64" in system.khub("install", "./small", status=3).err
+    load = ["/venv/bin/python", f"small/build/{variant}/__init__.py"]
+    assert "not page-aligned" in system.run(*load, status=1).err
+    del system.env["QEMU_PAGESIZE"]
+    system.run(*load)
+    system.khub("install", "./small")
+
 
 def test_a_jetson_is_found_without_a_pci_device_and_takes_only_its_own_code(tmp_path, dist):
     folder = "usr/lib/aarch64-linux-gnu/tegra"

@@ -4,6 +4,7 @@
 #include "author/gate/build_check.hpp"
 #include "binary/abi_policy.hpp"
 #include "binary/link_faults.hpp"
+#include "check/loader_limits.hpp"
 
 namespace khub {
 namespace {
@@ -115,6 +116,11 @@ void check_loader_demands(const BuildCheck& check, const InspectedLibrary& inspe
     if (elf->needs_executable_stack()) {
         check.warning("loader", fmt::format("`{}` needs an executable stack, which glibc 2.41 and "
                                             "newer refuse; link it with `-z noexecstack`",
+                                            inspected.name));
+    }
+    if (elf->machine() == "aarch64" && elf->page_limits().stated < largest_aarch64_page) {
+        check.warning("loader", fmt::format("`{}` does not load with the 64 KiB pages of Grace and "
+                                            "RHEL 8; link it with `-z max-page-size=65536`",
                                             inspected.name));
     }
     if (const std::uint64_t bytes = elf->static_tls_bytes(); bytes > 0) {
