@@ -52,7 +52,9 @@ conda_build_tools() {
 
 conda_test_tools() {
     local folder=$KHUB_DEV_CACHE/test-tools
-    need_packages libcjson-dev
+    # Some tests are about a system's own Python, however old.
+    need_packages libcjson-dev "${python_packages[@]}"
     conda_environment "$folder" "${old_system_test_tools[@]}"
+    ln -sf lld "$folder/bin/ld64.lld-19"
     [[ $PATH == *"$folder/bin"* ]] || export PATH=$PATH:$folder/bin
 }

@@ -39,6 +39,11 @@ def serving(system):
     assert server.returncode == 0
 
 
+def whole_pages(content):
+    """With 64 KiB pages, qemu faults on the rest of a file's last page, where Linux gives zeros."""
+    return content + bytes(-len(content) % 65536)
+
+
 def add_torch(system, cuda=None):
     version = f"__version__ = '2.13.0'\ncuda = {cuda!r}\nhip = None\n"
     write_files(system.add_python(), {"torch/__init__.py": "", "torch/version.py": version})
@@ -50,7 +55,7 @@ def publish(system, variants):
         compiler = compiler_for(next(machine for machine in MACHINES if machine in variant))
         files = {
             "__init__.py": f"{CALLS_ITS_LIBRARY}VARIANT = {variant!r}\n",
-            "_gelu.so": library(defining("run"), compiler=compiler),
+            "_gelu.so": whole_pages(library(defining("run"), compiler=compiler)),
             "données.bin": os.urandom(12 << 20 if archs is None else 16),
         }
         write_files(system.root / "work/gelu", release_files("gelu", {variant: archs}, files=files))
@@ -104,7 +109,8 @@ int main(void) {
     program = ["-xc", "-", *flags, "-o", bare_system.root / "work/user"]
     bare_system.user.run(compiler_for(bare_system.machine), *program, stdin=source)
     result = bare_system.run("/work/user")
-    assert (result.json["machine"], result.json["glibc"]) == (bare_system.machine, "2.28")
+    (cpu,) = result.json["targets"]
+    assert (cpu["machine"], cpu["glibc"]) == (bare_system.machine, "2.28")
     assert "nvidia/h1000" in result.err
 
 
@@ -156,6 +162,9 @@ def arm_machine(tmp_path, dist, cpu, capability, driver_folder, files):
 def test_a_grace_with_64_kib_pages_gets_its_own_build(tmp_path, dist):
     files = {"sys/module/nvidia/version": "560.35.03\n", **pci_device(1, 0x10DE, 0x2342, 0x030200)}
     system = arm_machine(tmp_path, dist, "max", "9.0", "usr/lib/aarch64-linux-gnu", files)
+    for path in system.root.rglob("*"):
+        if path.is_file() and not path.is_symlink() and path.read_bytes()[:4] == b"\x7fELF":
+            path.write_bytes(whole_pages(path.read_bytes()))
     system.env["QEMU_PAGESIZE"] = "65536"
     page = system.run("/venv/bin/python", "-c", "import mmap; print(mmap.PAGESIZE)").out
     assert page == "65536\n"

@@ -60,7 +60,7 @@ class BareSystem:
             "HF_ENDPOINT": DEAD_HUB,
             "HF_HUB_CACHE": "/home/cache",
         }
-        for name in ["dev", "home", "lib", "lib64", "opt/python", "proc", "tmp", "work"]:
+        for name in ["dev", "home", "lib", "lib64", "opt", "proc", "tmp", "work"]:
             (self.root / name).mkdir(parents=True)
         write_files(self.root, {"etc/hosts": "127.0.0.1 localhost\n"})
         self.sysroot = Path(compiler_for(machine)).parents[1] / f"{machine}-conda-linux-gnu/sysroot"
@@ -70,11 +70,12 @@ class BareSystem:
         for loader in (self.root / "lib64").glob("ld-linux*"):
             (self.root / "lib" / loader.name).symlink_to(f"../lib64/{loader.name}")
         unpack(dist, self.root / "opt/khub", machine)
-        self._mounts = {"/proc": "proc", "/dev": "dev"}
 
     def add_python(self):
         """Adds a real Python with an active virtual environment; returns its `site-packages`."""
-        self._mounts[DEV_CACHE / "pythons" / self.machine] = "opt/python"
+        unused = shutil.ignore_patterns("include", "share", "*.a", "libstdc++*", "libicu*")
+        source = DEV_CACHE / "pythons" / self.machine
+        shutil.copytree(source, self.root / "opt/python", symlinks=True, ignore=unused)
         self.run("/opt/python/bin/python", "-B", "-m", "venv", "--without-pip", "/venv")
         self.env |= {"VIRTUAL_ENV": "/venv", "PYTHONDONTWRITEBYTECODE": "1"}
         return next(self.root.glob("venv/lib/*/site-packages"))
@@ -84,12 +85,11 @@ class BareSystem:
         emulate = []
         if self.machine != platform.machine():
             emulate = ["env", f"KHUB_DEV_CACHE={DEV_CACHE}", ROOT / "scripts/emulate", self.machine]
-        script = 'while [ "$1" != -- ]; do mount --rbind "$1" "$2"; shift 2; done; shift; exec "$@"'
-        mounts = [path for old, new in self._mounts.items() for path in (old, self.root / new)]
+        script = 'mount --rbind /proc "$0/proc"; mount --rbind /dev "$0/dev"; exec "$@"'
         variables = [f"{name}={value}" for name, value in {**self.env, **(env or {})}.items()]
         return [
             *emulate,
-            *["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh", *mounts, "--"],
+            *["unshare", "--map-root-user", "--mount", "sh", "-ec", script, self.root],
             *["env", "-i", *variables, shutil.which("unshare"), f"--root={self.root}"],
             *["--wd=/work", *words],
         ]
