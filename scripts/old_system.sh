@@ -46,7 +46,9 @@ conda_build_tools() {
         "-DCMAKE_C_COMPILER=$folder/bin/$machine-conda-linux-gnu-gcc"
         "-DCMAKE_CXX_COMPILER=$folder/bin/$machine-conda-linux-gnu-g++"
         "-DCMAKE_PREFIX_PATH=$folder"
-        "-DCMAKE_CXX_FLAGS=-isystem $folder/include -L$folder/lib"
+        "-DCMAKE_CXX_FLAGS=-isystem $folder/include -L$folder/lib -Wl,--enable-new-dtags"
+        # Programs that the system's compiler makes could not link to libkhub otherwise.
+        -DCMAKE_SHARED_LINKER_FLAGS=-static-libstdc++
     )
 }
 
@@ -55,6 +57,7 @@ conda_test_tools() {
     # Some tests are about a system's own Python, however old.
     need_packages libcjson-dev "${python_packages[@]}"
     conda_environment "$folder" "${old_system_test_tools[@]}"
+    export KHUB_TEST_PYTHON=$KHUB_DEV_CACHE/build-tools/bin/python3
     ln -sf lld "$folder/bin/ld64.lld-19"
     [[ $PATH == *"$folder/bin"* ]] || export PATH=$PATH:$folder/bin
 }

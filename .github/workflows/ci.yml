@@ -15,7 +15,10 @@ env:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      # A test makes a mount of its own.
+      options: --privileged
     timeout-minutes: 90
     steps:
       - name: Install git, which the checkout and the linter need
@@ -60,6 +63,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: Allow the namespaces that the tests make
+        run: sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
       - run: ./dev demo
       - run: ./dev test
 

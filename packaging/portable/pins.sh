@@ -32,6 +32,7 @@ source_libraries=(
 # What `./dev` takes from conda-forge, beside the above compiler and headers, on an old system.
 old_system_build_tools=(ccache cmake=3.31 mold ninja pkg-config python=3.12)
 old_system_libraries=(
-    libarchive=3 libcurl=8 libmicrohttpd=1 libpq libsqlite=3 lz4-c openssl=3 rapidcheck zlib zstd
+    libarchive=3 libcurl=8 libmicrohttpd=1.0.1 libpq libsqlite=3 lz4-c openssl=3 rapidcheck
+    zlib zstd
 )
 old_system_test_tools=(clang=19 clang-tools=19 curl git lld=19 llvm-tools=19 make strace zstd)

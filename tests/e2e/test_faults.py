@@ -23,7 +23,7 @@ from support.caches import (
     stored_builds,
     without_privileges,
 )
-from support.cli import KHUB
+from support.cli import IS_PORTABLE, KHUB
 from support.hub_faults import FAULTS
 from support.registry import SERVER
 from support.scenarios import (
@@ -280,7 +280,8 @@ def test_a_mirror_does_not_keep_a_malformed_overview(scenario):
 
 def test_a_libcurl_that_cannot_be_loaded_is_named(khub):
     (khub.cwd / "libcurl.so.4").write_text("damaged")
-    assert "libcurl" in khub("search", "gelu", env={"LD_LIBRARY_PATH": khub.cwd}, status=1).err
+    status, cause = (4, "cannot reach") if IS_PORTABLE else (1, "libcurl")
+    assert cause in khub("search", "gelu", env={"LD_LIBRARY_PATH": khub.cwd}, status=status).err
 
 
 def test_many_files_are_installed_with_few_descriptors(plain_hub, khub):

@@ -193,7 +193,9 @@ def test_archs_are_compared_by_kind_of_code(project):
 
 
 def test_an_unportable_build_is_a_warning_and_its_floors_refuse_it_early(project, khub, plain_hub):
-    content = library(calling("pthread_join"), links=(provider("libodd.so.3"),))
+    libc = provider("libc.so.6", "pthread_join", version="GLIBC_2.34")
+    links = (libc, provider("libodd.so.3"))
+    content = library(calling("pthread_join"), links=links, flags=("-nostdlib",))
     source = project().add(CPU, content)
     warnings = said(source.check(), "warning")
     assert "GLIBC_2.34 for `pthread_join` (the limit is GLIBC_2.28)" in warnings[CPU, "manylinux"]
@@ -213,7 +215,9 @@ def test_an_unportable_build_is_a_warning_and_its_floors_refuse_it_early(project
 
 def test_a_recorded_floor_that_is_too_low_is_a_false_label(project):
     metadata = {"khub": {"floors": {"glibc": "2.17"}}}
-    source = project().add(CPU, library(calling("gettid")), metadata=metadata)
+    libc = provider("libc.so.6", "gettid", version="GLIBC_2.30")
+    content = library(calling("gettid"), links=(libc,), flags=("-nostdlib",))
+    source = project().add(CPU, content, metadata=metadata)
     assert "needs 2.30" in said(source.check(status=5), "error")[CPU, "floors"]
 
 

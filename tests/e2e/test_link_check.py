@@ -112,11 +112,11 @@ def test_a_nightly_torch_is_judged_by_its_symbols(install, environments, symbol,
 
 
 def test_the_libstdcxx_that_this_python_loads_counts_not_the_systems(install, environments):
-    old = provider("libstdc++.so.6", "old", version="GLIBCXX_3.4.26")
-    wait = "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE"
-    files = {"_k.so": library(calling(wait), flags=("-lstdc++",))}
+    old = provider("libstdc++.so.6", "old", version="GLIBCXX_3.4.19")
+    of_threads = "_ZNSt6thread6_StateD2Ev"
+    files = {"_k.so": library(calling(of_threads), flags=("-lstdc++",))}
     said = install(small_torch(environments, vendor=[("libstdc++.so.6", old)]), files, "no")
-    assert "needs GLIBCXX_3.4.30" in said and "ends at GLIBCXX_3.4.26" in said
+    assert "needs GLIBCXX_3.4.22" in said and "ends at GLIBCXX_3.4.19" in said
     install(small_torch(environments), files, "yes")
 
 

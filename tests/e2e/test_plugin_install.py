@@ -41,8 +41,8 @@ def test_a_plugin_exports_the_c_abi_and_nothing_else():
     plugins = sorted(PLUGINS.glob("khub-backend-*.so"))
     assert len(plugins) == 6
     for plugin in plugins:
-        command = ["nm", "-D", "--defined-only", "--format=just-symbols", plugin]
-        exported = subprocess.check_output(command, text=True).split()
+        command = ["nm", "-D", "--defined-only", plugin]
+        exported = subprocess.check_output(command, text=True).split()[2::3]
         assert exported == [f"khub_backend_{name}" for name in ("abi_version", "call", "free")]
 
 

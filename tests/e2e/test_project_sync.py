@@ -57,6 +57,8 @@ def test_with_nothing_to_do_sync_loads_no_network_or_archive_library(project):
     assert set(loaded) - ours <= {
         "libc",
         "libm",
+        "libdl",
+        "libpthread",
         "libgcc_s",
         "libz",
         "liblz4",

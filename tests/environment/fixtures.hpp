@@ -46,19 +46,20 @@ struct Scratch {
     ScopedVariable no_bytecode{"PYTHONDONTWRITEBYTECODE", std::nullopt};
 };
 
-inline constexpr const char* system_python = "/usr/bin/python3";
+/// The system's own, unless `./dev` names another because that one is too old.
+inline const fs::path test_python = get_variable("KHUB_TEST_PYTHON").value_or("/usr/bin/python3");
 
 using Files = std::map<std::string, std::string>;
 
-/// A working virtual environment of the system's Python, and a place for builds.
+/// A working virtual environment of that Python, and a place for builds.
 struct LinkFixture : Scratch {
     fs::path venv = root / "venv";
     fs::path site;
 
     LinkFixture() {
-        dir.write("venv/pyvenv.cfg", "home = /usr/bin\ninclude-system-site-packages = false\n");
+        dir.write("venv/pyvenv.cfg", fmt::format("home = {}\ninclude-system-site-packages = false\n", test_python.parent_path().string()));
         make_folders(venv / "bin");
-        fs::create_symlink(system_python, venv / "bin/python");
+        fs::create_symlink(test_python, venv / "bin/python");
         site = environment().install_folder();
         make_folders(site);
     }

@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Installations, "folders come in the order of sys.path") {
 
 TEST_CASE_FIXTURE(Scratch, "the system's Python is read as it describes itself") {
     ProcessOptions options;
-    options.arguments = {system_python, "-c", R"(
+    options.arguments = {test_python, "-c", R"(
 import sys, sysconfig
 print("%d.%d" % sys.version_info[:2], sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 print(*[each for each in sys.path if "packages" in each])
@@ -107,8 +107,8 @@ print(*[name for name in sys.stdlib_module_names if name[0] != "_"]))"};
     const Strings told = split_lines(run_process(options).out);
     REQUIRE(told.size() == 3);
 
-    const auto python = PythonEnvironment::open(system_python);
-    CHECK_FALSE(python.is_isolated());
+    const auto python = PythonEnvironment::open(test_python);
+    CHECK(python.is_isolated() == is_folder(test_python.parent_path() / "../conda-meta"));
     CHECK(split(told[0], ' ') == Strings{python.version().to_string(), python.install_folder(),
                                          python.standard_library()});
     Strings folders(python.site_folders().begin(), python.site_folders().end());

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import struct
 import subprocess
 
 import pytest
@@ -18,6 +19,7 @@ from support.plain_hub import PlainHub
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(7200)]
 
+LARGE_PAGE = 65536
 CALLS_ITS_LIBRARY = """import ctypes, pathlib
 answer = ctypes.CDLL(str(pathlib.Path(__file__).with_name("_gelu.so"))).run()
 """
@@ -40,8 +42,22 @@ def serving(system):
 
 
 def whole_pages(content):
-    """With 64 KiB pages, qemu faults on the rest of a file's last page, where Linux gives zeros."""
-    return content + bytes(-len(content) % 65536)
+    """With large pages, qemu faults on the rest of a file's last page, where Linux gives zeros."""
+    return content + bytes(2 * LARGE_PAGE - len(content) % LARGE_PAGE)
+
+
+def use_large_pages(system):
+    for path in system.root.rglob("*"):
+        if path.is_file() and not path.is_symlink() and path.read_bytes()[:4] == b"\x7fELF":
+            path.write_bytes(whole_pages(path.read_bytes()))
+    # glibc's loader also uses the rest of its own last page, so its data segment must say so.
+    loader = system.root / "lib64/ld-linux-aarch64.so.1"
+    content = bytearray(loader.read_bytes())
+    size_of_data = 64 + 56 + 40  # After the ELF header and one program header: `p_memsz`.
+    (size,) = struct.unpack_from("<Q", content, size_of_data)
+    struct.pack_into("<Q", content, size_of_data, size + LARGE_PAGE)
+    loader.write_bytes(content)
+    system.env["QEMU_PAGESIZE"] = str(LARGE_PAGE)
 
 
 def add_torch(system, cuda=None):
@@ -162,10 +178,7 @@ def arm_machine(tmp_path, dist, cpu, capability, driver_folder, files):
 def test_a_grace_with_64_kib_pages_gets_its_own_build(tmp_path, dist):
     files = {"sys/module/nvidia/version": "560.35.03\n", **pci_device(1, 0x10DE, 0x2342, 0x030200)}
     system = arm_machine(tmp_path, dist, "max", "9.0", "usr/lib/aarch64-linux-gnu", files)
-    for path in system.root.rglob("*"):
-        if path.is_file() and not path.is_symlink() and path.read_bytes()[:4] == b"\x7fELF":
-            path.write_bytes(whole_pages(path.read_bytes()))
-    system.env["QEMU_PAGESIZE"] = "65536"
+    use_large_pages(system)
     page = system.run("/venv/bin/python", "-c", "import mmap; print(mmap.PAGESIZE)").out
     assert page == "65536\n"
     gpu, cpu = system.khub("target", "probe", "--json").json["targets"]
@@ -187,6 +200,7 @@ def test_a_grace_with_64_kib_pages_gets_its_own_build(tmp_path, dist):
     assert "not page-aligned" in system.run(*load, status=1).err
     del system.env["QEMU_PAGESIZE"]
     system.run(*load)
+    system.khub("target", "probe")  # A real machine would have restarted, which also does this.
     system.khub("install", "./small")
 
 

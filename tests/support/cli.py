@@ -11,6 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KHUB_BUILD_DIR", ROOT / "build"))
 KHUB = BUILD / "bin" / "khub"
+# That build has its libraries compiled in.
+IS_PORTABLE = BUILD.name.startswith("portable-")
 # Nothing listens on port 1, so a test that forgets its hub fails and reaches no real one.
 DEAD_HUB = "http://127.0.0.1:1"
 
