@@ -57,7 +57,9 @@ struct LinkFixture : Scratch {
     fs::path site;
 
     LinkFixture() {
-        dir.write("venv/pyvenv.cfg", fmt::format("home = {}\ninclude-system-site-packages = false\n", test_python.parent_path().string()));
+        dir.write("venv/pyvenv.cfg",
+                  fmt::format("home = {}\ninclude-system-site-packages = false\n",
+                              test_python.parent_path().string()));
         make_folders(venv / "bin");
         fs::create_symlink(test_python, venv / "bin/python");
         site = environment().install_folder();

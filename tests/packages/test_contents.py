@@ -72,7 +72,7 @@ def test_binaries_suit_the_largest_pages_of_their_cpu(binaries, machine):
 
 
 def test_each_carried_library_has_its_licence_and_none_is_the_gpl(prefix):
-    script = 'source packaging/portable/pins.sh; echo ${header_libraries[*]} ${source_libraries[*]}'
+    script = "source packaging/portable/pins.sh; echo ${header_libraries[*]} ${source_libraries[*]}"
     pins = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).split()
     licences = {path.name: path.read_text() for path in prefix.glob("share/doc/khub/licences/*")}
     assert set(licences) == {pin.split("=")[0] for pin in pins} - {"rapidcheck"}

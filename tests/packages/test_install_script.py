@@ -26,7 +26,9 @@ def installation(tmp_path_factory):
 
 
 def list_sums(folder, line="{sum}  {name}\n"):
-    sums = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.gz")}
+    sums = {
+        path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in folder.glob("*.gz")
+    }
     text = "".join(line.format(sum=sums[name], name=name) for name in sorted(sums))
     write_files(folder, {"SHA256SUMS": text})
 

@@ -49,7 +49,9 @@ def publish_install_and_import(khub, program, venv):
 
     # Each process has a log. What Python loads, where khub starts it, is Python's matter.
     texts = [path.read_text() for path in khub.home.glob("loader.*")]
-    logs = "".join(text for text in texts if not re.search(r"transferring control: \S*python", text))
+    logs = "".join(
+        text for text in texts if not re.search(r"transferring control: \S*python", text)
+    )
     loaded = set(re.findall(r"calling init: (\S+)", logs))
     assert any("khub-backend-cpu" in path for path in loaded)
     for gone in (BUILD, ROOT):
@@ -99,7 +101,9 @@ def test_under_uvx_kernels_go_to_the_users_environment(uv_user, wheel, environme
     uvx = [UV.with_name("uvx"), "--no-index", "--from", wheel, "khub"]
     # As in a container image, only `PATH` names the environment.
     venv = environments.with_torch("2.13.0")
-    uv_user.use_hub(plain_hub.url).run(*uvx, "install", "acme/gelu", env={"PATH": venv.variables["PATH"]})
+    uv_user.use_hub(plain_hub.url).run(
+        *uvx, "install", "acme/gelu", env={"PATH": venv.variables["PATH"]}
+    )
     assert venv.run("import gelu; print(gelu.VERSION)") == "1"
 
 
