@@ -38,7 +38,7 @@ def run(command: list[str], files: list[Path]) -> bool:
 
 def is_shell_script(path: Path) -> bool:
     with path.open("rb") as file:
-        return re.match(rb"#!.*\b(ba)?sh\b", file.readline()) is not None
+        return re.match(rb"#!.*\b(ba)?sh\b|# shellcheck shell=", file.readline()) is not None
 
 
 @functools.cache
@@ -194,7 +194,7 @@ def main() -> int:
             run(["clang-format-19", "--dry-run", "--Werror"], native),
             run([*ruff, "check", "-q"], python),
             run([*ruff, "format", "-q", "--check"], python),
-            run(["shellcheck"], [path for path in files if is_shell_script(path)]),
+            run(["shellcheck", "-x"], [path for path in files if is_shell_script(path)]),
             type_check(python),
             tidy_all(native),
         ]

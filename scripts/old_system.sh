@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # What `./dev` takes from conda-forge where the system's own compiler and libraries are too old.
 
 # shellcheck source=packaging/portable/pins.sh
