@@ -93,14 +93,16 @@ class Trial:
         name = self.kernels[0].id
         program = f"import kernels; kernels.install_kernel({name!r}, version=1)"
         peer = [sys.executable, "-c", PEER + program]
-        sample = self.measure(*([KHUB, "install", name + "@1"] if tool == "khub" else peer))
+        khub = self.bench.khubs.get(tool)
+        sample = self.measure(*([khub, "install", name + "@1"] if khub else peer))
         self.check_cache()
         return {"install": sample}
 
     def project(self, tool):
-        if tool == "khub":
+        khub = self.bench.khubs.get(tool)
+        if khub:
             file, table, lock_file = "khub.toml", "dependencies", "khub.lock"
-            lock, sync = [KHUB, "lock"], [KHUB, "sync"]
+            lock, sync = [khub, "lock"], [khub, "sync"]
         else:
             file, table, lock_file = "pyproject.toml", "tool.kernels.dependencies", "kernels.lock"
             peer = [sys.executable, "-c", PEER + PEER_COMMAND]
@@ -114,7 +116,7 @@ class Trial:
         samples["cold sync"] = self.measure(*sync)
         self.check_cache()
         samples["idle sync"] = self.measure(*sync)
-        if tool == "khub":
+        if khub:
             # Starting `time` would be a quarter of so short a run.
             samples["idle sync"].seconds = statistics.median(self.bare(sync) for _ in range(9))
         self.check_cache()
@@ -141,6 +143,8 @@ class Bench:
     def __init__(self, hub, folder, options):
         self.hub, self.folder, self.options = hub, folder, options
         self.url, self.variables = hub.url, {}
+        self.khubs = {"khub": KHUB, "other": options.against}
+        self.peer = "other" if options.against else "kernels"
         self.workshop = Workshop(folder / "libraries")
         with Trial(self, []) as trial:
             bare, torch = (
@@ -177,8 +181,9 @@ class Bench:
             for step, by_tool in samples.items()
         }
 
-    def run_all(self, works, peer=("kernels",)):
+    def run_all(self, works, with_peer=True):
         """From each row's title to each tool's median."""
+        peer = [self.peer] if with_peer else []
         project = self.compare(Trial.project, works["project"], ["khub", *peer])
         downloaders = ["khub", *peer, "curl", "sha256"]
         return {
@@ -214,12 +219,13 @@ GOALS = {
 def run_parts(bench, hub, parts):
     works = bench.make_kernels(1)
     if "main" in parts or "scale" in parts:
-        rows = bench.run_all(works, peer=["kernels"] if "main" in parts else [])
+        rows = bench.run_all(works, with_peer="main" in parts)
     if "main" in parts:
         hub.server.rate = CAPPED_RATE
         capped = bench.compare(Trial.download, works["large"], ["khub", "curl"], runs=1)
         hub.server.rate = None
-        bench.show("plain hub", {**rows, "capped library": capped["install"]}, GOALS)
+        goals = GOALS if bench.peer == "kernels" else None
+        bench.show("plain hub", {**rows, "capped library": capped["install"]}, goals)
         print(f"most requests in flight: {hub.server.most_in_flight}")
     if "redirects" in parts:
         hub.redirects = True
@@ -239,7 +245,7 @@ def run_parts(bench, hub, parts):
             bench.show("khub serve, with no delay", bench.run_all(works))
         bench.url = hub.url
     if "scale" in parts:
-        larger = bench.run_all(bench.make_kernels(10), peer=[])
+        larger = bench.run_all(bench.make_kernels(10), with_peer=False)
         bench.show("ten times the size", larger)
         for row, medians in larger.items():
             for tool, after in medians.items():
@@ -256,13 +262,14 @@ def main():
     parser.add_argument("--part", action="append", choices=PARTS, help="default: all")
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--quick", action="store_true", help="small and once, to see that it works")
+    parser.add_argument("--against", type=os.path.abspath, help="another khub, to be the peer")
     options = parser.parse_args()
     options.runs = 1 if options.quick else options.runs
 
     with tempfile.TemporaryDirectory() as folder, PlainHub() as hub:
         hub.server.delay, hub.redirects = DELAY, False
         bench = Bench(hub, Path(folder), options)
-        print(f"the peer is kernels {importlib.metadata.version('kernels')}")
+        print("the peer is", options.against or f"kernels {importlib.metadata.version('kernels')}")
         print(f"medians of {options.runs}; importing Torch takes {bench.torch_seconds:.2f} s")
         print("290 small files; 10 kernels of 30 variants and 8 MiB; one library of 512 MiB")
         if options.quick:
