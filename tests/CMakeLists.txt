@@ -1,5 +1,11 @@
 find_package(doctest REQUIRED)
 
+if(KHUB_PORTABLE)
+    # Tests name their libraries plainly, as if the system had them.
+    include_directories(SYSTEM "${khub_tools}/libraries/include")
+    link_directories("${khub_tools}/libraries/lib")
+endif()
+
 # Test code is not worth optimising, and compiles several times faster without.
 add_compile_options(-O0)
 # The layers below `trust` leave it to the program to link OpenSSL, which must come after them.

@@ -47,9 +47,11 @@ TEST_CASE_FIXTURE(LibraryFolder, "libraries are searched in the loader's order")
     CHECK(source(LoaderModel(settings), runpath) == "runpath");
 
     make_folders(settings.system_settings);
+    // An ldconfig lists only libraries for its own CPU, so under qemu another one is named.
+    const std::string ldconfig = get_variable("KHUB_TEST_LDCONFIG").value_or("/sbin/ldconfig");
     for (const std::string format : {"new", "compat"}) {
         // `-X` keeps it from changing any link.
-        run_tool({"/sbin/ldconfig", "-X", "-c", format, "-f", dir.write("ld.so.conf", ""), "-C",
+        run_tool({ldconfig, "-X", "-c", format, "-f", dir.write("ld.so.conf", ""), "-C",
                   settings.system_settings / "ld.so.cache", dir.path() / "cached"});
         CHECK(source(LoaderModel(settings), plain) == "cached");
         CHECK(source(LoaderModel(settings), runpath) == "runpath");
