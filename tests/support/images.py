@@ -15,7 +15,7 @@ from pathlib import Path
 SYSTEM_PYTHON = Path(os.path.realpath("/usr/bin/python3"))
 SITE = f"opt/venv/lib/{SYSTEM_PYTHON.name}/site-packages"
 ENV = ["PATH=/opt/venv/bin:/usr/bin"]
-FOLDER = object()
+FOLDER = None
 
 
 @dataclass(frozen=True)
