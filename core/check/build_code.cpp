@@ -68,7 +68,11 @@ std::pair<std::string_view, std::string> describe_fault(const ImportFault& fault
         return {"syntax", fmt::format("is not valid syntax for {}: {}", python, detail)};
     }
     if (kind == "raise") {
-        return {"raise", fmt::format("raises {} with {}", subject, python)};
+        return {"raise", fmt::format("raises {} with {}{}", subject, python,
+                                     detail.empty() ? "" : ": " + detail)};
+    }
+    if (kind == "attribute") {
+        return {"package", fmt::format("uses `{}.{}`, which {} lacks", subject, detail, python)};
     }
     if (kind == "unread") {
         return {"import-check", fmt::format("was not checked: {}", detail)};

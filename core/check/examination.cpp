@@ -48,8 +48,7 @@ public:
           variant_(VariantName::parse(build.variant).value()),
           where_(where),
           python_(where.checks_import ? where.python : nullptr),
-          code_(folder, name),
-          device_(&where.devices.front()) {}
+          code_(folder, name) {}
 
     Examination run() {
         result_.devices = devices_key(where_.devices);
@@ -61,10 +60,12 @@ public:
         result_.device_code = plan.judgement;
         result_.archs = plan.archs;
         result_.preload = plan.needs_first;
-        if (where_.checks_import && plan.judgement.verdict() != Verdict::no) {
-            check_libraries({code_, order, variant_, device_->host(), plan.driver_libraries,
-                             where_.final_place});
-            check_stack();
+        if (where_.checks_import && !fitting_.empty()) {
+            check_libraries({code_, order, variant_, fitting_.front()->host(),
+                             plan.driver_libraries, where_.final_place});
+            for (const Target* device : fitting_) {
+                check_stack(*device);
+            }
         }
         return std::move(result_);
     }
@@ -126,19 +127,47 @@ private:
         return modules;
     }
 
-    /// The plan for the first device that the build runs on, else for the last one tried.
+    /// Notes the devices that the build runs on. The plan is that of the first, with the doubts
+    /// about the others; if there is none, it is the last refusal.
     InstallPlan ask_plugin(const LoadOrder& order) {
-        InstallPlan plan;
-        for (const Target& device :
-             variant_.backend.empty() ? std::span<const Target>() : where_.devices) {
-            device_ = &device;
-            plan = where_.backend.install(build_.variant, build_.needs, code_.folder(), device,
-                                          order.at_import);
-            if (plan.judgement.verdict() != Verdict::no) {
-                break;
+        InstallPlan chosen;
+        Judgement doubts;
+        for (const Target& device : where_.devices) {
+            InstallPlan plan;
+            if (!variant_.backend.empty()) {
+                plan = where_.backend.install(build_.variant, build_.needs, code_.folder(), device,
+                                              order.at_import);
+            }
+            const bool runs = plan.judgement.verdict() != Verdict::no;
+            doubts.merge(runs ? plan.judgement : doubts_of_refusal(plan, device));
+            if (fitting_.empty()) {
+                chosen = std::move(plan);
+            }
+            if (runs) {
+                fitting_.push_back(&device);
             }
         }
-        return plan;
+        if (!fitting_.empty()) {
+            chosen.judgement = std::move(doubts);
+        }
+        return chosen;
+    }
+
+    /// A device that the build's archs rule out is named by `select`, and needs no second reason.
+    [[nodiscard]] Judgement doubts_of_refusal(const InstallPlan& plan, const Target& device) const {
+        BuildNeeds needs = build_.needs;
+        if (!needs.archs) {
+            needs.archs = plan.archs;
+        }
+        Judgement doubts;
+        if (where_.backend.judge(build_.variant, needs, device).judgement.verdict() !=
+            Verdict::no) {
+            for (const std::string& text : plan.judgement.texts(Verdict::no)) {
+                doubts.add(Verdict::unproven, "part",
+                           fmt::format("it will not launch on {}: {}", device.to_string(), text));
+            }
+        }
+        return doubts;
     }
 
     void check_libraries(const LinkCheckRequest& request) {
@@ -156,8 +185,8 @@ private:
     }
 
     /// No other build would fare better, and installing a package cures these: none is `no`.
-    void check_stack() {
-        if (python_ == nullptr || !device_->has_host()) {
+    void check_stack(const Target& device) {
+        if (python_ == nullptr || !device.has_host()) {
             return;
         }
         const ImportTrace& trace = code_.trace();
@@ -165,11 +194,11 @@ private:
         std::vector<StackCheck> checks;
         if (variant_.framework == Framework::torch ||
             variant_.framework == Framework::torch_stable_abi) {
-            checks.push_back(check_torch_code(*python_, where_.backend, *device_));
+            checks.push_back(check_torch_code(*python_, where_.backend, device));
         }
         // Beside compiled code, Triton kernels that only a call imports are extras.
         if (jit != trace.uses.end() && (jit->second != Reach::later || !variant_.is_compiled())) {
-            checks.push_back(check_triton(*python_, *device_));
+            checks.push_back(check_triton(*python_, device));
         }
         for (const StackCheck& check : checks) {
             for (const Reason& reason : check.judgement.reasons) {
@@ -184,7 +213,7 @@ private:
     const Surroundings& where_;
     const PythonEnvironment* python_;
     BuildCode code_;
-    const Target* device_;
+    std::vector<const Target*> fitting_;
     Examination result_;
 };
 
@@ -221,7 +250,7 @@ Examination examine(const Build& build, const std::string& name, const fs::path&
 
 std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place) {
     // Raise it when a check is added, so that no verdict is taken over from a khub without that.
-    constexpr int checks_edition = 2;
+    constexpr int checks_edition = 3;
     Strings lines{
         fmt::format("{} {} {}", khub_version(), checks_edition, is_on_noexec_mount(final_place))};
     for (const char* name :

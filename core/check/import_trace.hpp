@@ -51,13 +51,14 @@ struct ImportFault {
     ///
     ///     package, module   `subject` is not in the environment
     ///     name              the installed module `subject` lacks the name `detail`
+    ///     attribute         the standard library's module `subject` lacks the attribute `detail`
     ///     own-module        the package lacks its module `subject`
     ///     own-name, cycle   its module `subject` lacks the name `detail`, or does not have it yet
     ///     library           it lacks the file `subject`, which it loads by its path
     ///     other-python      its extension module `subject` is named for another Python
     ///     self              `subject` starts with one of `link_names`
     ///     beyond            the relative import `subject` leaves the package
-    ///     raise             a `raise` of `subject` is reached
+    ///     raise             a `raise` of `subject` is reached, with the message `detail`
     ///     archive           the file is not in its zip file, or that is damaged
     ///     pointer           the file is a Git LFS pointer
     ///     syntax, unread    the file cannot be compiled, or was not read, because of `detail`

@@ -75,6 +75,10 @@ void check_own_libraries(Judgement& judgement, const LinkCheckRequest& request,
                     (reason.verdict == Verdict::no ? "; the import may not load it" : ""));
         }
     }
+    // The folder may be a private one, which is gone when the user reads this.
+    for (Reason& reason : judgement.reasons) {
+        reason.text = replace_all(reason.text, (context.folder / "").native(), "");
+    }
     check_mount(judgement, request);
 }
 

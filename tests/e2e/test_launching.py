@@ -131,6 +131,32 @@ def test_tritons_ptxas_must_know_the_gpu(user, tmp_path):
     assert on(user, 121)[0] == "yes"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "source_files, archs, verdict, cause",
+    [
+        (("80 90", "80"), ["8.0", "9.0"], "unproven", "only for 8.0, not for sm_90"),
+        (("80 ptx80/9.2",), ["8.0+PTX"], "unproven", "needs a driver for CUDA 13.2"),
+        (("80",), ["8.0", "9.0"], "unproven", "but the files hold 8.0"),
+        (("80",), ["8.0"], "yes", "no code for sm_90"),
+        (("80 90",), ["8.0", "9.0"], "yes", ""),
+    ],
+)
+def test_each_of_mixed_gpus_is_checked(user, hardware, order, source_files, archs, verdict, cause):
+    files = {"__init__.py": OPEN_LIBRARY, "_k.so": library(fatbin_source(*source_files))}
+    user.offer("acme/kernel", {cuda("130"): archs}, files=files)
+    found, said = verdict_of(user, env=hardware.nvidia(["8.0", "9.0"][::order]))
+    assert found == verdict and cause in said
+
+
+def test_torch_and_triton_must_know_each_of_mixed_gpus(user, hardware):
+    write_files(user.venv.site, {"torch/lib/libtorch_cuda.so": library(fatbin_source("90 120"))})
+    add_triton(user, ptxas="sm_61 sm_90")
+    user.offer("acme/kernel", ["torch-cuda"], files=TRITON_KERNEL)
+    verdict, said = verdict_of(user, env=hardware.nvidia(["9.0", "6.1", "12.0"]))
+    assert verdict == "unproven" and "no code for sm_61" in said and "not know sm_120" in said
+
+
 def test_a_kernel_that_compiles_nothing_needs_no_compiler(user):
     add_triton(user, ptxas="sm_80")
     user.offer("acme/kernel", ["torch-cuda"], files={"__init__.py": "import triton"})

@@ -135,6 +135,13 @@ def test_a_git_lfs_pointer_is_named(user, target):
     assert verdict == "no" and "`_k.so` is only a Git LFS pointer" in said
 
 
+def test_a_needed_library_that_is_a_pointer_is_named_by_its_path_in_the_build(user):
+    kernel = library(calling("f"), links=(provider("libneeded.so", "f"),), flags=BESIDE)
+    assert import_error(user, offer(user, kernel, **{"libneeded.so": POINTER}))
+    verdict, said = verdict_of(user)
+    assert verdict == "no" and "but `libneeded.so` is only a Git LFS pointer" in said
+
+
 def test_a_noexec_cache_refuses_libraries_unless_they_are_copied(user):
     if subprocess.run(["unshare", "-rm", "true"]).returncode != 0:
         pytest.skip("needs a private mount namespace")

@@ -38,6 +38,14 @@ CERTAIN = {
         {"__init__.py": "from .a.b import x", "a/b.py": "\nfrom ..gone import x"},
         "`a/b.py:2` imports `.gone`, which the build lacks",
     ),
+    "star": (
+        {"__init__.py": "from .a import *", "a.py": "__all__ = ['x', 'y']\nx = 1"},
+        "`y`, which `.a` lacks",
+    ),
+    "cached": (
+        "import functools\n@functools.lru_cache(1)\ndef load():\n from .gone import x\nload()",
+        "`.gone`",
+    ),
     "extension": ("from . import _k_1a2b", "imports `_k_1a2b`, which the build lacks"),
     "own-name": ({"__init__.py": "from .a import y", "a.py": "x = 1"}, "`y`, which `.a` lacks"),
     "library": (OPEN_LIBRARY, "loads `_k.so`, which the build lacks"),
@@ -98,7 +106,34 @@ CURABLE = {
     "flag": (
         "try:\n import one\n OK = True\nexcept ImportError:\n OK = False\n"
         "if not OK:\n raise ImportError('needs one')",
-        "raises ImportError",
+        f"raises ImportError with {THIS_PYTHON}: needs one",
+    ),
+    "used-as-none": (
+        "try:\n import one\nexcept ImportError:\n one = None\n@one.jit\ndef f(): pass",
+        "`__init__.py:5` imports `one`",
+    ),
+    "used-unbound": (
+        "try:\n import one\n from tensors import pack\nexcept ImportError:\n pass\npack()",
+        "`one`, which is not installed",
+    ),
+    "else": ("try:\n import torch\nexcept ImportError:\n pass\nelse:\n import one", "`one`"),
+    "looked-for": (
+        "from importlib.util import find_spec\nif not find_spec('one'):\n raise OSError('get one')",
+        "get one",
+    ),
+    "exits": ("import sys\ntry:\n import one\nexcept ImportError:\n sys.exit('no')", "`one`"),
+    "asserts": ("import sys\nassert sys.version_info >= (3, 99), 'too old'", "too old"),
+    "standard-attribute": (
+        "import enum\nclass A(enum.FutureEnum): pass",
+        f"uses `enum.FutureEnum`, which {THIS_PYTHON} lacks",
+    ),
+    "star-of-modules": (
+        {
+            "__init__.py": "from .a import *",
+            "a/__init__.py": "__all__ = ['b']",
+            "a/b.py": "import one",
+        },
+        "`a/b.py:1` imports `one`",
     ),
     "name-as-module": ("import tensors.pack", "`tensors.pack`"),
     "too-old": (
@@ -121,6 +156,19 @@ HARMLESS = {
     "caught": "try:\n import absent\nexcept (OSError, ModuleNotFoundError):\n absent = None",
     "fallback": "try:\n from .gone import x\nexcept Exception:\n import json",
     "suppressed": "import contextlib\nwith contextlib.suppress(ImportError):\n import absent",
+    "replaced": "try:\n import os, absent\nexcept ImportError:\n import json as absent\n"
+    "absent.dumps(os.sep)",
+    "tested-for-none": "try:\n import absent\nexcept ImportError:\n absent = None\n"
+    "jit = absent.jit if absent else None\ndef f(absent):\n absent.upper()\nf('')",
+    "else-not-taken": "try:\n import absent\nexcept ImportError:\n pass\nelse:\n import other",
+    "looked-for": "import importlib.util as u\nif u.find_spec('absent'):\n import absent\n"
+    "if u.find_spec('tensors') is None:\n raise ImportError",
+    "backported": "import enum\nif not hasattr(enum, 'New'):\n enum.New = int\nenum.New()\n"
+    "try:\n enum.Other\nexcept AttributeError:\n pass",
+    "shortened-list": {
+        "__init__.py": "from .a import *",
+        "a.py": "__all__ = ['gone']\n__all__.remove('gone')",
+    },
     "never-called": "def f():\n import absent\ng = lambda: __import__('absent')",
     "returns-first": "import os\ndef f():\n if os.getpid():\n  return\n import absent\nf()",
     "generator": "def f():\n import absent\n yield\nf()",
@@ -172,9 +220,10 @@ def test_names_that_the_real_torch_makes_as_it_runs_are_found(user, environments
         "from torch.ops import aten\nfrom torch.library import custom_op\n"
     )
     assert judge(user, source)[0] == "yes"
-    user.offer("acme/late", ["torch-cpu"], files=files_of("import torch.teleport"))
+    late = files_of("import torch.teleport\nfrom torch import float3")
+    user.offer("acme/late", ["torch-cpu"], files=late)
     verdict, said = verdict_of(user, repo="acme/late")
-    assert verdict == "unproven" and "`torch.teleport`" in said
+    assert verdict == "unproven" and "`torch.teleport`" in said and "`float3` from `torch`" in said
     # Torch refuses these definitions, and khub says so first.
     taken = files_of("import torch\nlibrary = torch.library.Library('aten', 'DEF')")
     assert "aten" in import_error(user, taken)
@@ -222,6 +271,7 @@ def test_a_module_for_another_python_is_refused(user):
         "import sys; from holder.hook import os",
         "import sys; sys.path.insert(0, '{site}/holder/deep/inner')",
         "import holder.hook",
+        "import os; __import__('holder.hook')",
     ],
 )
 def test_a_package_behind_the_code_in_a_pth_file_is_found(user, line):

@@ -6,10 +6,11 @@ import ast
 import contextlib
 import importlib
 import os
+import re
 import sys
 
 from .files import Files, Location
-from .names import Names
+from .names import Names, last_name, text_of
 
 # Importing these starts a program, opens a browser or prints.
 _NEVER_IMPORTED = {
@@ -22,6 +23,8 @@ _NEVER_IMPORTED = {
     "__phello__",
 }
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
+# Torch copies names from its compiled core as it starts. These files of it spell them all.
+_TORCH_NAME_FILES = ("__init__.py", "functional.py", "_C/__init__.pyi", "_C/_VariableFunctions.pyi")
 
 
 class Environment:
@@ -64,6 +67,12 @@ class Environment:
             return True
         if found.file is None:
             return False
+        if module == "torch" and found.folders and not name.startswith("_"):
+            with contextlib.suppress(OSError):
+                sources = [self._files.read(f"{found.folders[0]}/{f}") for f in _TORCH_NAME_FILES]
+                return any(
+                    re.search(rb"%b\b(?<!\w%b)" % (2 * (name.encode(),)), s) for s in sources
+                )
         names = self._names_of(found)
         if names is None or names.makes_names or names.makes_modules or name in names.bound:
             return True
@@ -154,6 +163,9 @@ class _StartupCode:
         nodes = list(ast.walk(tree))
         imported = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         imported += [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)]
+        for call in (node for node in nodes if isinstance(node, ast.Call) and node.args):
+            if last_name(call.func) in ("__import__", "import_module"):
+                imported.append(text_of(call.args[0]))
         for name in imported if follow else []:
             found = Location(None, self._path)
             for part in name.split("."):

@@ -46,6 +46,7 @@ class Expressions:
         if isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
                 frame.values[node.id] = UNKNOWN
+                frame.module.absent.pop(node.id, None)
             return frame.values.get(node.id, External(node.id))
         if isinstance(node, ast.Attribute):
             return self._attribute(self.evaluate(node.value, frame), node, frame)
@@ -83,11 +84,14 @@ class Expressions:
         return value if is_known else UNKNOWN
 
     def _attribute(self, base: object, node: ast.Attribute, frame: Frame) -> object:
+        frame.use(node.value)
         if isinstance(base, Module):
             if not isinstance(node.ctx, ast.Load):
                 base.values[node.attr] = UNKNOWN
             return base.values.get(node.attr, UNKNOWN)
         if isinstance(base, External):
+            if isinstance(node.ctx, ast.Load) and last_name(node.value) in frame.values:
+                self._modules.read_attribute(base.name, node.attr, frame)
             return values.external(f"{base.name}.{node.attr}", self._modules.is_this_python)
         return values.attribute(base, node.attr)
 
@@ -97,6 +101,7 @@ class Expressions:
             base, last = self.evaluate(node.func.value, frame), node.func.attr
             function = self._attribute(base, node.func, frame)
         else:
+            frame.use(node.func)
             function = self.evaluate(node.func, frame)
         arguments = [self.evaluate(argument, frame) for argument in node.args]
         keywords = {each.arg: self.evaluate(each.value, frame) for each in node.keywords}
@@ -126,6 +131,10 @@ class Expressions:
             if module and (name != "__import__" or len(arguments) + len(keywords) == 1):
                 imported = self._modules.import_module(module, frame)
                 return UNKNOWN if name == "__import__" else imported
+        elif name == "importlib.util.find_spec" and argument(0, "name").isidentifier():
+            return None if self._modules.is_absent(argument(0, "name"), frame) else UNKNOWN
+        elif name == "sys.exit":
+            frame.raises("SystemExit", SystemExit, argument(0, ""))
         elif name == "torch.library.Library" and argument(1, "kind") == "DEF":
             frame.note("defines", argument(0, "ns"))
         elif name == "torch.library.define" and "::" in argument(0, "qualname"):

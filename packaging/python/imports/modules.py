@@ -16,6 +16,9 @@ from .values import UNKNOWN, external
 LATER, CONDITIONAL, CAUGHT, ALWAYS = range(4)
 
 _ALTERS_IMPORTS = re.compile(rb"\b(sys\.path\b|meta_path|addsitedir|modules(\[|\.setd|\.update))")
+# `site`, which this process has not run, and other code add attributes to these.
+_CHANGES_AS_IT_RUNS = ("sys", "builtins")
+_MAX_MESSAGE = 200
 
 
 class Fault:
@@ -50,6 +53,8 @@ class Module:
         # Each name that is bound so far, with its value or UNKNOWN.
         self.values: dict[str, object] = {}
         self.has_foreign_star = False
+        # The names that a caught import left unbound or None, and why.
+        self.absent: dict[str, Fault] = {}
         self.faults: list[Fault] = []
         self.imports: dict[Module, int] = {}
         # From a kind and its words, such as ("package", "torch"), to the reach.
@@ -85,6 +90,17 @@ class Frame:
     def fail(self, fault: Fault) -> None:
         fault.file, fault.line = self.module.location.file or "", self.line
         self.sink.append(fault)
+
+    def raises(self, name: str, error: type[BaseException], message: str) -> None:
+        if self.runs and not self.sink:
+            # The way here may rest on a constant that code which was not followed has changed.
+            self.fail(Fault("raise", name, error, False, " ".join(message.split())[:_MAX_MESSAGE]))
+
+    def use(self, node: ast.AST) -> None:
+        """Notes a call or an attribute of `node`, which fails if a caught import left it absent."""
+        cause = self.module.absent.get(node.id) if isinstance(node, ast.Name) else None
+        if cause is not None and self.runs and self.values is self.module.values:
+            self.fail(Fault(cause.kind, cause.subject, BaseException, False, cause.detail))
 
 
 class Modules:
@@ -187,6 +203,20 @@ class Modules:
             self._miss(source, name, frame, "own-name")
         return source.values.get(name, UNKNOWN)
 
+    def is_absent(self, package: str, frame: Frame) -> bool:
+        if package in self.by_name or self._alters_imports or not self._judges(package, frame):
+            return False
+        return self._environment.missing_module(package) is not None
+
+    def read_attribute(self, module: str, name: str, frame: Frame) -> None:
+        """Only the standard library is judged: other packages get attributes from one another."""
+        if module in _CHANGES_AS_IT_RUNS or "." in module or not self._judges(module, frame):
+            return
+        environment = self._environment
+        is_lacking = environment.is_standard(module) and not environment.has_name(module, name)
+        if is_lacking and not self._is_assigned(name):
+            frame.fail(Fault("attribute", module, AttributeError, False, name))
+
     def _enter(self, module: Module, frame: Frame) -> None:
         imports = frame.module.imports
         imports[module] = max(frame.reach, imports.get(module, LATER))
@@ -209,6 +239,9 @@ class Modules:
             return module.location.file is not None
         if names.makes_names or module.has_foreign_star or name in names.shared:
             return True
+        return self._is_assigned(name)
+
+    def _is_assigned(self, name: str) -> bool:
         assigned = re.compile(rb"\.%b\s*=[^=]" % re.escape(name.encode()))
         return any(assigned.search(each.source) for each in self.by_name.values())
 

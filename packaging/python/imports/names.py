@@ -35,6 +35,8 @@ class Names:
                     self.shared.update(statement.names)
         self.bound |= self.shared
         self.makes_names |= "__getattr__" in self.bound
+        # What `import *` asks for, if one list of strings is all that is said of `__all__`.
+        self.public = _listed_public_names(tree) if source.count(b"__all__") == 1 else []
 
     def may_register(self, submodule: str) -> bool:
         """Whether running it may put a submodule that has no file in `sys.modules`."""
@@ -68,6 +70,18 @@ def last_name(node: ast.AST | None) -> str:
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def text_of(node: ast.AST | None) -> str:
+    """Empty for anything but a string literal."""
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def _listed_public_names(tree: ast.Module) -> list[str]:
+    for node in tree.body:
+        if isinstance(node, ast.Assign) and last_name(node.targets[0]) == "__all__":
+            return list(filter(None, map(text_of, getattr(node.value, "elts", []))))
+    return []
 
 
 def statements_in(node: ast.AST) -> Iterator[ast.AST]:

@@ -10,7 +10,7 @@ from .environment import Environment, absolute_name
 from .expressions import LOADERS, Expressions, Function
 from .files import Files
 from .modules import ALWAYS, CAUGHT, CONDITIONAL, LATER, Fault, Frame, Module, Modules
-from .names import FUNCTIONS, last_name, statements_in
+from .names import FUNCTIONS, last_name, statements_in, text_of
 from .values import UNKNOWN, External, is_plain, truth
 
 _MAX_CALLS = 5000
@@ -18,6 +18,8 @@ _MAX_CALL_DEPTH = 6
 _MAY_LOAD = re.compile("|".join([r"\.so\b", "import_module", "RTLD_", *LOADERS]).encode())
 # Context managers that let every exception through.
 _TRANSPARENT = ("catch_warnings", "no_grad", "open", "nullcontext")
+# Decorators that let the first call through.
+_CACHES = {"cache", "lru_cache"}
 
 
 class _Stop(Exception):
@@ -75,6 +77,9 @@ class Statements:
         elif isinstance(node, FUNCTIONS):
             self._define(node, frame)
         elif isinstance(node, ast.ClassDef):
+            for base in node.bases:
+                self._evaluate(base, frame)
+            self._decorate(node, frame)
             self._block(node.body, Frame(frame.module, dict(frame.values), frame.reach, frame.sink))
             self._bind(node.name, UNKNOWN, frame)
         elif isinstance(node, ast.If):
@@ -89,6 +94,9 @@ class Statements:
             self._with(node, frame)
         elif isinstance(node, ast.Raise):
             self._raise(node, frame)
+        elif isinstance(node, ast.Assert):
+            if truth(self._evaluate(node.test, frame)) is False:
+                frame.raises("AssertionError", AssertionError, text_of(node.msg))
         elif isinstance(node, ast.Return):
             value = self._evaluate(node.value, frame)
             if frame.runs:
@@ -113,6 +121,8 @@ class Statements:
 
     def _bind(self, name: str, value: object, frame: Frame) -> None:
         names = frame.module.names
+        if value is not None:
+            frame.module.absent.pop(name, None)
         if names is not None and name in names.shared:
             frame.module.values[name] = value = UNKNOWN
         # `except ImportError: triton = None` does not change what the name is used for.
@@ -152,12 +162,16 @@ class Statements:
         lookup = frame if len(frame.sink) == faults else frame.branch(frame.reach)
         for alias in node.names:
             if alias.name == "*":
+                is_done = isinstance(source, Module) and not source.is_running
+                for each in source.names.public if is_done and source.names else []:
+                    self.modules.import_name(source, name or "", each, lookup)
                 self._import_star(source, frame)
             else:
                 value = self.modules.import_name(source, name or "", alias.name, lookup)
                 self._bind(alias.asname or alias.name, value, frame)
 
     def _import_star(self, source: object, frame: Frame) -> None:
+        frame.module.absent.clear()
         if isinstance(source, Module) and source.names is not None:
             frame.module.has_foreign_star |= source.has_foreign_star or source.names.makes_names
             # `__all__` may name submodules, which the star then imports.
@@ -168,8 +182,12 @@ class Statements:
         frame.values.update((name, UNKNOWN) for name in names if not name.startswith("__"))
         frame.values.update((name, UNKNOWN) for name in names if name not in frame.values)
 
-    def _decorate(self, node: ast.FunctionDef | ast.AsyncFunctionDef, frame: Frame) -> None:
+    def _decorate(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, frame: Frame
+    ) -> None:
         for decorator in node.decorator_list:
+            frame.line = decorator.lineno
+            frame.use(decorator)
             if isinstance(value := self._evaluate(decorator, frame), External):
                 self._expressions.call_external(value.name, [], {}, frame)
 
@@ -179,7 +197,8 @@ class Statements:
             self._bodies.setdefault(frame.module, []).append(node)
         value: object = UNKNOWN
         is_global = frame.values is frame.module.values
-        if isinstance(node, ast.FunctionDef) and is_global and not node.decorator_list:
+        decorators = {last_name(getattr(each, "func", each)) for each in node.decorator_list}
+        if isinstance(node, ast.FunctionDef) and is_global and decorators <= _CACHES:
             value = Function(frame.module, node)
         self._bind(node.name, value, frame)
 
@@ -209,11 +228,10 @@ class Statements:
         return UNKNOWN
 
     def _raise(self, node: ast.Raise, frame: Frame) -> None:
-        if frame.runs and not frame.sink:
-            name = last_name(node.exc.func if isinstance(node.exc, ast.Call) else node.exc)
-            error = _exception(name) or BaseException
-            # The way here may rest on a constant that code which was not followed has changed.
-            frame.fail(Fault("raise", name or "an error", error, False))
+        call = node.exc if isinstance(node.exc, ast.Call) else None
+        name = last_name(call.func if call else node.exc)
+        message = text_of(call.args[0]) if call and call.args else ""
+        frame.raises(name or "an error", _exception(name) or BaseException, message)
 
     def _guarded(self, body: list[ast.stmt], frame: Frame, hides: bool) -> list[Fault]:
         """Runs statements whose first fault may be caught, and returns their faults."""
@@ -222,13 +240,25 @@ class Statements:
         for node in body:
             if faults or (node is not body[0] and inner.runs and _may_return(body, node)):
                 inner = inner.branch(CONDITIONAL)
+            has_failed = bool(faults)
+            new = [name for name in _imported_names(node) if frame.values.get(name) is None]
             try:
                 self._statement(node, inner)
             except _Stop:
                 if not hides and not faults:
                     raise
                 inner = inner.branch(CONDITIONAL)
+            if faults and frame.runs and frame.values is frame.module.values:
+                self._note_absent(new, faults[0], frame, has_failed)
         return faults
+
+    def _note_absent(self, names: list[str], cause: Fault, frame: Frame, are_skipped: bool) -> None:
+        own = frame.module.names
+        if cause.kind not in ("package", "module", "name") or own is None or own.makes_names:
+            return
+        for name in set(names) - own.shared:
+            if are_skipped or frame.values.get(name) is UNKNOWN:
+                frame.module.absent[name] = cause
 
     def _try(self, node: ast.Try, frame: Frame) -> None:
         def handler_of(error: type[BaseException]) -> ast.ExceptHandler | None:
@@ -250,7 +280,16 @@ class Statements:
             frame.sink += (
                 faults if not (is_hidden and faults and faults[0].kind == "unread") else []
             )
-            self._block(node.orelse, frame.branch(CONDITIONAL) if node.handlers else frame)
+            # Installed packages are taken to import, as everywhere else.
+            succeeds = (
+                self.modules.is_this_python
+                and not faults
+                and all(
+                    isinstance(each, ast.Import) and not self._imports_own(each)
+                    for each in node.body
+                )
+            )
+            self._block(node.orelse, frame if succeeds else frame.branch(CONDITIONAL))
         else:
             further: list[Fault] = []
             self._block(taken.body, frame.branch(ALWAYS, further))
@@ -260,6 +299,9 @@ class Statements:
             if further:
                 frame.sink += [faults[0], *(fault for fault in further if fault.kind != "raise")]
         self._block(node.finalbody, frame)
+
+    def _imports_own(self, node: ast.Import) -> bool:
+        return any(alias.name.partition(".")[0] in self.modules.by_name for alias in node.names)
 
     def _with(self, node: ast.With, frame: Frame) -> None:
         for item in node.items:
@@ -281,6 +323,11 @@ class Statements:
 
 def _own_statements(node: ast.AST) -> list[ast.AST]:
     return [] if isinstance(node, FUNCTIONS) else list(statements_in(node))
+
+
+def _imported_names(node: ast.AST) -> list[str]:
+    aliases = node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else []
+    return [alias.asname or alias.name.partition(".")[0] for alias in aliases]
 
 
 def _may_return(body: list[ast.stmt], node: ast.stmt) -> bool:
