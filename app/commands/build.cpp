@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "author/gate/gate.hpp"
 #include "command.hpp"
 #include "console.hpp"
 
@@ -33,8 +34,11 @@ int run_build(const BuildOptions& options, Services& services, Console& console)
     BuildRequest request = request_of(options);
     request.quiet = console.is_quiet();
     Value builds = Value::array();
-    for (const BuildOutcome& outcome :
-         build_kernel(services, KernelSource::load(options.folder), request)) {
+    const KernelSource source = KernelSource::load(options.folder);
+    for (const BuildOutcome& outcome : build_kernel(services, source, request)) {
+        if (source.manifest.framework.is_compiled()) {
+            require_loadable(outcome.folder, source, services);
+        }
         builds.push_back(outcome.to_value());
         const std::string path = outcome.folder.lexically_normal().string();
         const std::string archs = outcome.archs ? " for " + join(*outcome.archs, " ") : "";

@@ -123,6 +123,8 @@ void define_publish(Command& root) {
         .flag("--private", options.is_private, "Create the repository as a private one")
         .flag("--create-pr", options.create_pr, "Open a pull request, and move no branch")
         .flag("--strict", options.strict, "Treat warnings as errors")
+        .flag("--allow-narrowing", options.allow_narrowing,
+              "Replace builds with ones for fewer devices")
         .flag("--dry-run", options.dry_run, "Check, and show what would change")
         .runs(arguments, run_publish);
 }

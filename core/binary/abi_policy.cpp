@@ -13,15 +13,15 @@ std::span<const EmbeddedFile> stable_abi_files();
 namespace {
 
 /// From a symbol to the release that added it.
-using AbiTable = std::map<std::string, Version, std::less<>>;
+using AbiTable = std::map<std::string, std::string, std::less<>>;
 
 AbiTable read_abi_table(std::string_view file_name) {
     AbiTable table;
     for (const EmbeddedFile& file : stable_abi_files()) {
-        Version release;
+        std::string release;
         for (const std::string& line : split_lines(file.name == file_name ? file.content : "")) {
             if (line.starts_with('[')) {
-                release = Version::parse(line.substr(1, line.size() - 2));
+                release = line.substr(1, line.size() - 2);
             } else if (!line.empty() && !line.starts_with('#')) {
                 for (const std::string& symbol : split(line, ' ')) {
                     table.emplace(symbol, release);
@@ -37,11 +37,13 @@ StableAbiBreaks check_stable_abi(const SymbolNames& imports, const Version& prom
     StableAbiBreaks breaks;
     for (const std::string_view symbol : imports) {
         const auto listed = table.find(symbol);
-        if (listed == table.end() && is_outside(symbol)) {
-            breaks.outside.push_back(symbol);
-        } else if (listed != table.end() && listed->second > promised) {
+        if (listed == table.end()) {
+            if (is_outside(symbol)) {
+                breaks.outside.push_back(symbol);
+            }
+        } else if (const Version added = Version::parse(listed->second); added > promised) {
             breaks.too_new.push_back(symbol);
-            breaks.needs = std::max(breaks.needs, listed->second);
+            breaks.needs = std::max(breaks.needs, added);
         }
     }
     return breaks;
@@ -75,6 +77,26 @@ bool is_torch_cxx_symbol(std::string_view symbol) {
     return (outermost == "c10" || outermost == "at" || outermost == "torch" ||
             outermost == "caffe2") &&
            scope != "torch::stable" && scope != "torch::headeronly";
+}
+
+bool is_own_cxx_symbol(std::string_view symbol) {
+    // What the frameworks, the libraries that Torch bundles and the vendors' toolkits export.
+    static const Strings namespaces = split(
+        "at c10 c10d caffe2 torch ao asmjit dnnl fbgemm fmt gloo google ideep libkineto onnx "
+        "onnx_torch pybind11 qnnpack tensorpipe at_npu c10_npu tvm mlx cl sycl oneapi hip_impl "
+        "hipblaslt_ext std __cxxabiv1 __gnu_cxx __gnu_debug __gnu_parallel",
+        ' ');
+    if (!symbol.starts_with("_Z")) {
+        return false;
+    }
+    // An operator and the standard library have letters where others have the length of a name.
+    std::string_view name = symbol.substr(2);
+    name.remove_prefix(name.starts_with("TV") || name.starts_with("TI") ? 2 : 0);
+    const std::size_t digits = name.find_first_not_of("0123456789");
+    const bool is_global = digits != 0 && digits != std::string_view::npos;
+    const std::string scope = is_global ? std::string(name.substr(digits)) : outer_scope(symbol, 1);
+    return !scope.empty() && !contains(namespaces, scope) && !scope.starts_with("THP") &&
+           !scope.starts_with("Packed") && !scope.starts_with("FLAGS_");
 }
 
 std::optional<std::string_view> find_cxx11_abi_symbol(const SymbolNames& imports) {
@@ -151,6 +173,19 @@ std::vector<ManylinuxExcess> check_manylinux(const ElfFile& file) {
         excesses.push_back({excess.version, excess.limit, symbol_of_version[excess.version]});
     }
     return excesses;
+}
+
+std::vector<ManylinuxExcess> find_borrowed_libstdcxx_symbols(const ElfFile& file) {
+    static const AbiTable table = read_abi_table("new_libstdcxx_symbols.txt");
+    std::vector<ManylinuxExcess> borrowed;
+    for (const ElfImport& symbol : file.imports()) {
+        const auto listed =
+            symbol.version.empty() && !symbol.weak ? table.find(symbol.name) : table.end();
+        if (listed != table.end()) {
+            borrowed.push_back({listed->second, manylinux_limit(listed->second), symbol.name});
+        }
+    }
+    return borrowed;
 }
 
 bool is_system_library(std::string_view name) {

@@ -14,6 +14,8 @@ using SymbolNames = std::vector<std::string_view>;
 bool is_python_symbol(std::string_view symbol);
 /// In `c10`, `at`, `torch` or `caffe2`, but not in the header-only parts of the stable ABI.
 bool is_torch_cxx_symbol(std::string_view symbol);
+/// A C++ symbol whose name puts it in no framework, toolkit or standard library.
+bool is_own_cxx_symbol(std::string_view symbol);
 
 /// An import that exists only in libstdc++'s C++11 ABI; one of Torch's, if there is one.
 std::optional<std::string_view> find_cxx11_abi_symbol(const SymbolNames& imports);
@@ -43,6 +45,9 @@ struct ManylinuxExcess {
 
 /// The newest such version of each family.
 std::vector<ManylinuxExcess> check_manylinux(const ElfFile& file);
+/// The imports that only a newer libstdc++ has, and that name no version. Torch's wheels export
+/// parts of a newer libstdc++, and the linker binds to those where Torch comes first.
+std::vector<ManylinuxExcess> find_borrowed_libstdcxx_symbols(const ElfFile& file);
 
 /// Whether every manylinux_2_28 system, or every Mac, has this needed library.
 bool is_system_library(std::string_view name);

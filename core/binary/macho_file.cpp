@@ -28,6 +28,7 @@ enum Command : std::uint32_t {
     minimum_version = 0x24,
     build_version = 0x32,
     load_weak_library = 0x80000018,
+    run_path = 0x8000001c,
     reexport_library = 0x8000001f,
 };
 
@@ -147,6 +148,13 @@ void MachOFile::read_command(const ByteView& image, const ByteView& command) {
                     fmt::format("it needs more than {} libraries", max_needed_libraries));
             }
             needed_.emplace_back(command.c_string(word(2), "a needed library's name"));
+            break;
+        case run_path:
+            if (search_paths_.size() == max_needed_libraries) {
+                throw image.malformed(
+                    fmt::format("its search path has more than {} folders", max_needed_libraries));
+            }
+            search_paths_.emplace_back(command.c_string(word(2), "the search path"));
             break;
         case symbol_table:
             if (word(3) > max_binary_symbols) {

@@ -31,6 +31,8 @@ public:
     [[nodiscard]] bool is_shared_library() const { return is_shared_library_; }
     /// Install names, such as `@rpath/libc10.dylib`.
     [[nodiscard]] const Strings& needed() const { return needed_; }
+    /// The folders that `@rpath` stands for.
+    [[nodiscard]] const Strings& search_paths() const { return search_paths_; }
     /// Absent if it names no version, or is built for another system.
     [[nodiscard]] const std::optional<Version>& minimum_macos() const { return minimum_macos_; }
     /// The sections that hold constants and string literals.
@@ -50,6 +52,7 @@ private:
     Strings machines_;
     bool is_shared_library_ = false;
     Strings needed_;
+    Strings search_paths_;
     std::optional<Version> minimum_macos_;
     std::vector<std::string_view> constants_;
     ByteView symbols_;

@@ -13,6 +13,7 @@ NativeLibrary from_elf(const ElfFile& file) {
     library.machines = {file.machine()};
     library.is_shared_library = file.is_shared_library();
     library.needed = file.needed();
+    library.search_paths = file.runpath().empty() ? file.rpath() : file.runpath();
     library.floors = file.floors();
     library.exports = file.exports();
     for (const ElfImport& symbol : file.imports()) {
@@ -33,6 +34,7 @@ NativeLibrary from_macho(const MachOFile& file) {
     library.machines = file.machines();
     library.is_shared_library = file.is_shared_library();
     library.needed = file.needed();
+    library.search_paths = file.search_paths();
     if (file.minimum_macos()) {
         library.floors["macos"] = *file.minimum_macos();
     }

@@ -22,6 +22,8 @@ struct NativeLibrary {
     Strings machines;
     bool is_shared_library = false;
     Strings needed;
+    /// Where the loader looks for those: `RPATH`, `RUNPATH` or `LC_RPATH`, as written.
+    Strings search_paths;
     Floors floors;
     std::vector<std::string_view> exports;
     /// Those that it cannot do without: no weak ones of an ELF file.

@@ -1,5 +1,8 @@
 #include "store/local_builds.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "trust/sigstore/bundle.hpp"
 
 namespace khub {
@@ -45,18 +48,59 @@ bool looks_like_a_build(const fs::path& folder) {
     return is_file(folder / metadata_file) || is_file(folder / "__init__.py");
 }
 
+/// The folder with no final slash, and with a name of its own where it was given as `.`.
+fs::path whole_path(const fs::path& folder) {
+    return (fs::absolute(folder) / "").lexically_normal().parent_path();
+}
+
+/// Any other may come with a plugin, but then its builds have metadata.
+bool has_well_known_backend(const VariantName& name) {
+    return name.framework != Framework::sdk &&
+           contains(Strings{"", "cpu", "cuda", "rocm", "xpu", "metal", "neuron", "cann", "tpu"},
+                    name.backend);
+}
+
+/// A project or a part of one can have the name of a build without compiled code: `torch-scatter`,
+/// `torch-cpu`, `torch-ext`, `sdk`. Such a folder is judged by what it holds and where it lies.
+std::optional<VariantName> name_of_build(const fs::path& folder) {
+    const fs::path whole = whole_path(folder);
+    auto name = is_folder(whole) ? VariantName::parse(whole.filename().string()) : std::nullopt;
+    if (!name || name->is_compiled()) {
+        return name;
+    }
+    const auto holds = [&](const char* entry) { return path_exists(whole / entry); };
+    if (name->backend == "ext" || holds("build.toml")) {
+        return std::nullopt;
+    }
+    const fs::path parent = whole.parent_path().filename();
+    if (parent == "build" || parent == "result") {
+        return name;
+    }
+    if (std::ranges::any_of(std::array{"pyproject.toml", "setup.py", "CMakeLists.txt", "flake.nix",
+                                       "khub.toml", ".git"},
+                            holds)) {
+        return std::nullopt;
+    }
+    // The oldest builds have no metadata, and their package one folder down.
+    const bool is_package =
+        holds("__init__.py") || std::ranges::any_of(list_folder(whole), [&](const auto& entry) {
+            return is_file(whole / entry / "__init__.py");
+        });
+    const bool is_old_build = is_package && has_well_known_backend(*name) &&
+                              !path_exists(whole.parent_path() / "build.toml");
+    return is_file(whole / metadata_file) || is_old_build ? name : std::nullopt;
+}
+
 LocalBuilds builds_in(const fs::path& parent) {
     LocalBuilds found;
     if (!is_folder(parent)) {
         return found;
     }
     for (const std::string& entry : list_folder(parent)) {
-        // A source tree's `torch-ext` and `mlx-ext` would read as builds for a backend `ext`.
-        const auto name = entry.ends_with("-ext") ? std::nullopt : VariantName::parse(entry);
-        if (name && is_folder(parent / entry)) {
+        if (const auto name = name_of_build(parent / entry)) {
             found.parent = parent;
             found.builds.push_back(read_build(parent / entry, entry, *name));
-        } else if (looks_like_a_build(parent / entry)) {
+        } else if (!VariantName::parse(entry) && looks_like_a_build(parent / entry)) {
             found.skipped.push_back(entry);
         }
     }
@@ -76,12 +120,10 @@ LocalBuilds find_local_builds(const fs::path& folder) {
             result.skipped = std::move(found.skipped);
         }
     }
-    // The empty part drops a final slash, and normalising gives `.` its name.
-    const fs::path whole = (fs::absolute(folder) / "").lexically_normal().parent_path();
-    const std::string variant = whole.filename().string();
-    if (const auto name = VariantName::parse(variant); name && is_folder(whole)) {
+    if (const auto name = name_of_build(folder)) {
+        const fs::path whole = whole_path(folder);
         return {.parent = whole.parent_path(),
-                .builds = {read_build(whole, variant, *name)},
+                .builds = {read_build(whole, whole.filename().string(), *name)},
                 .skipped = {}};
     }
     return result;

@@ -336,3 +336,11 @@ def test_a_torch_kernels_cuda_sources_are_translated_for_rocm(khub):
 @needs("hipcc")
 def test_spaces_and_dollars_arrive_through_hipcc(khub):
     build_awkward_kernel(khub, "rocm", "hip-flags", "hip", "--target", "rocm,arch=gfx90a")
+
+
+def test_a_library_that_cannot_load_fails_its_build(khub):
+    source = 'int forgotten();\nextern "C" int a() { return forgotten(); }\n'
+    write_kernel(khub.cwd, "[torch]\nsrc = []\n" + CPU_TABLE.format(depends=[]), {"a.cpp": source})
+    error = khub.json("build", status=3)["error"]
+    assert "needs `forgotten()`" in error["message"] and "`src`" in error["hint"]
+    assert "forgotten()" in khub("check", status=5).err

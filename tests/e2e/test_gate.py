@@ -314,3 +314,165 @@ def test_a_dropped_platform_is_a_warning_that_lists_it(project):
     assert len(dropped) == 2
     assert f"cpu on {OTHER_MACHINE}-linux" in dropped[0] and "cuda on any machine" in dropped[1]
     assert "drops" not in project(2).add("torch-cpu").add("torch-cuda").publish()
+
+
+FORGOTTEN = "_Z9forgottenv"
+
+
+@pytest.mark.parametrize("symbol, shown", [(FORGOTTEN, "forgotten()"), ("forgotten", "forgotten")])
+@pytest.mark.parametrize("torch", [{}, {"cuda": "13.0"}], ids=["cpu", "cuda"])
+def test_an_undefined_symbol_stops_a_release(project, environments, torch, symbol, shown):
+    python = ("--python", environments.with_torch("2.13.0", **torch).path)
+    source = project().add(CPU, library(calling(symbol))).add(STABLE, library(calling(symbol)))
+    errors = said(source.check(*python, status=5), "error")
+    assert errors.keys() == {(CPU, "links"), (STABLE, "links")}
+    assert f"needs `{shown}`" in errors[CPU, "links"]
+    assert shown in source.publish(*python, status=5)
+
+
+def test_links_are_checked_without_the_vendors_libraries(project, environments):
+    python = ("--python", environments.with_torch("2.13.0", cuda="13.0").path)
+    links = (provider("libcudart.so.13", "cudaMalloc"), provider("libcuda.so.1", "cuInit"))
+    sound = library(calling("cudaMalloc", "cuInit"), links=links)
+    assert project().add(CUDA, sound).check("--strict", *python) == []
+    broken = library(calling("cudaMalloc", "cuInit", FORGOTTEN), links=links)
+    errors = said(project().add(CUDA, broken).check(*python, status=5), "error")
+    assert "forgotten()" in errors[CUDA, "links"]
+
+
+def test_a_library_must_find_the_one_beside_it(project, environments):
+    python = ("--python", environments.with_torch("2.13.0").path)
+    helper = provider("libhelper.so", "help")
+    files = {"libhelper.so": helper}
+    lost = project().add(CPU, library(calling("help"), links=(helper,)), files)
+    assert "libhelper.so" in said(lost.check(*python, status=5), "error")[CPU, "links"]
+    found = library(calling("help"), links=(helper,), flags=("-Wl,-rpath,$ORIGIN",))
+    assert project().add(CPU, found, files).check("--strict", *python) == []
+
+
+def test_without_its_framework_a_builds_own_undefined_symbols_still_show(project, environments):
+    python = ("--python", environments.with_torch("2.12.0").path)
+    theirs = ("_ZN2at5emptyEl", "_Z16THPVariable_Wrapl", "_ZNSt9exceptionD2Ev", "_Znwm", "sgemm_")
+    assert project().add(CPU, library(calling(*theirs))).check("--strict", *python) == []
+    own = library(calling(*theirs, FORGOTTEN, "_ZN4acme4ropeEv"))
+    message = said(project().add(CPU, own).check(*python), "warning")[CPU, "links"]
+    assert "`forgotten()`" in message and "`acme::rope()`" in message and "at::" not in message
+
+
+@pytest.mark.parametrize(
+    "flags, shown",
+    [
+        ("--disable-new-dtags,-rpath,/opt/gcc/lib", "`/opt/gcc/lib`"),
+        ("--enable-new-dtags,-rpath,$ORIGIN:/opt/gcc/lib", "search `/opt/gcc/lib` first"),
+        ("-rpath,lib", "`lib`"),
+        ("-rpath,$ORIGIN:", "`.`"),
+        ("-rpath,$ORIGIN/../torch/lib:${ORIGIN}", None),
+    ],
+)
+def test_a_search_path_must_be_relative_to_the_library(project, flags, shown):
+    source = project().add(CPU, library(flags=(f"-Wl,{flags}",)))
+    errors = said(source.check("--strict", status=5 if shown else 0), "error")
+    assert shown in errors[CPU, "rpath"] if shown else not errors
+
+
+def test_a_search_path_is_found_in_a_mach_o_library(project):
+    variant = "torch213-metal-aarch64-darwin"
+    paths = ("-rpath", "@loader_path/lib", "-rpath", "/opt/homebrew/lib")
+    source = project().add(variant, binaries.macho_library(defining("run"), "15.2", paths))
+    assert "search `/opt/homebrew/lib` first" in said(source.check(), "warning")[variant, "rpath"]
+
+
+def test_new_libstdcxx_symbols_do_not_hide_behind_torchs_exports(project):
+    new, old = "_ZSt28__throw_bad_array_new_lengthv", "_ZSt17__throw_bad_allocv"
+    links = (provider("libtorch_cpu.so", new, old),)
+    assert project().add(CPU, library(calling(old), links=links)).check("--strict") == []
+    problems = project().add(CPU, library(calling(new, old), links=links)).check()
+    message = said(problems, "warning")[CPU, "manylinux"]
+    assert "needs `std::__throw_bad_array_new_length()` of libstdc++ (GLIBCXX_3.4.29)" in message
+
+
+@pytest.mark.parametrize(
+    "variant, before, after, lost",
+    [
+        ("torch-cuda", ["8.0", "9.0"], ["9.0"], "lacks the 8.0 of"),
+        ("torch-cuda", ["8.0"], ["8.6"], "(sm_80)"),
+        ("torch-cuda", ["12.0+PTX"], ["12.0"], "lacks the 12.0+PTX of"),
+        ("torch-cuda", ["6.0", "8.0"], ["8.0"], "lacks the 6.0 of"),
+        ("torch-rocm", ["gfx90a", "gfx942"], ["gfx942"], "amd/mi210"),
+        ("torch-cuda", ["8.0", "8.6", "9.0"], ["8.0", "9.0a", "10.0"], None),
+        ("torch-rocm", ["gfx1101"], ["gfx11-generic"], None),
+    ],
+)
+def test_a_release_narrows_only_on_request(project, plain_hub, variant, before, after, lost):
+    project().add(variant, archs=before).publish()
+    published = plain_hub.repo("acme/twice").files("v1")
+    source = project().add(variant, archs=after)
+    if lost:
+        for options in ((), ("--dry-run",)):
+            refusal = source.publish(*options, status=5)
+            assert lost in refusal and "--allow-narrowing" in refusal
+        assert plain_hub.repo("acme/twice").files("v1") == published
+    source.publish("--strict", *(["--allow-narrowing"] if lost else []))
+    assert plain_hub.repo("acme/twice").files("v1") != published
+
+
+@pytest.mark.parametrize("version, options", [(0, ()), (1, ("--branch", "nightly"))])
+def test_no_branch_narrows_silently(project, version, options):
+    project(version).add(CUDA, cuda_library()).publish(*options)
+    one_gpu = project(version).add(CUDA, cuda_library(), archs=["8.0"])
+    one_gpu.publish(*options, status=5)
+    one_gpu.publish(*options, "--allow-narrowing")
+
+
+def test_a_narrower_sibling_or_major_is_a_warning(project):
+    project().add(CUDA, cuda_library()).publish()
+    sibling = CUDA.replace("torch213", "torch212")
+    warning = project().add(sibling, cuda_library(), archs=["8.0"]).publish()
+    assert f"of the published {CUDA} of version 1" in warning
+    assert "of version 1" in project(2).add(CUDA, cuda_library(), archs=["8.0"]).publish()
+
+
+def test_a_higher_floor_than_the_published_one_is_a_warning(project):
+    def needing(version):
+        links = (provider("libc.so.6", "pthread_join", version=f"GLIBC_{version}"),)
+        content = library(calling("pthread_join"), links=links, flags=("-nostdlib",))
+        return project().add(CPU, content)
+
+    needing("2.17").publish()
+    needing("2.28").publish("--strict")
+    assert "glibc 2.34, and the build that it replaces only 2.28" in needing("2.34").publish()
+
+
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-scatter", "mlx-rmsnorm", "sdk"])
+def test_a_project_that_is_named_like_a_variant_is_no_build(khub, plain_hub, tmp_path, name):
+    khub.use_hub(plain_hub.url, plain_hub.token)
+    kernels = tmp_path / "kernels"
+    kernels.mkdir()
+    khub("new", f"acme/{name}", "--framework", "python", cwd=kernels)
+    write_files(kernels / name, {".env": "KEY=1", "torch-cuda/util/__init__.py": ""})
+    assert khub.json("check", kernels / name)["variants"] == []
+    for folder in (kernels / name, kernels):
+        assert "no builds" in khub("publish", folder, "--repo-id", "acme/a", status=2).err
+
+    khub("build", kernels / name)
+    written = khub.json("publish", kernels / name)["written"]
+    assert written and not any(".env" in path or "build.toml" in path for path in written)
+
+
+@pytest.mark.parametrize(
+    "name, files",
+    [
+        ("torch-cpu", {"pyproject.toml": "", "torch_cpu/__init__.py": ""}),
+        ("torch-scatter", {"torch_scatter/__init__.py": ""}),
+        ("torch-cuda", {"notes.txt": ""}),
+    ],
+)
+def test_other_folders_with_such_names_are_no_builds(khub, tmp_path, name, files):
+    write_files(tmp_path / name, files)
+    assert "no builds" in khub("publish", tmp_path / name, "--repo-id", "acme/a", status=2).err
+
+
+def test_private_files_are_not_published(project):
+    files = {".env.local": "KEY=1", "vendor/.git/config": "", "env.py": ""}
+    errors = said(project().add("torch-cpu", files=files).check(status=5), "error")
+    assert "holds `.env.local`, `vendor/.git`, which" in errors["torch-cpu", "private"]

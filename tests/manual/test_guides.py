@@ -138,7 +138,7 @@ def fill(registry):
 
 
 def write_kernel(folder):
-    builds = release_files("gelu", {CUDA_BUILD: ["9.0"]}, version=2)
+    builds = release_files("gelu", {CUDA_BUILD: GPUS[CUDA_BUILD]}, version=2)
     return write_files(folder, {**builds, "build.toml": MANIFEST.format(version=2)})
 
 

@@ -73,10 +73,10 @@ def hip_library(*translation_units):
 
 
 @functools.cache
-def macho_library(source, macos):
+def macho_library(source, macos, link_flags=()):
     compile_c = ["clang-19", "-target", f"arm64-apple-macos{macos}", "-c", "k.c"]
     link = ["ld64.lld-19", "-dylib", "-arch", "arm64", "-platform_version", "macos", macos, macos]
-    link += ["-undefined", "dynamic_lookup", "k.o", "-o", "k.so"]
+    link += ["-undefined", "dynamic_lookup", *link_flags, "k.o", "-o", "k.so"]
     return _run([compile_c, link], {"k.c": source.encode()}, "k.so")
 
 

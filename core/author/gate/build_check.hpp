@@ -6,6 +6,7 @@
 #include "author/gate/gate.hpp"
 #include "author/inspection.hpp"
 #include "backend/backend.hpp"
+#include "binary/abi_policy.hpp"
 #include "check/build_code.hpp"
 #include "format/metadata.hpp"
 
@@ -40,6 +41,10 @@ void check_python_code(BuildCheck& check, const PythonEnvironment* python, const
 void check_cpu_flags(const BuildCheck& check);
 /// The machine, the C++ ABI, the stable ABIs, manylinux and the needed libraries.
 void check_abi(BuildCheck& check, const Strings& vendor_libraries);
+/// That its libraries find their symbols: for certain where `python` has the build's framework,
+/// and else as far as the names tell. `backend` and `python` may be nullptr.
+void check_linking(const BuildCheck& check, const Backend* backend, const PythonEnvironment* python,
+                   const Strings& vendor_libraries);
 /// The declared archs and floors against the libraries.
 void check_device_code(BuildCheck& check);
 /// That each declared operation is there, with its declared schema.
@@ -53,5 +58,7 @@ inline constexpr std::size_t max_names_listed = 5;
 
 /// "`a`, `b`, `c`, `d`, `e` and 2 more".
 std::string list_some(const Strings& names);
+/// The same, demangled.
+std::string list_symbols(const SymbolNames& symbols);
 
 }  // namespace khub

@@ -71,6 +71,28 @@ Strings check_toolkit(BuildCheck& check, const Backend& backend) {
     }
 }
 
+/// Such files come from publishing a working folder in place of a build.
+void check_private_files(const BuildCheck& check) {
+    static const Strings private_names{".env",   ".envrc",  ".git", ".git-credentials",
+                                       ".netrc", ".pypirc", ".ssh", ".aws"};
+    Strings found;
+    for (const std::string& path : check.build.files) {
+        std::string prefix;
+        for (const std::string& part : split(path, '/')) {
+            prefix += (prefix.empty() ? "" : "/") + part;
+            if (contains(private_names, part) || part.starts_with(".env.")) {
+                add_unique(found, prefix);
+                break;
+            }
+        }
+    }
+    if (!found.empty()) {
+        check.error("private", fmt::format("it holds {}, which may have secrets and belongs in no "
+                                           "build",
+                                           list_some(found)));
+    }
+}
+
 void check_build(BuildCheck& check, Services& services) {
     const Backends& backends = services.backends();
     const std::string& backend_name = check.build.name.backend;
@@ -78,6 +100,7 @@ void check_build(BuildCheck& check, Services& services) {
     const Backend* backend =
         has_libraries && !backend_name.empty() ? backends.find(backend_name) : nullptr;
     check_declarations(check);
+    check_private_files(check);
     check_python_code(check, services.python(), services.catalog());
     read_libraries(check, backend);
     Strings vendor_libraries;
@@ -91,6 +114,7 @@ void check_build(BuildCheck& check, Services& services) {
         }
     }
     check_abi(check, vendor_libraries);
+    check_linking(check, backend, services.python(), vendor_libraries);
     check_cpu_flags(check);
     if (backend != nullptr) {
         check_device_code(check);
@@ -188,6 +212,23 @@ GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, S
         check_one_version(report, builds);
     }
     return report;
+}
+
+void require_loadable(const fs::path& folder, const KernelSource& source, Services& services) {
+    const LocalBuilds builds = find_local_builds(folder);
+    Strings errors;
+    for (const GateProblem& problem : check_builds(builds, &source, services, false).problems) {
+        if (problem.rule == "links") {
+            problem.severity == Severity::error ? errors.push_back(problem.message)
+                                                : services.reporter().warning(problem.to_string());
+        }
+    }
+    if (!errors.empty()) {
+        throw Error(Errc::link_check, fmt::format("`{}` was built, but cannot be loaded",
+                                                  folder.lexically_normal().string()))
+            .with_notes(errors)
+            .with_hint(fmt::format("a source file may be missing from `src` in {}", manifest_file));
+    }
 }
 
 }  // namespace khub

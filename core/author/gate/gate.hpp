@@ -59,8 +59,13 @@ struct GateReport {
 GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, Services& services,
                         bool strict);
 
+/// For `khub build`: the rule `links` alone, on the build in `folder`. Its warnings go to the
+/// reporter, and its errors are `Errc::link_check`.
+void require_loadable(const fs::path& folder, const KernelSource& source, Services& services);
+
 /// The builds on one version branch of a hub.
 struct PublishedRelease {
+    /// 0 also for a branch that is no version's.
     int version = 0;
     /// From a variant to its files, relative to its folder.
     std::map<std::string, Strings> files;
@@ -74,5 +79,11 @@ struct PublishedRelease {
 void compare_with_published(GateReport& report, const LocalBuilds& builds,
                             const KernelSource* source, int version,
                             const PublishedRelease* current, const PublishedRelease* previous);
+
+/// Adds the devices and systems that published builds serve and their successors in `builds` do
+/// not. `report` has measured the builds. Either release is null when there is none.
+void check_narrowing(GateReport& report, const LocalBuilds& builds, const KernelSource* source,
+                     Services& services, const PublishedRelease* current,
+                     const PublishedRelease* previous);
 
 }  // namespace khub

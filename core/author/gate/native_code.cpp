@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "author/build/kernel_source.hpp"
 #include "author/gate/build_check.hpp"
 #include "binary/abi_policy.hpp"
@@ -7,7 +9,6 @@
 #include "check/loader_limits.hpp"
 
 namespace khub {
-namespace {
 
 std::string list_symbols(const SymbolNames& symbols) {
     Strings names;
@@ -16,6 +17,8 @@ std::string list_symbols(const SymbolNames& symbols) {
     }
     return list_some(names);
 }
+
+namespace {
 
 void check_machine(const BuildCheck& check, const InspectedLibrary& inspected) {
     const VariantName& name = check.build.name;
@@ -107,6 +110,52 @@ void check_system_floor(const BuildCheck& check, const InspectedLibrary& inspect
     }
 }
 
+void check_borrowed_symbols(const BuildCheck& check, const InspectedLibrary& inspected) {
+    if (!inspected.library.elf) {
+        return;
+    }
+    SymbolNames symbols;
+    Strings versions;
+    for (const ManylinuxExcess& excess : find_borrowed_libstdcxx_symbols(*inspected.library.elf)) {
+        // The build may bring a libstdc++ of its own.
+        if (std::ranges::none_of(check.inspection.libraries, [&](const InspectedLibrary& other) {
+                return other.library.elf && other.library.elf->defines(excess.symbol);
+            })) {
+            symbols.push_back(excess.symbol);
+            add_unique(versions, std::string(excess.version));
+        }
+    }
+    if (!symbols.empty()) {
+        std::ranges::sort(versions);
+        check.warning(
+            "manylinux",
+            fmt::format("`{}` is beyond manylinux_2_28: it needs {} of libstdc++ ({}) without a "
+                        "symbol version, so an older system loads it only while Torch happens to "
+                        "export them; link libstdc++ before Torch's libraries",
+                        inspected.name, list_symbols(symbols), join(versions, ", ")));
+    }
+}
+
+void check_search_paths(const BuildCheck& check, const InspectedLibrary& inspected) {
+    const Strings& folders = inspected.library.search_paths;
+    Strings foreign;
+    for (const std::string& folder : folders) {
+        const std::string first = folder.substr(0, folder.find('/'));
+        // The loader ignores an empty path, but an empty part of one is the current folder.
+        if (!contains(Strings{"$ORIGIN", "${ORIGIN}", "@loader_path", "@executable_path"}, first) &&
+            folders != Strings{""}) {
+            add_unique(foreign, folder.empty() ? "." : folder);
+        }
+    }
+    if (!foreign.empty()) {
+        check.warning("rpath",
+                      fmt::format("`{}` makes every user's loader search {} first; an RPATH should "
+                                  "start with `{}`",
+                                  inspected.name, list_some(foreign),
+                                  inspected.library.elf ? "$ORIGIN" : "@loader_path"));
+    }
+}
+
 /// What some machines' loaders refuse, although the build's name promises them.
 void check_loader_demands(const BuildCheck& check, const InspectedLibrary& inspected) {
     const std::optional<ElfFile>& elf = inspected.library.elf;
@@ -166,6 +215,8 @@ void check_abi(BuildCheck& check, const Strings& vendor_libraries) {
         check_python_abi(check, inspected);
         check_torch_abi(check, inspected);
         check_system_floor(check, inspected);
+        check_borrowed_symbols(check, inspected);
+        check_search_paths(check, inspected);
         check_loader_demands(check, inspected);
     }
     check_needed_libraries(check, vendor_libraries);

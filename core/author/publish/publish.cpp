@@ -65,9 +65,10 @@ PublishedRelease published_at(const Hub& hub, const RepoId& repo, int version,
 
 class Publisher {
 public:
-    Publisher(const PublishOptions& options, const Hub& hub, Reporter& reporter)
+    Publisher(const PublishOptions& options, const Hub& hub, Services& services, Reporter& reporter)
         : options_(options),
           hub_(hub),
+          services_(services),
           reporter_(reporter),
           release_(LocalRelease::read(options.folder, reporter)),
           repo_(choose_repo(options, release_)),
@@ -78,9 +79,10 @@ public:
         }
     }
 
-    Publication run(Services& services) {
+    Publication run() {
         GateReport report =
-            check_builds(release_.builds, release_.source_or_null(), services, options_.strict);
+            check_builds(release_.builds, release_.source_or_null(), services_, options_.strict);
+        measured_ = report.measured;
         check_local_signatures(report, release_, key_.has_value());
         check_destination(report);
         try {
@@ -173,22 +175,25 @@ private:
     void compare(GateReport& report, const BranchState& state) {
         compared_commit_ = state.commit;
         const auto version = version_of_branch(branch_);
-        if (!version) {
-            return;
-        }
         std::optional<PublishedRelease> current;
         if (!state.is_new) {
-            current = published_at(hub_, repo_, *version, state.commit, state.files);
+            current = published_at(hub_, repo_, version.value_or(0), state.commit, state.files);
         }
         const std::vector<int> versions = state.refs.versions();
-        const auto lower = std::ranges::upper_bound(versions, *version, std::greater());
+        const auto lower = std::ranges::upper_bound(versions, version.value_or(0), std::greater());
         std::optional<PublishedRelease> previous;
         if (lower != versions.end()) {
             const std::string commit = state.refs.commit_of(branch_of_version(*lower)).value();
             previous = published_at(hub_, repo_, *lower, commit, list_commit(hub_, repo_, commit));
         }
-        compare_with_published(report, release_.builds, release_.source_or_null(), *version,
-                               current ? &*current : nullptr, previous ? &*previous : nullptr);
+        if (version) {
+            compare_with_published(report, release_.builds, release_.source_or_null(), *version,
+                                   current ? &*current : nullptr, previous ? &*previous : nullptr);
+        }
+        if (!options_.allow_narrowing) {
+            check_narrowing(report, release_.builds, release_.source_or_null(), services_,
+                            current ? &*current : nullptr, previous ? &*previous : nullptr);
+        }
     }
 
     BranchChanges plan_release(const BranchState& state) {
@@ -196,8 +201,7 @@ private:
         // What another publisher added in the meantime must pass the same comparison.
         if (!options_.create_pr && !state.is_new && state.commit != compared_commit_ &&
             !changes.empty()) {
-            GateReport report;
-            report.strict = options_.strict;
+            GateReport report{.strict = options_.strict, .problems = {}, .measured = measured_};
             compare(report, state);
             Reporter already_warned;
             report.enforce(already_warned);
@@ -259,6 +263,7 @@ private:
 
     const PublishOptions& options_;
     const Hub& hub_;
+    Services& services_;
     Reporter& reporter_;
     LocalRelease release_;
     RepoId repo_;
@@ -268,6 +273,7 @@ private:
     bool repo_exists_ = false;
     BranchState state_;
     std::string compared_commit_;
+    std::map<std::string, MeasuredBuild> measured_;
     ReleaseFiles files_;
 };
 
@@ -275,7 +281,7 @@ private:
 
 Publication publish(const PublishOptions& options, const Hub& hub, Services& services,
                     Reporter& reporter) {
-    return Publisher(options, hub, reporter).run(services);
+    return Publisher(options, hub, services, reporter).run();
 }
 
 }  // namespace khub

@@ -19,6 +19,8 @@ struct PublishOptions {
     bool is_private = false;
     bool create_pr = false;
     bool strict = false;
+    /// A build may serve fewer devices or systems than the published one.
+    bool allow_narrowing = false;
     /// Checks and compares, but writes nothing. Needs no token.
     bool dry_run = false;
 };
