@@ -21,6 +21,7 @@ int run_add(const AddFlags& flags, Services& services, Console& console) {
     // A `--target` that the project names limits the dependency. Any other is, as everywhere, the
     // machine to install for.
     GlobalOptions rest = services.flags();
+    options.backend = std::exchange(rest.backend, std::nullopt);
     if (const auto project = Project::find(services)) {
         std::erase_if(rest.targets, [&](const std::string& target) {
             const bool is_named = project->file().find_target(target) != nullptr;
@@ -46,7 +47,8 @@ void define_add(Command& root) {
         root.add("add", Section::projects, "Add kernels to the project, lock and install them")
             .explain(
                 "This makes khub.toml if there is no project. `--target NAME`, with a name from "
-                "`khub target add`, limits the kernels to machines like that one.")
+                "`khub target add`, limits the kernels to machines like that one. `--backend` is "
+                "written into the project, for these kernels alone.")
             .example("khub add activation")
             .example("khub add 'acme/fused>=2,<4'")
             .example("khub add flash-attn@3 --target h100")

@@ -5,6 +5,7 @@
 
 #include "base/encoding.hpp"
 #include "binary/native_library.hpp"
+#include "environment/package_folder.hpp"
 #include "environment/python_environment.hpp"
 #include "format/metadata.hpp"
 
@@ -25,24 +26,22 @@ std::optional<TraceRequest::Root> find_package(const fs::path& folder, const Str
                          TraceRequest::Root{module, archive / "__init__.py", {folder, archive}})
                    : std::nullopt;
     }
-    // The oldest builds keep their code one folder down.
-    std::vector<fs::path> packages;
-    for (const fs::path file : files) {
-        const fs::path package = file.parent_path();
-        if (file.filename() != "__init__.py" || package.has_parent_path()) {
-            continue;
-        }
-        if (package.empty()) {
-            return TraceRequest::Root{module, folder / file, {folder}};
-        }
-        packages.push_back(package);
+    const auto below = find_package_folder(files, names);
+    if (!below) {
+        return std::nullopt;
     }
-    for (const fs::path& package : packages) {
-        if (packages.size() == 1 || contains(names, package.native())) {
-            return TraceRequest::Root{module, folder / package / "__init__.py", {folder / package}};
-        }
+    const fs::path package = below->empty() ? folder : folder / *below;
+    return TraceRequest::Root{module, package / "__init__.py", {package}};
+}
+
+/// The link folder is on the path by the time that a build is imported, though not before the
+/// first link.
+std::vector<fs::path> path_with_links(const PythonEnvironment& python) {
+    std::vector<fs::path> path = python.site_folders();
+    if (std::ranges::find(path, python.link_folder()) == path.end()) {
+        path.push_back(python.link_folder());
     }
-    return std::nullopt;
+    return path;
 }
 
 /// The topic, and what goes on from the file's name.
@@ -122,7 +121,7 @@ void BuildCode::run_trace(const fs::path& interpreter, TraceRequest request) {
 
 void BuildCode::trace_in(const PythonEnvironment& python, Strings provided) {
     run_trace(python.base_interpreter(),
-              {.site_folders = python.site_folders(), .provided = std::move(provided)});
+              {.site_folders = path_with_links(python), .provided = std::move(provided)});
 }
 
 void BuildCode::trace_with(const fs::path& interpreter) {

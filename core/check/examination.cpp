@@ -12,6 +12,7 @@
 #include "check/loader_limits.hpp"
 #include "check/memo.hpp"
 #include "check/stack_check.hpp"
+#include "environment/startup_file.hpp"
 #include "store/layout.hpp"
 
 namespace khub {
@@ -264,6 +265,9 @@ std::string examination_settings(const PythonEnvironment* python, const fs::path
     // The code in a new `.pth` file may provide any module.
     std::ranges::copy_if(list_folder(python->install_folder()), std::back_inserter(lines),
                          [](const std::string& name) { return name.ends_with(".pth"); });
+    // These two come with the first link, after its build was examined.
+    std::erase(lines, python->link_folder().native());
+    std::erase(lines, startup_file_name);
     if (python->find_module("triton")) {
         lines.push_back(triton_settings());
     }

@@ -6,6 +6,7 @@
 
 #include "environment/import_path.hpp"
 #include "environment/link_record.hpp"
+#include "environment/package_folder.hpp"
 #include "environment/site_package.hpp"
 
 namespace khub {
@@ -59,9 +60,7 @@ std::string alias_refusal(const PythonEnvironment& environment, const Link& link
         environment.is_standard_module(module)) {
         return "khub never takes that name";
     }
-    const fs::path location = environment.install_folder() / module;
-    const bool is_ours = was_made_as_alias(location);
-    if (const auto occupant = find_occupant(environment, module, is_ours)) {
+    if (const auto occupant = find_occupant(environment, module, was_made_as_alias)) {
         const Strings owners = distributions_in(*occupant);
         // As FlashAttention 4 has only `flash_attn.cute`, which an alias would hide.
         if (is_folder(*occupant) && !is_file(*occupant / "__init__.py") && !owners.empty()) {
@@ -75,7 +74,8 @@ std::string alias_refusal(const PythonEnvironment& environment, const Link& link
     if (installed && path_exists(installed->folder) && !is_khub_metadata(installed->folder)) {
         return fmt::format("`{}` {} is installed", distribution.name, installed->version);
     }
-    const auto rival = is_ours ? read_link(environment, recorded(location, "link")) : std::nullopt;
+    const auto rival =
+        read_link(environment, recorded(link.location.parent_path() / module, "link"));
     if (rival && rival->module != link.module) {
         return fmt::format("it stands for `{}` here", rival->build.repo.to_string());
     }
@@ -116,16 +116,23 @@ const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo) {
 
 bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const StandIn& stand_in,
                 std::string_view owner, Reporter& reporter) {
-    const fs::path& site = environment.install_folder();
-    const auto lock = lock_site(site);
+    const auto lock = lock_site(environment.install_folder());
     const SiteDistribution distribution = distribution_of(stand_in, repo);
     auto link = find_link(environment, repo);
     const std::string refusal = link ? alias_refusal(environment, *link, distribution)
                                      : fmt::format("`{}` is not linked", repo.to_string());
     if (!refusal.empty()) {
         reporter.warning(fmt::format("made no alias `{}`: {}", distribution.module, refusal));
+        // The real package was installed after the alias, whose metadata would now mislead.
+        if (link && !link->alias.empty() && access(link->location.c_str(), W_OK) == 0) {
+            remove_alias(*link);
+            link->alias.clear();
+            link->alias_owners.clear();
+            update_link_owners(*link);
+        }
         return false;
     }
+    const fs::path site = link->location.parent_path();
     if (link->alias != distribution.module) {
         remove_alias(*link);
     }
@@ -148,6 +155,7 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
         read_file_if_exists(location / alias_record_file) != record) {
         StagedPackage package(site, distribution, "alias");
         package.write(alias_record_file, record);
+        package.show_sources(stubs_folder_name(link->module));
         package.commit();
         report(*link, stand_in, reporter);
     }
@@ -186,6 +194,15 @@ void remove_alias(const Link& link) {
     const std::string distribution = recorded(site / link.alias, "distribution");
     remove_package(site / link.alias);
     remove_metadata(site, list_folder(site), distribution.empty() ? link.alias : distribution);
+}
+
+void move_alias(const Link& link, const fs::path& destination) {
+    const fs::path location = link.location.parent_path() / link.alias;
+    if (is_linkable_name(link.alias) && (is_alias(location) || !path_exists(location))) {
+        const fs::path current = path_exists(location) ? location : destination / link.alias;
+        const std::string distribution = recorded(current, "distribution");
+        move_package(location, distribution.empty() ? link.alias : distribution, destination);
+    }
 }
 
 void release_alias(Link& link, std::string_view owner) {

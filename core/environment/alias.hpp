@@ -35,6 +35,8 @@ std::string alias_damage(const Link& link, bool hash_all = false);
 
 /// Removes the link's alias, unless a real installation has taken its place since.
 void remove_alias(const Link& link);
+/// An alias finds its link beside itself, so the two move together.
+void move_alias(const Link& link, const fs::path& destination);
 /// Takes `owner` and vanished projects off the alias, and removes it if no owner is left.
 void release_alias(Link& link, std::string_view owner);
 

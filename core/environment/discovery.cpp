@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/version.hpp"
+#include "environment/uv_project.hpp"
 
 namespace khub {
 namespace {
@@ -224,6 +225,14 @@ std::optional<fs::path> active_interpreter(const fs::path& folder) {
             throw error.with_context("VIRTUAL_ENV");
         }
     }
+    const auto project = UvProject::find(made_absolute(folder.empty() ? "." : folder));
+    if (project && get_nonempty_variable("UV_PROJECT_ENVIRONMENT")) {
+        try {
+            return required_interpreter_in(project->environment());
+        } catch (const Error& error) {
+            throw error.with_context("UV_PROJECT_ENVIRONMENT").with_hint("make it with `uv sync`");
+        }
+    }
     // A conda environment need not have Python.
     const auto conda_prefix = get_nonempty_variable("CONDA_PREFIX");
     auto conda = conda_prefix ? interpreter_in(*conda_prefix) : std::nullopt;
@@ -231,7 +240,10 @@ std::optional<fs::path> active_interpreter(const fs::path& folder) {
     if (conda && get_variable("CONDA_DEFAULT_ENV") != "base") {
         return conda;
     }
-    if (auto venv = nearest_venv(folder)) {
+    // The members of a workspace share its environment, even if one has a `.venv` left over.
+    const bool is_member = project && project->root != project->folder &&
+                           is_file(project->environment() / "pyvenv.cfg");
+    if (auto venv = nearest_venv(is_member ? project->root : folder)) {
         return venv;
     }
     return conda;

@@ -18,6 +18,11 @@ bool is_reserved_module(std::string_view name);
 /// Whether `import NAME` is valid Python, and `khub-kernel-NAME` a valid distribution's name.
 bool is_linkable_name(std::string_view name);
 
+/// Whether a kernel may take this name in any Python.
+inline bool is_importable_name(std::string_view name) {
+    return is_linkable_name(name) && !is_reserved_module(name) && !is_listed_standard_module(name);
+}
+
 /// A package's name with optional extras and versions: not an option, a path or a URL.
 bool is_package_requirement(std::string_view text);
 

@@ -9,7 +9,9 @@
 #include "environment/alias.hpp"
 #include "environment/import_path.hpp"
 #include "environment/link_record.hpp"
+#include "environment/package_folder.hpp"
 #include "environment/site_package.hpp"
+#include "environment/startup_file.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
 
@@ -17,7 +19,6 @@ namespace khub {
 namespace {
 
 constexpr std::string_view distribution_prefix = "khub_kernel_";
-constexpr std::size_t max_module_bytes = 200;
 /// With a module's name, an empty file in the site folder: that package may have old copies.
 constexpr std::string_view old_copies_prefix = ".khub-old-copies-";
 /// The `__init__.py` of a removed link whose copies are still in use.
@@ -71,17 +72,16 @@ std::string name_refusal(const PythonEnvironment& environment, const std::string
 
 /// Why a name that could be linked is not free here.
 std::string occupant_refusal(const PythonEnvironment& environment, const std::string& module) {
-    const fs::path& site = environment.install_folder();
-    const Strings linked = linked_modules(site);
-    for (const std::string& other : linked) {
+    for (const std::string& other : linked_modules(environment)) {
         if (other != module &&
             normalized_distribution_name(other) == normalized_distribution_name(module)) {
             return fmt::format("pip could not tell `{}` from the linked `{}`", module, other);
         }
     }
-    const bool is_ours =
-        is_link_package(site, module, linked) || is_file(old_copies_marker(site / module));
-    const auto occupant = find_occupant(environment, module, is_ours);
+    const auto occupant = find_occupant(environment, module, [&module](const fs::path& place) {
+        return is_link_package(place.parent_path(), module, linked_modules(place.parent_path())) ||
+               is_file(old_copies_marker(place));
+    });
     if (!occupant) {
         return {};
     }
@@ -218,49 +218,36 @@ void retire_copies(const fs::path& location) {
     remove_tree(old_copies_marker(location));
 }
 
-/// zlib's, which this layer does not link.
-std::uint32_t crc32_of(std::string_view text) {
-    constexpr std::uint32_t polynomial = 0xedb88320;
-    std::uint32_t crc = ~0U;
-    for (const char letter : text) {
-        crc ^= static_cast<unsigned char>(letter);
-        for (int bit = 0; bit < 8; ++bit) {
-            crc = (crc >> 1) ^ ((crc & 1) != 0 ? polynomial : 0);
-        }
-    }
-    return ~crc;
-}
-
-/// The name that the loader gives the build's module, or empty if that may not become a file in the
-/// site folder. A publisher chooses the `id`, so it must be the kernel's own and hide nothing.
-std::string loaded_name(const PythonEnvironment& environment, const Link& link) {
-    Metadata metadata;
-    try {
-        const fs::path file = files_of(environment, link.build) / metadata_file;
-        if (const auto text = read_file_if_exists(file, max_metadata_bytes)) {
-            metadata = Metadata::parse(*text, metadata_file);
-        }
-    } catch (const Error& error) {
-        // The import says what is wrong with it.
-        error.rethrow_unless(Errc::invalid_input);
-        return {};
-    }
-    const std::string own = python_name(link.build.repo.name());
-    const std::string name =
-        metadata.id.value_or(fmt::format("_{}_{:08x}", own, crc32_of(link.build.folder.native())));
-    const bool is_own = name.starts_with("_" + own + "_") ||
-                        name.starts_with("_" + python_name(metadata.name.value_or(own)) + "_");
-    if (!is_own || name.size() > max_module_bytes || !is_linkable_name(name.substr(1)) ||
-        environment.is_standard_module(name)) {
+/// The name of the build's module, or empty if a file of that name would hide another module.
+std::string free_loaded_name(const PythonEnvironment& environment, const Link& link) {
+    const std::string name = loaded_name(link.build, files_of(environment, link.build));
+    if (name.empty() || environment.is_standard_module(name)) {
         return {};
     }
     const auto other = environment.find_module(name);
-    return !other || *other == environment.install_folder() / (name + ".py") ? name : "";
+    return !other || *other == link.location.parent_path() / (name + ".py") ? name : "";
+}
+
+/// Writes the sources of a zipped build into the package. Empty if the build has no Python code.
+fs::path place_sources(const PythonEnvironment& environment, const Link& link,
+                       StagedPackage& package) {
+    if (!link.unzipped_sources.empty()) {
+        for (const auto& [path, text] : link.unzipped_sources) {
+            package.write("sources" / fs::path(path), text);
+        }
+        return fs::path(link.module) / "sources";
+    }
+    const auto below = find_package_folder(list_files(files_of(environment, link.build)),
+                                           {python_name(link.build.repo.name())});
+    const fs::path build =
+        link.mode == LinkMode::copy ? link.module / copy_folder(link, 0) : link.build.folder;
+    return !below ? fs::path() : below->empty() ? build : build / *below;
 }
 
 void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
-    StagedPackage package(environment.install_folder(), distribution_of(link), "link");
-    package.add_finder_module(loaded_name(environment, link));
+    StagedPackage package(link.location.parent_path(), distribution_of(link), "link");
+    package.show_sources(place_sources(environment, link, package));
+    package.add_finder_module(free_loaded_name(environment, link));
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
         const fs::path copy = copy_folder(link, index);
@@ -290,14 +277,16 @@ bool has_held_copy(const fs::path& location) {
     });
 }
 
-/// `entries` lists the site folder.
+/// `entries` lists the folder that the link is in.
 void remove_locked(const Link& link, const Strings& entries) {
     remove_alias(link);
     if (is_overwritten(link.location)) {
         remove_tree(link.location / link_record_file);
+        remove_tree(link.location / link_stamps_file);
     } else if (has_held_copy(link.location)) {
         write_file(old_copies_marker(link.location), "");
         replace_file(link.location / "__init__.py", removed_stub);
+        remove_tree(link.location.parent_path() / stubs_folder_name(link.module));
         remove_tree(link.location / link_record_file);
     } else {
         remove_package(link.location);
@@ -312,6 +301,8 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
         return outcome;
     }
     const auto existing = read_link(environment, link.module);
+    link.location = link_location(environment, link.module);
+    write_startup_file(environment);
     link.copies.clear();
     link.owner_marks.clear();
     link.alias.clear();
@@ -348,6 +339,16 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     return outcome;
 }
 
+std::array<fs::path, 2> folders_with_links(const PythonEnvironment& environment) {
+    return {environment.install_folder(), environment.link_folder()};
+}
+
+Strings sorted_once(Strings names) {
+    std::ranges::sort(names);
+    names.erase(std::unique(names.begin(), names.end()), names.end());
+    return names;
+}
+
 }  // namespace
 
 std::string_view to_string(LinkMode mode) {
@@ -382,7 +383,6 @@ std::string link_refusal(const PythonEnvironment& environment, const Link& link)
 
 LinkOutcome make_link(const PythonEnvironment& environment, Link link) {
     link.module = module_of(link);
-    link.location = environment.install_folder() / link.module;
     link.loader = loader_identity();
     try {
         const auto lock = lock_site(environment.install_folder());
@@ -403,19 +403,27 @@ Strings linked_modules(const fs::path& site) {
             modules.push_back(split(entry.substr(distribution_prefix.size()), '-').front());
         }
     }
-    std::ranges::sort(modules);
-    modules.erase(std::unique(modules.begin(), modules.end()), modules.end());
-    return modules;
+    return sorted_once(std::move(modules));
+}
+
+Strings linked_modules(const PythonEnvironment& environment) {
+    Strings modules;
+    for (const fs::path& site : folders_with_links(environment)) {
+        std::ranges::move(linked_modules(site), std::back_inserter(modules));
+    }
+    return sorted_once(std::move(modules));
 }
 
 Strings list_link_modules(const PythonEnvironment& environment) {
-    const fs::path& site = environment.install_folder();
-    const Strings described = linked_modules(site);
-    Strings modules = list_folder(site);
-    std::erase_if(modules, [&](const std::string& name) {
-        return !is_linkable_name(name) || !is_link_package(site, name, described);
-    });
-    return modules;
+    Strings modules;
+    for (const fs::path& site : folders_with_links(environment)) {
+        const Strings described = linked_modules(site);
+        std::ranges::copy_if(
+            list_folder(site), std::back_inserter(modules), [&](const std::string& name) {
+                return is_linkable_name(name) && is_link_package(site, name, described);
+            });
+    }
+    return sorted_once(std::move(modules));
 }
 
 std::vector<Link> list_links(const PythonEnvironment& environment) {
@@ -429,8 +437,12 @@ std::vector<Link> list_links(const PythonEnvironment& environment) {
 }
 
 std::optional<Link> read_link(const PythonEnvironment& environment, std::string_view module) {
-    return is_linkable_name(module) ? read_link_record(environment.install_folder() / module)
-                                    : std::nullopt;
+    auto link = is_linkable_name(module) ? read_link_record(link_location(environment, module))
+                                         : std::nullopt;
+    if (link) {
+        link->install_folder = environment.install_folder();
+    }
+    return link;
 }
 
 std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo) {
@@ -438,8 +450,16 @@ std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId
     return link && link->build.repo.same_as(repo) ? link : std::nullopt;
 }
 
+fs::path link_location(const PythonEnvironment& environment, std::string_view module) {
+    // One that an older khub made in the install folder comes first on Python's path.
+    fs::path older = environment.install_folder() / module;
+    return is_file(older / link_record_file) || is_file(older / link_stamps_file)
+               ? older
+               : environment.link_folder() / module;
+}
+
 fs::path link_record_path(const PythonEnvironment& environment, const RepoId& repo) {
-    return environment.install_folder() / python_name(repo.name()) / link_record_file;
+    return link_location(environment, python_name(repo.name())) / link_record_file;
 }
 
 std::string link_staleness(const Link& link) {
@@ -453,7 +473,8 @@ std::string link_damage(const Link& link, bool hash_all) {
             return damage;
         }
     }
-    return {};
+    const fs::path site = link.location.parent_path();
+    return site != link.install_folder ? startup_file_damage(link.install_folder, site) : "";
 }
 
 std::string builds_damage(const Link& link, bool hash_all) {
@@ -474,6 +495,11 @@ std::string builds_damage(const Link& link, bool hash_all) {
 }
 
 std::string loader_damage(const Link& link, bool hash_all) {
+    if (link.location.parent_path() != link.install_folder) {
+        if (const auto hiding = find_hiding_module(link.install_folder, link.module)) {
+            return fmt::format("`{}` hides the link", hiding->native());
+        }
+    }
     return link.loader == loader_identity()
                ? package_damage(link.location, distribution_of(link), hash_all)
                : "another version of khub made the link";
@@ -495,14 +521,18 @@ bool is_owned_by(const Link& link, const std::string& owner) {
 }
 
 void remove_links(const PythonEnvironment& environment, const std::vector<Link>& links) {
-    sweep_site(environment.install_folder());
+    sweep_site(environment);
     const auto lock = lock_site(environment.install_folder());
-    const Strings entries = list_folder(environment.install_folder());
+    std::map<fs::path, Strings> entries;
+    for (const fs::path& site : folders_with_links(environment)) {
+        entries[site] = list_folder(site);
+    }
     for (const Link& link : links) {
         if (const auto current = read_link(environment, link.module)) {
-            remove_locked(*current, entries);
+            remove_locked(*current, entries[current->location.parent_path()]);
         }
     }
+    remove_unused_startup_file(environment);
 }
 
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner) {
@@ -515,7 +545,8 @@ bool release_link(const PythonEnvironment& environment, const Link& link, std::s
         return recorded == owner || (owner != plain_install && is_vanished_project(recorded));
     });
     if (current->owners.empty()) {
-        remove_locked(*current, list_folder(environment.install_folder()));
+        remove_locked(*current, list_folder(current->location.parent_path()));
+        remove_unused_startup_file(environment);
         return true;
     }
     release_alias(*current, owner);
@@ -523,20 +554,46 @@ bool release_link(const PythonEnvironment& environment, const Link& link, std::s
     return false;
 }
 
-void sweep_site(const fs::path& site) {
-    for (const std::string& name : list_folder(site)) {
-        try {
-            // The name comes first, since making a path for each package would slow an idle run.
-            if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
-                remove_tree(site / name);
-            } else if (name.starts_with(old_copies_prefix) &&
-                       is_linkable_name(name.substr(old_copies_prefix.size()))) {
-                const auto lock = lock_site(site);
-                retire_copies(site / name.substr(old_copies_prefix.size()));
+void sweep_site(const PythonEnvironment& environment) {
+    for (const fs::path& site : folders_with_links(environment)) {
+        for (const std::string& name : list_folder(site)) {
+            try {
+                // The name comes first: making a path for each package would slow an idle run.
+                if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
+                    remove_tree(site / name);
+                } else if (name.starts_with(old_copies_prefix) &&
+                           is_linkable_name(name.substr(old_copies_prefix.size()))) {
+                    const auto lock = lock_site(environment.install_folder());
+                    retire_copies(site / name.substr(old_copies_prefix.size()));
+                }
+            } catch (const Error&) {
+                // The environment is read-only, or another user's.
             }
-        } catch (const Error&) {
-            // The environment is read-only, or another user's.
         }
+    }
+}
+
+void move_links(const PythonEnvironment& environment,
+                const std::function<void(const Link&, const fs::path&)>& before) {
+    const fs::path& site = environment.install_folder();
+    const Strings modules = linked_modules(site);
+    if (modules.empty() || access(site.c_str(), W_OK) != 0) {
+        return;
+    }
+    const auto lock = lock_site(site);
+    for (const std::string& module : modules) {
+        const fs::path location = site / module;
+        const fs::path destination = environment.link_folder() / module;
+        if (has_held_copy(location) || has_held_copy(destination) || is_overwritten(location)) {
+            continue;
+        }
+        write_startup_file(environment);
+        if (const auto link = read_link_record(location)) {
+            before(*link, destination);
+            move_alias(*link, environment.link_folder());
+        }
+        move_package(location, std::string(distribution_prefix) + module,
+                     environment.link_folder());
     }
 }
 

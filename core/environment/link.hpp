@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -81,6 +83,11 @@ struct Link {
     /// Whatever else the installer wants back: the hub, the signer. Stored as it is.
     Value details = Value::object();
 
+    /// For a build in the zip layout: its Python files by their paths, for type checkers to read.
+    std::map<std::string, std::string> unzipped_sources;
+
+    /// Set by reading: the environment's install folder, where older khubs made their links.
+    fs::path install_folder;
     /// Set by reading: the package's folder, and what identifies the loader in it.
     fs::path location;
     std::string loader;
@@ -115,7 +122,7 @@ LinkOutcome make_link(const PythonEnvironment& environment, Link link);
 /// The refusal that `make_link` would give, or empty. Writes nothing.
 std::string link_refusal(const PythonEnvironment& environment, const Link& link);
 
-/// The links in the environment's install folder, sorted by module. A damaged record counts as no
+/// The links of the environment, sorted by module. A damaged record counts as no
 /// link, so that installing again repairs it; one from a newer khub is `Errc::invalid_input`.
 std::vector<Link> list_links(const PythonEnvironment& environment);
 /// The modules that are links there, whether or not their records can be read.
@@ -124,6 +131,8 @@ std::optional<Link> read_link(const PythonEnvironment& environment, std::string_
 /// The link under this repository's Python name, if it is this repository's.
 std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId& repo);
 
+/// Where the link `module` is, or would be made.
+fs::path link_location(const PythonEnvironment& environment, std::string_view module);
 /// Where this repository's link has its record, once it is made.
 fs::path link_record_path(const PythonEnvironment& environment, const RepoId& repo);
 
@@ -136,7 +145,7 @@ std::string link_damage(const Link& link, bool hash_all = false);
 /// The part of that which only the store can mend: the record, and the builds. Of a build in the
 /// cache it looks only for the folder.
 std::string builds_damage(const Link& link, bool hash_all = false);
-/// The other part, without the alias: the loader and the metadata.
+/// The other part, without the alias: the loader, the metadata, and whether a package hides it.
 std::string loader_damage(const Link& link, bool hash_all = false);
 
 /// Whether `owner` is a project that has been moved or deleted.
@@ -151,8 +160,14 @@ void remove_links(const PythonEnvironment& environment, const std::vector<Link>&
 /// was removed.
 bool release_link(const PythonEnvironment& environment, const Link& link, std::string_view owner);
 
-/// Where it is allowed, clears a site folder of what killed khub processes left, and of the old
+/// Where it is allowed, clears the environment of what killed khub processes left, and of the old
 /// copies that no program uses any more.
-void sweep_site(const fs::path& site);
+void sweep_site(const PythonEnvironment& environment);
+
+/// Moves links and their aliases from the install folder to the link folder, where that is allowed.
+/// One whose copy a running program has loaded stays. `before` is given each link and its new
+/// place.
+void move_links(const PythonEnvironment& environment,
+                const std::function<void(const Link&, const fs::path&)>& before);
 
 }  // namespace khub

@@ -5,6 +5,7 @@
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
+#include "environment/import_path.hpp"
 #include "environment/site_package.hpp"
 #include "format/fields.hpp"
 #include "format/variant.hpp"
@@ -22,24 +23,17 @@ bool is_for_torch(const VariantName& variant) {
 }
 
 /// The framework as it is now, and the rule by which the loader judges a later one.
-Value describe_framework_need(const PythonEnvironment& environment, const LinkedBuild& build) {
+Value describe_installed_framework(const PythonEnvironment& environment, const LinkedBuild& build) {
     const InstalledFramework* framework = framework_of(environment, build);
     if (framework == nullptr) {
         return {};
     }
-    const VariantName variant = *VariantName::parse(build.variant);
-    const bool is_torch = is_for_torch(variant);
+    const bool is_torch = is_for_torch(*VariantName::parse(build.variant));
     Value installed =
         Value::object({{"version", framework->full_version},
                        {"backend", is_torch ? Value(environment.torch()->backend) : Value()},
                        {"toolkit", is_torch ? text_of(environment.torch()->toolkit) : Value()}});
-    const char* rule = variant.framework == Framework::torch_stable_abi ? "at-least" : "same";
-    return Value::object({{"package", is_torch ? "torch" : "tvm_ffi"},
-                          {"rule", variant.framework_version ? rule : "any"},
-                          {"version", text_of(variant.framework_version)},
-                          {"backend", variant.backend},
-                          {"toolkit", text_of(variant.toolkit)},
-                          {"installed", std::move(installed)}});
+    return describe_framework_need(build.variant).set("installed", std::move(installed));
 }
 
 Value write_build(const PythonEnvironment* environment, const LinkedBuild& build, Value copy) {
@@ -54,7 +48,7 @@ Value write_build(const PythonEnvironment* environment, const LinkedBuild& build
             Value::object({{"as", dependency.asked_as}, {"folder", dependency.folder.string()}}));
     }
     const auto variant = VariantName::parse(build.variant);
-    Value framework = environment ? describe_framework_need(*environment, build) : Value();
+    Value framework = environment ? describe_installed_framework(*environment, build) : Value();
     return Value::object({{"repo", build.repo.to_string()},
                           {"python_name", python_name(build.repo.name())},
                           {"version", build.version},
@@ -109,6 +103,21 @@ Strings repair_command(const Link& link) {
         command.insert(command.end(), {"--link-mode", "copy"});
     }
     return command;
+}
+
+constexpr std::size_t max_module_bytes = 200;
+
+/// zlib's, which this layer does not link.
+std::uint32_t crc32_of(std::string_view text) {
+    constexpr std::uint32_t polynomial = 0xedb88320;
+    std::uint32_t crc = ~0U;
+    for (const char letter : text) {
+        crc ^= static_cast<unsigned char>(letter);
+        for (int bit = 0; bit < 8; ++bit) {
+            crc = (crc >> 1) ^ ((crc & 1) != 0 ? polynomial : 0);
+        }
+    }
+    return ~crc;
 }
 
 constexpr std::string_view file_scheme = "file://";
@@ -208,6 +217,41 @@ const InstalledFramework* framework_of(const PythonEnvironment& environment,
         return &*environment.tvm_ffi();
     }
     return nullptr;
+}
+
+std::string loaded_name(const LinkedBuild& build, const fs::path& files) {
+    Metadata metadata;
+    try {
+        if (const auto text = read_file_if_exists(files / metadata_file, max_metadata_bytes)) {
+            metadata = Metadata::parse(*text, metadata_file);
+        }
+    } catch (const Error& error) {
+        // The import says what is wrong with it.
+        error.rethrow_unless(Errc::invalid_input);
+        return {};
+    }
+    const std::string own = python_name(build.repo.name());
+    const std::string name =
+        metadata.id.value_or(fmt::format("_{}_{:08x}", own, crc32_of(build.folder.native())));
+    const bool is_own = name.starts_with("_" + own + "_") ||
+                        name.starts_with("_" + python_name(metadata.name.value_or(own)) + "_");
+    return is_own && name.size() <= max_module_bytes && is_linkable_name(name.substr(1)) ? name
+                                                                                         : "";
+}
+
+Value describe_framework_need(std::string_view variant) {
+    const auto name = VariantName::parse(variant);
+    if (!name || (!is_for_torch(*name) && name->framework != Framework::tvm_ffi)) {
+        return {};
+    }
+    const char* rule = name->framework == Framework::torch_stable_abi ? "at-least" : "same";
+    return Value::object({{"package", is_for_torch(*name) ? "torch" : "tvm_ffi"},
+                          {"rule", name->framework_version ? rule : "any"},
+                          {"version", text_of(name->framework_version)},
+                          {"backend", name->backend},
+                          {"toolkit", text_of(name->toolkit)},
+                          {"cxx11_abi", name->cxx11_abi},
+                          {"installed", nullptr}});
 }
 
 Value describe_for_loader(const PythonEnvironment* environment, const Link& link) {

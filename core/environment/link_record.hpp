@@ -25,6 +25,14 @@ fs::path copy_folder(const Link& link, std::size_t index);
 const InstalledFramework* framework_of(const PythonEnvironment& environment,
                                        const LinkedBuild& build);
 
+/// The name that the loader gives the module of a build whose files are in `files`, or empty if
+/// that may not become a file beside the package: a publisher chooses it, so it must be the
+/// kernel's own.
+std::string loaded_name(const LinkedBuild& build, const fs::path& files);
+
+/// What a variant asks of Torch or tvm-ffi, as the loader reads it; null if it needs neither.
+Value describe_framework_need(std::string_view variant);
+
 /// What the loader needs: the builds, the frameworks that they are installed for, and the command
 /// that repairs them. `environment` may be nullptr, and then no framework is checked.
 Value describe_for_loader(const PythonEnvironment* environment, const Link& link);
@@ -42,6 +50,7 @@ std::optional<Link> read_link_record(const fs::path& location);
 
 /// The modules that have a link's metadata in this folder.
 Strings linked_modules(const fs::path& site);
+Strings linked_modules(const PythonEnvironment& environment);
 
 /// Whether `name`, in any letter case, is among the link's `names`.
 bool is_also_called(const Link& link, std::string_view name);

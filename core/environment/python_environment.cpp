@@ -359,6 +359,12 @@ const fs::path& PythonEnvironment::install_folder() const {
     return state_->layout.install_folder;
 }
 
+fs::path PythonEnvironment::link_folder() const {
+    // Outside a virtual environment, the folder above is that of Python's standard library.
+    return (prefix() != base_prefix() ? install_folder().parent_path() : install_folder()) /
+           "khub-kernels";
+}
+
 const std::vector<fs::path>& PythonEnvironment::site_folders() const {
     return state_->import_path().folders();
 }

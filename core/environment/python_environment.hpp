@@ -31,7 +31,8 @@ struct InstalledDistribution {
 class PythonEnvironment {
 public:
     /// `requested` is `--python`: an interpreter's path or name, or an environment's folder.
-    /// Without it: `VIRTUAL_ENV`, `CONDA_PREFIX`, `.venv` in `folder` or above it, then `PATH`.
+    /// Without it: `VIRTUAL_ENV`, `UV_PROJECT_ENVIRONMENT`, `CONDA_PREFIX`, `.venv` in `folder` or
+    /// above it, then `PATH`.
     /// Nothing if there is no Python at all; `Errc::usage` if the one named is none.
     static std::optional<PythonEnvironment> find(const std::optional<std::string>& requested,
                                                  const fs::path& folder);
@@ -62,8 +63,11 @@ public:
     [[nodiscard]] fs::path include_folder() const;
     [[nodiscard]] fs::path standard_library() const;
 
-    /// Where pip installs, and where links are made. It may not exist yet.
+    /// Where pip installs. It may not exist yet.
     [[nodiscard]] const fs::path& install_folder() const;
+    /// Where links are made: a folder of khub's own, since `uv sync` clears the install folder of
+    /// what its project lacks. It may not exist yet.
+    [[nodiscard]] fs::path link_folder() const;
     /// Where imports look beyond the standard library, in order: `PYTHONPATH`, then each site
     /// folder followed by the folders that its `.pth` files name.
     [[nodiscard]] const std::vector<fs::path>& site_folders() const;

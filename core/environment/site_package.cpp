@@ -11,6 +11,7 @@
 
 #include "base/encoding.hpp"
 #include "environment/import_path.hpp"
+#include "environment/package_folder.hpp"
 #include "format/metadata.hpp"
 
 namespace khub {
@@ -26,11 +27,6 @@ constexpr int max_swap_attempts = 100;
 void write_durably(const fs::path& path, std::string_view bytes) {
     write_file(path, bytes);
     File::open_for_reading(path).sync();
-}
-
-std::string csv_field(const std::string& text) {
-    const bool plain = text.find_first_of(",\"\r\n") == std::string::npos;
-    return plain ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
 bool exchange(const fs::path& one, const fs::path& other) {
@@ -69,9 +65,10 @@ std::string place_of(const EmbeddedFile& file) {
 }
 
 constexpr std::int64_t second_ns = 1'000'000'000;
+constexpr std::string_view symlink_hash = "symlink";
 
 /// One entry of a file list: `SIZE TIME HASH PATH`, ended by a NUL. The list starts with the hash
-/// of its entries.
+/// of its entries. A symlink has `symlink_hash`, and only needs to be there.
 struct ListedFile {
     std::int64_t size = -1;
     std::int64_t time = -1;
@@ -140,6 +137,10 @@ std::optional<std::vector<ListedFile>> parse_file_list(std::string_view text) {
 std::string list_with_hashes(const fs::path& folder, const Strings& paths) {
     std::vector<ListedFile> files;
     for (const std::string& path : paths) {
+        if (fs::is_symlink(folder / path)) {
+            files.push_back({0, 0, std::string(symlink_hash), path});
+            continue;
+        }
         const MappedFile content(folder / path);
         struct stat status{};
         stat((folder / path).c_str(), &status);
@@ -157,15 +158,6 @@ std::string content_of(const fs::path& file) {
 
 constexpr std::string_view finder_module_mark = "# Made by khub. Pickles name";
 
-std::string finder_module_text(const std::string& package) {
-    return fmt::format(
-        "{} a kernel by this module, and importing the kernel replaces it.\n"
-        "import sys\n\ndel sys.modules[__name__]\n__import__('{}')\n"
-        "if __name__ not in sys.modules:\n"
-        "    raise ModuleNotFoundError(f'No module named {{__name__!r}}', name=__name__)\n",
-        finder_module_mark, package);
-}
-
 /// It is the first entry of the `RECORD`; empty if there is none.
 fs::path recorded_finder_module(const fs::path& info) {
     const std::string record = content_of(info / "RECORD");
@@ -181,7 +173,41 @@ void remove_finder_module(const fs::path& info) {
     }
 }
 
+fs::path stubs_beside(const fs::path& location) {
+    return location.parent_path() / stubs_folder_name(location.filename());
+}
+
+/// An overlay cannot move a folder of a lower layer, so that one is copied.
+void move_entry(const fs::path& source, const fs::path& folder) {
+    const fs::path place = folder / source.filename();
+    if (!path_exists(source) || std::rename(source.c_str(), place.c_str()) == 0) {
+        return;
+    }
+    const TempDir staging(folder);
+    std::error_code error;
+    fs::copy(source, staging.path() / "copy", fs::copy_options::recursive, error);
+    if (error) {
+        throw os_error("copy", source.native(), error.value());
+    }
+    swap_in(staging.path() / "copy", place);
+    remove_package(source);
+}
+
 }  // namespace
+
+std::string csv_field(const std::string& text) {
+    const bool plain = text.find_first_of(",\"\r\n") == std::string::npos;
+    return plain ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
+std::string finder_module_text(const std::string& package) {
+    return fmt::format(
+        "{} a kernel by this module, and importing the kernel replaces it.\n"
+        "import sys\n\ndel sys.modules[__name__]\n__import__('{}')\n"
+        "if __name__ not in sys.modules:\n"
+        "    raise ModuleNotFoundError(f'No module named {{__name__!r}}', name=__name__)\n",
+        finder_module_mark, package);
+}
 
 StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution,
                              std::string_view stub)
@@ -237,6 +263,7 @@ Strings StagedPackage::write_metadata(const fs::path& info) const {
     write_durably(info / "top_level.txt", distribution_.module + "\n");
 
     std::string record = finder_module_.empty() ? "" : finder_module_ + ".py,,\n";
+    record += sources_.empty() ? "" : stubs_folder_name(distribution_.module) + ",,\n";
     for (const Strings& files : {files_, kept_files_, Strings{std::string(file_list_name)}}) {
         for (const std::string& file : files) {
             record += csv_field(distribution_.module + "/" + file) + ",,\n";
@@ -262,7 +289,16 @@ void StagedPackage::commit(bool in_place) {
         !old.empty() && old != finder_text && recorded_finder_module(site_ / info) != finder) {
         finder_module_.clear();
     }
+    // Some file systems have no symlinks, and a kernel imports without this one.
+    const fs::path stubs = stubs_beside(location);
+    if (!sources_.empty() &&
+        symlink(sources_.c_str(), (staging_.path() / stubs.filename()).c_str()) != 0) {
+        sources_.clear();
+    }
     Strings listed = write_metadata(staging_.path() / info);
+    if (!sources_.empty()) {
+        listed.push_back(".." / stubs.filename());
+    }
     if (!finder_module_.empty()) {
         write_durably(staging_.path() / finder.filename(), finder_text);
         listed.push_back(".." / finder.filename());
@@ -276,6 +312,10 @@ void StagedPackage::commit(bool in_place) {
     remove_metadata(site_, list_folder(site_), distribution_.name, info);
     if (!finder_module_.empty()) {
         rename_path(staging_.path() / finder.filename(), finder);
+    }
+    remove_tree(stubs);
+    if (!sources_.empty()) {
+        rename_path(staging_.path() / stubs.filename(), stubs);
     }
     if (!in_place) {
         swap_in(package, location);
@@ -316,9 +356,12 @@ std::string listed_files_damage(const fs::path& folder, bool hash_all) {
     bool has_hashed = false;
     for (ListedFile& file : *files) {
         struct stat status{};
-        const bool exists = fstatat(opened.descriptor(), file.path.c_str(), &status, 0) == 0;
-        bool is_sound = exists && S_ISREG(status.st_mode) && status.st_size == file.size;
-        if (is_sound && (hash_all || !FileTimes(status).match(file.time))) {
+        const bool is_symlink = file.hash == symlink_hash;
+        const bool exists = fstatat(opened.descriptor(), file.path.c_str(), &status,
+                                    is_symlink ? AT_SYMLINK_NOFOLLOW : 0) == 0;
+        bool is_sound =
+            exists && (is_symlink || (S_ISREG(status.st_mode) && status.st_size == file.size));
+        if (is_sound && !is_symlink && (hash_all || !FileTimes(status).match(file.time))) {
             is_sound = access((folder / file.path).c_str(), R_OK) == 0 &&
                        quick_hash_hex(MappedFile(folder / file.path).bytes()) == file.hash;
             // No file has the time -1, so from now on the quick check sees the change too.
@@ -367,10 +410,12 @@ bool is_overwritten(const fs::path& location) {
 }
 
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
-                                      const std::string& module, bool is_ours) {
+                                      const std::string& module,
+                                      const std::function<bool(const fs::path&)>& is_ours) {
     const fs::path& site = environment.install_folder();
-    const fs::path place = site / module;
-    if (auto found = environment.find_module(module); found && *found != place) {
+    const std::array places = {site / module, environment.link_folder() / module};
+    if (auto found = environment.find_module(module);
+        found && std::ranges::find(places, *found) == places.end()) {
         // A link in the base environment may be hidden by one in a virtual environment.
         const auto& folders = environment.site_folders();
         const bool comes_later =
@@ -379,11 +424,26 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
             return found;
         }
     }
-    if (is_ours && !(is_folder(place) && is_overwritten(place))) {
-        return std::nullopt;
-    }
     // The environment's view may be older than what lies here now.
-    return is_file(place) ? place : find_module_in(site, module);
+    for (const fs::path& place : places) {
+        if (is_ours(place) && !(is_folder(place) && is_overwritten(place))) {
+            continue;
+        }
+        if (auto found = is_file(place) ? place : find_module_in(place.parent_path(), module)) {
+            return found;
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<fs::path> find_hiding_module(const fs::path& install_folder,
+                                           const std::string& module) {
+    for (const std::string& file : {module + "/__init__.py", module + ".py"}) {
+        if (is_file(install_folder / file)) {
+            return install_folder / file;
+        }
+    }
+    return std::nullopt;
 }
 
 Strings distributions_in(const fs::path& package) {
@@ -407,8 +467,25 @@ std::optional<FileLock> lock_site(const fs::path& site) {
 
 void remove_package(const fs::path& location) {
     const TempDir bin(location.parent_path());
+    if (fs::is_symlink(stubs_beside(location))) {
+        remove_tree(stubs_beside(location));
+    }
     if (std::rename(location.c_str(), (bin.path() / "package").c_str()) != 0) {
         remove_tree(location);
+    }
+}
+
+void move_package(const fs::path& location, std::string_view name, const fs::path& destination) {
+    const fs::path site = location.parent_path();
+    if (path_exists(location)) {
+        remove_metadata(destination, list_folder(destination), name);
+        move_entry(location, destination);
+    }
+    for (const std::string& entry : list_folder(site)) {
+        if (entry.starts_with(fmt::format("{}-", name)) && is_khub_metadata(site / entry)) {
+            move_entry(recorded_finder_module(site / entry), destination);
+            move_entry(site / entry, destination);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -37,6 +38,10 @@ public:
     /// classes by the module `name`, which a fresh process must be able to find.
     void add_finder_module(std::string name) { finder_module_ = std::move(name); }
 
+    /// Has type checkers read the package's names from `sources`, which is absolute or starts in
+    /// the site folder.
+    void show_sources(fs::path sources) { sources_ = std::move(sources); }
+
     /// Replaces whatever has the module's name. The package never appears without its metadata.
     /// `in_place` replaces file by file, in the order of writing, and leaves all other files.
     void commit(bool in_place = false);
@@ -49,11 +54,18 @@ private:
     SiteDistribution distribution_;
     TempDir staging_;
     std::string finder_module_;
+    fs::path sources_;
     Strings files_;
     Strings kept_files_;
     /// The files that stay as they are written, and so can be listed with their hashes.
     Strings fixed_files_;
 };
+
+/// A field of a distribution's `RECORD`.
+std::string csv_field(const std::string& text);
+
+/// The module `name.py` that `add_finder_module` writes.
+std::string finder_module_text(const std::string& package);
 
 /// Changes whenever the Python code that `StagedPackage` writes does.
 std::string loader_identity();
@@ -71,10 +83,14 @@ bool is_khub_metadata(const fs::path& info);
 /// Whether pip or the like has installed a real package over one that khub wrote.
 bool is_overwritten(const fs::path& location);
 
-/// What a new package `module` in the install folder would replace, hide or be hidden by.
-/// `is_ours` says that what lies there under that name may be replaced.
+/// What a new package `module` in the link folder would replace, hide or be hidden by. `is_ours`
+/// says whether what lies at a place may be replaced.
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
-                                      const std::string& module, bool is_ours);
+                                      const std::string& module,
+                                      const std::function<bool(const fs::path&)>& is_ours);
+/// A package or module of the install folder, which Python prefers to a link of that name.
+std::optional<fs::path> find_hiding_module(const fs::path& install_folder,
+                                           const std::string& module);
 
 /// The installed distributions that have files in this folder of a site folder.
 Strings distributions_in(const fs::path& package);
@@ -84,6 +100,9 @@ std::optional<FileLock> lock_site(const fs::path& site);
 
 /// Removes a package from sight in one step.
 void remove_package(const fs::path& location);
+/// Moves a package, and then the metadata of its distribution `name`, to another site folder. What
+/// an interrupted run has moved already is left as it is.
+void move_package(const fs::path& location, std::string_view name, const fs::path& destination);
 /// Removes each `NAME-*.dist-info` that khub wrote, except `keep`. `entries` lists the site folder.
 void remove_metadata(const fs::path& site, const Strings& entries, std::string_view name,
                      std::string_view keep = {});

@@ -20,7 +20,10 @@ std::string describe_change(const Request& before, const Request& now) {
         return fmt::format("`{}` became `{}`", before.to_string(), now.to_string());
     }
     return fmt::format("the `{}` of `{}` changed",
-                       before.targets == now.targets ? "when" : "targets", now.name);
+                       before.targets != now.targets   ? "targets"
+                       : before.backend != now.backend ? "backend"
+                                                       : "when",
+                       now.name);
 }
 
 }  // namespace

@@ -198,7 +198,7 @@ Lock read_lock(const Value& document) {
         labels.insert(std::move(label));
     }
     for (const Value& entry : document.members_or_empty("dependencies")) {
-        entry.refuse_unknown_keys({"version", "revision", "targets", "when", "kernel"});
+        entry.refuse_unknown_keys({"version", "revision", "targets", "when", "backend", "kernel"});
         const Value& kernel = entry.at("kernel");
         if (!labels.contains(kernel.as_string())) {
             throw kernel.error(fmt::format("no `[[kernel]]` pins `{}`", kernel.as_string()));

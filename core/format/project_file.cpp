@@ -73,7 +73,8 @@ ProjectDependency read_dependency(const Value& entry) {
         read_version(entry, dependency);
         return dependency;
     }
-    entry.refuse_unknown_keys({"version", "revision", "targets", "when", "hub", "alias"});
+    entry.refuse_unknown_keys(
+        {"version", "revision", "targets", "when", "backend", "hub", "alias"});
     static_cast<Request&>(dependency) = read_request(entry.key(), entry);
     dependency.hub = entry.optional_string("hub");
     dependency.alias = entry.optional_bool("alias").value_or(false);
@@ -156,7 +157,7 @@ std::string Request::to_string() const {
 bool Request::same_as(const Request& other) const {
     return to_lower(name) == to_lower(other.name) && versions == other.versions &&
            revision == other.revision && tag_range == other.tag_range && targets == other.targets &&
-           when == other.when;
+           when == other.when && backend == other.backend;
 }
 
 ProjectFile ProjectFile::read(const Value* tables, const Value* kernels_table) {
@@ -242,6 +243,9 @@ Request read_request(std::string name, const Value& table) {
     if (const Value* when = table.find("when")) {
         request.when = *when;
     }
+    if (const auto backend = table.optional_string("backend")) {
+        request.backend = to_lower(trim(*backend));
+    }
     return request;
 }
 
@@ -261,6 +265,9 @@ Value write_request(const Request& request) {
     }
     if (!request.when.is_null()) {
         table.set("when", request.when);
+    }
+    if (request.backend) {
+        table.set("backend", *request.backend);
     }
     return table;
 }

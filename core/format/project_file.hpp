@@ -22,6 +22,8 @@ struct Request {
     Strings targets;
     /// A predicate, or null.
     Value when;
+    /// Its builds are chosen for this backend of a machine, whichever the machine's own is.
+    std::optional<std::string> backend;
 
     /// `acme/gelu@2`, `gelu@>=2,<4`, `acme/gelu@rev:main`.
     [[nodiscard]] std::string to_string() const;
@@ -61,7 +63,7 @@ struct ProjectFile {
     [[nodiscard]] Strings target_names() const;
 };
 
-/// Reads the keys `version`, `revision`, `targets` and `when` of a table.
+/// Reads the keys `version`, `revision`, `targets`, `when` and `backend` of a table.
 Request read_request(std::string name, const Value& table);
 /// The table that `read_request` reads.
 Value write_request(const Request& request);

@@ -42,10 +42,10 @@ void report_passed_over(Reporter& reporter, const Choice& choice, const Machine&
 }
 
 void report_installed(Reporter& reporter, const Store& store, const Choice& choice,
-                      const Destination& destination, const InstalledKernel& installed) {
+                      const Machine& machine, const PythonEnvironment* python,
+                      const InstalledKernel& installed) {
     const PlannedBuild& build = choice.build();
     const Finding& found = *build.finding;
-    const Machine& machine = destination.machine;
     const std::string label = found.release.to_string();
     if (!found.link) {
         report_passed_over(reporter, choice, machine);
@@ -60,8 +60,8 @@ void report_installed(Reporter& reporter, const Store& store, const Choice& choi
     if (!installed.changed) {
         return;
     }
-    if (destination.python != nullptr) {
-        check_kernels_package(reporter, *destination.python, label, found.folder);
+    if (python != nullptr) {
+        check_kernels_package(reporter, *python, label, found.folder);
     }
     // Missing `python-depends` get one warning for all kernels.
     Judgement judgement = installed.link.judgement;
@@ -242,11 +242,17 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
     const auto& [kernels, choices] = gathered;
     std::vector<InstalledKernel> installed;
     std::vector<KernelToLink> to_link;
+    std::vector<std::size_t> linked_places;
+    // Kernels of two backends may need two builds of one release, and the first gets the link.
+    std::set<std::pair<RepoId, std::string>> releases;
     for (const KernelToLink& kernel : kernels) {
-        installed.push_back({kernel.link, false, services.was_fetched(key_of(kernel.link.build))});
-        if (!installation.linked_elsewhere.contains(kernel.link.build.repo)) {
+        const LinkedBuild& build = kernel.link.build;
+        if (!installation.linked_elsewhere.contains(build.repo) &&
+            releases.emplace(build.repo, build.commit).second) {
             to_link.push_back(kernel);
+            linked_places.push_back(installed.size());
         }
+        installed.push_back({kernel.link, false, services.was_fetched(key_of(build))});
     }
     const bool any_fetched = std::ranges::any_of(installed, &InstalledKernel::changed);
     parallel_for(choices.size(), any_fetched ? refs_at_once : 1,
@@ -262,21 +268,19 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
                          {installation.owner,
                           mode ? std::optional(parse_link_mode(*mode)) : std::nullopt, catalog},
                          services.reporter());
-        auto next = linked.begin();
-        for (InstalledKernel& kernel : installed) {
-            if (!installation.linked_elsewhere.contains(kernel.link.build.repo)) {
-                next->changed |= kernel.changed;
-                kernel = std::move(*next++);
-            }
+        for (std::size_t at = 0; at < linked.size(); ++at) {
+            linked[at].changed |= installed[linked_places[at]].changed;
+            installed[linked_places[at]] = std::move(linked[at]);
         }
     }
     for (std::size_t at = 0; at < choices.size(); ++at) {
         const Choice& choice = *choices[at];
         report_installed(services.reporter(), planner.source(choice.source).store(), choice,
-                         destination, installed[at]);
+                         plan.machines[choice.machine], destination.python, installed[at]);
     }
-    const std::string for_whom =
-        plan.machines.size() > 1 ? " for " + destination.machine.to_string() : "";
+    const std::string for_whom = services.settings().options().targets.size() > 1
+                                     ? " for " + destination.machine.to_string()
+                                     : "";
     if (const std::string reason = options.no_link_reason(destination);
         !reason.empty() && !options.no_link &&
         (any_fetched || installation.owner == plain_install)) {

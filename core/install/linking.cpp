@@ -6,8 +6,10 @@
 
 #include "environment/alias.hpp"
 #include "environment/site_package.hpp"
+#include "environment/startup_file.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
+#include "store/bundle_archive.hpp"
 
 namespace khub {
 namespace {
@@ -67,11 +69,26 @@ public:
            const LinkOptions& options, Reporter& reporter)
         : python_(python), kernels_(kernels), options_(options), reporter_(reporter) {}
 
+    /// Makes sure that Python finds the links that are there, and that `uv sync` does not.
+    void prepare() {
+        // A run that was killed just after it had linked leaves this one nothing else to do.
+        sweep_site(python_);
+        write_if_allowed([this] {
+            move_links(python_, [this](const Link& link, const fs::path& place) {
+                has_moved_ = true;
+                add_uses(link, place / link_record_file);
+            });
+            if (is_folder(python_.link_folder())) {
+                has_mended_path_ = write_startup_file(python_);
+            }
+        });
+    }
+
     InstalledKernel link(const KernelToLink& kernel) {
         InstalledKernel result{kernel.link};
         Link& link = result.link;
         const std::optional<Link> existing =
-            kernel.existing ? kernel.existing : find_link(python_, link.build.repo);
+            kernel.existing && !has_moved_ ? kernel.existing : find_link(python_, link.build.repo);
         const bool is_same = existing && is_same_build(existing->build, link.build);
         link.owners = {options_.owner};
         link.mode = options_.mode.value_or(existing ? existing->mode : mode_without_record(link));
@@ -96,6 +113,7 @@ public:
             write(result);
             result.changed &= !serves;
         }
+        result.changed |= result.linked && has_mended_path_;
         record_uses(kernel, result);
         if (kernel.alias) {
             make_alias(python_, link.build.repo,
@@ -108,6 +126,16 @@ public:
     }
 
 private:
+    /// Comes before the link is put in place, so that a `gc` at the same moment spares its builds.
+    void add_uses(const Link& link, const fs::path& record) const {
+        for (const LinkedBuild* build : builds_of(link)) {
+            if (link.mode == LinkMode::cache && is_folder(build->folder)) {
+                store_of(*build, reporter_)
+                    .add_use(key_of(*build), {BuildUse::Kind::environment, record});
+            }
+        }
+    }
+
     void write(InstalledKernel& result) {
         Link& link = result.link;
         add_catalog_names(link, options_.catalog());
@@ -115,18 +143,16 @@ private:
         if (before && is_dropped(*before) && !link_refusal(python_, link).empty()) {
             result.displaced_a_link = release_link(python_, *before, options_.owner);
         }
-        for (const LinkedBuild* build : builds_of(link)) {
-            // Before the link, so that a `gc` at the same moment spares what it will name.
-            if (link.mode == LinkMode::cache && is_folder(build->folder)) {
-                store_of(*build, reporter_).add_use(key_of(*build), use_by(link));
-            }
-        }
+        add_uses(link, link_record_path(python_, link.build.repo));
+        link.unzipped_sources = read_zipped_sources(
+            is_folder(link.build.folder) || !before ? link.build.folder : folder_of(*before));
         const LinkOutcome outcome = make_link(python_, link);
+        link.unzipped_sources.clear();
         link.module = outcome.module;
         result.linked = outcome.linked();
         result.changed = outcome.changed;
         if (outcome.linked()) {
-            link.location = python_.install_folder() / outcome.module;
+            link.location = link_location(python_, outcome.module);
             if (before) {
                 warn_other_projects(*before, link);
             }
@@ -143,9 +169,8 @@ private:
     /// A link whose record is damaged still shows its mode; a removed one has no metadata.
     [[nodiscard]] LinkMode mode_without_record(const Link& link) const {
         const std::string module = python_name(link.build.repo.name());
-        const fs::path& site = python_.install_folder();
-        return is_folder(site / module / "builds") && !read_link(python_, module) &&
-                       contains(linked_modules(site), module)
+        return is_folder(link_location(python_, module) / "builds") &&
+                       !read_link(python_, module) && contains(linked_modules(python_), module)
                    ? LinkMode::copy
                    : LinkMode::cache;
     }
@@ -203,6 +228,9 @@ private:
     const LinkOptions& options_;
     Reporter& reporter_;
     Witnesses locks_;
+    /// Links that were read earlier may no longer be where they were.
+    bool has_moved_ = false;
+    bool has_mended_path_ = false;
 };
 
 }  // namespace
@@ -219,9 +247,8 @@ std::optional<Link> find_link_holding(const PythonEnvironment& python, const Bui
 std::vector<InstalledKernel> link_kernels(const PythonEnvironment& python,
                                           const std::vector<KernelToLink>& kernels,
                                           const LinkOptions& options, Reporter& reporter) {
-    // A run that was killed just after it had linked leaves this one nothing else to do.
-    sweep_site(python.install_folder());
     Linker linker(python, kernels, options, reporter);
+    linker.prepare();
     std::vector<InstalledKernel> results;
     results.reserve(kernels.size());
     for (const KernelToLink& kernel : kernels) {
@@ -238,11 +265,11 @@ Error no_copies_error(std::string_view reason) {
 Strings release_links(const PythonEnvironment& python, const fs::path& project,
                       const std::function<bool(const Link&)>& is_stale, const Strings& current) {
     if (current.empty()) {  // Otherwise `link_kernels` has just swept.
-        sweep_site(python.install_folder());
+        sweep_site(python);
     }
     const std::set<std::string_view> skipped(current.begin(), current.end());
     Strings removed;
-    for (const std::string& module : linked_modules(python.install_folder())) {
+    for (const std::string& module : linked_modules(python)) {
         const auto link = skipped.contains(module) ? std::nullopt : read_link(python, module);
         if (link && is_owned_by(*link, project) && is_stale(*link) &&
             release_link(python, *link, project.native())) {
@@ -263,7 +290,7 @@ LinkState state_of_link(const PythonEnvironment& python, const RepoId& repo,
     const std::string module = python_name(repo.name());
     const auto link = read_link(python, module);
     if (!link) {
-        return is_folder(python.install_folder() / module / "_khub")
+        return is_folder(link_location(python, module) / "_khub")
                    ? LinkState{LinkState::Kind::damaged, "the link's record is missing or damaged"}
                    : LinkState{LinkState::Kind::missing, "it is not linked"};
     }

@@ -118,6 +118,7 @@ Destination probed_destination(Services& services) {
         backend.value_or(accelerator != nullptr ? accelerator->kind() : std::string(host_kind));
     Destination destination{
         machine_of(services.backends().require(name).kind(), targets, this_platform()), python};
+    destination.is_probed = true;
     destination.machine.no_device_reason = no_device_reason;
     if (python != nullptr) {
         describe_environment(destination.machine, *python);
@@ -212,6 +213,32 @@ Destination find_destination(Services& services, Effort effort) {
                 "run it once for each, or list the targets in a project and use `khub sync`");
     }
     return find_destinations(services, effort).front();
+}
+
+Destination with_backend(Services& services, Destination destination, const std::string& backend) {
+    const TargetKind& kind = services.backends().require(backend).kind();
+    const Machine before = destination.machine;
+    if (kind.name == before.kind.name) {
+        return destination;
+    }
+    std::vector<Target> targets = before.devices;
+    std::string no_device_reason;
+    for (const Probe& probe :
+         destination.is_probed ? probe_devices(services, backend) : std::vector<Probe>()) {
+        targets.insert(targets.end(), probe.devices.begin(), probe.devices.end());
+        no_device_reason = probe.devices.empty() ? probe.reason : "";
+    }
+    Machine& machine = destination.machine = machine_of(kind, targets, this_platform());
+    // A target's Torch is built for the target's backend.
+    machine.torch_backend = before.torch_backend.empty() && !destination.is_probed
+                                ? before.kind.name
+                                : before.torch_backend;
+    machine.no_device_reason = no_device_reason;
+    machine.name = before.name;
+    if (destination.python != nullptr) {
+        describe_torch(machine, *destination.python);
+    }
+    return destination;
 }
 
 Destination destination_for_target(Services& services, Machine machine, Effort effort) {

@@ -27,6 +27,8 @@ struct Destination {
     /// Why `python` is nullptr, as a clause.
     std::string no_python_reason;
     Effort effort = Effort::read;
+    /// Whether it is this machine, and not one that a target describes.
+    bool is_probed = false;
 };
 
 /// Of every backend, or of the one that is named. It warns of those that are not usable.
@@ -40,6 +42,9 @@ std::string environment_mismatch(const Machine& machine, const PythonEnvironment
 std::vector<Destination> find_destinations(Services& services, Effort effort = Effort::read);
 /// The same, but several `--target` are `Errc::usage`.
 Destination find_destination(Services& services, Effort effort = Effort::read);
+
+/// The same machine, when builds are chosen for another of its backends.
+Destination with_backend(Services& services, Destination destination, const std::string& backend);
 
 /// For one of a project's targets: its builds are link-checked here if the environment is like it.
 Destination destination_for_target(Services& services, Machine machine, Effort effort);

@@ -23,23 +23,7 @@ constexpr std::string_view publisher_member = "trusted-publisher";
 
 /// The builds that `sync` would take on the project's machines, fetched and checked as it does.
 std::vector<FetchedBuild> fetch_for_machines(LockPlanner& planning) {
-    const Plan plan = planning.plan_for_machines();
-    for (const Answer& answer : plan.answers) {
-        const Choice& choice = plan.outcome(answer);
-        if (!answer.refused) {
-            continue;
-        }
-        const std::string& machine = plan.machines[choice.machine].name;
-        if (const Error error = refusal_error(plan, choice);
-            error.code() != Errc::no_matching_build) {
-            throw error.code() == Errc::untrusted ? error.with_context(machine) : error;
-        }
-        const Choice& culprit = plan.culprit_of(choice);
-        throw Error(Errc::no_matching_build, fmt::format("the locked `{}` has no build for {}",
-                                                         culprit.release().to_string(), machine))
-            .with_notes(refusal_lines(plan, culprit).lines)
-            .with_hint("run `khub status --target SPEC` to see whether an update would help");
-    }
+    const Plan plan = planning.require_plan_for_machines();
     std::vector<FetchedBuild> builds;
     for (const std::size_t index : plan.all_taken()) {
         const Choice& choice = plan.choices[index];

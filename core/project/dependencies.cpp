@@ -265,6 +265,9 @@ ProjectDependency dependency_for(Services& services, const Project& project, con
     if (const auto hub = services.flags().hub ? hub_to_record(services.settings()) : std::nullopt) {
         dependency.hub = hub;
     }
+    if (options.backend) {
+        dependency.backend = options.backend;
+    }
     if (options.alias) {
         require_stand_in(services.catalog(), requirement.repo);
         dependency.alias = true;

@@ -19,6 +19,7 @@ struct EditResult {
 struct AddOptions {
     /// Names of the project's targets that the dependencies are limited to.
     Strings targets;
+    std::optional<std::string> backend;
     bool alias = false;
     /// Whether to install too.
     bool sync = true;

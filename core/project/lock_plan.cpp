@@ -36,7 +36,39 @@ bool is_like(const Machine& machine, const Machine& target) {
     return false;
 }
 
+std::vector<const Request*> requests_of(const Lock& lock) {
+    std::vector<const Request*> requests;
+    requests.reserve(lock.requests.size());
+    for (const LockedRequest& locked : lock.requests) {
+        requests.push_back(&locked.request);
+    }
+    return requests;
+}
+
 }  // namespace
+
+BackendViews::BackendViews(Services& services, std::vector<Destination> destinations,
+                           const std::vector<const Request*>& requests)
+    : all_(std::move(destinations)), count_(all_.size()) {
+    for (const Request* request : requests) {
+        if (!request->backend || !starts_.emplace(*request->backend, all_.size()).second) {
+            continue;
+        }
+        try {
+            static_cast<void>(services.backends().require(*request->backend));
+        } catch (const Error& error) {
+            throw error.with_context(fmt::format("the `backend` of `{}`", request->name));
+        }
+        for (std::size_t at = 0; at < count_; ++at) {
+            all_.push_back(with_backend(services, all_[at], *request->backend));
+        }
+    }
+}
+
+std::size_t BackendViews::view_for(const Request& request, std::size_t destination) const {
+    const bool is_own = !request.backend || all_[destination].machine.kind.name == request.backend;
+    return destination + (is_own ? 0 : starts_.at(*request.backend));
+}
 
 const Machine& Fleet::machine_of(const std::string& name) {
     const std::string key = to_lower(name);
@@ -93,12 +125,12 @@ bool Fleet::applies(const Request& request, const Machine& machine) {
 
 LockPlanner::LockPlanner(Services& services, const Project& project, const Lock& lock,
                          std::vector<Destination> destinations, const InstallOptions& options)
-    : planner(make_planner(services, destinations, {options, use_by(project), Effort::fetch})),
+    : views(services, std::move(destinations), requests_of(lock)),
+      planner(make_planner(services, views.all(), {options, use_by(project), Effort::fetch})),
       services_(services),
       project_(project),
       lock_(lock),
-      index_(lock),
-      destinations_(std::move(destinations)) {}
+      index_(lock) {}
 
 WantedKernel LockPlanner::wanted(const LockedRequest& locked, std::size_t machine) {
     const Requirement requirement = requirement_of(services_, locked.request);
@@ -127,15 +159,37 @@ Plan LockPlanner::plan_for_machines() {
     Fleet fleet(services_, lock_.targets);
     wants.clear();
     planner.request.kernels.clear();
-    for (std::size_t machine = 0; machine < destinations_.size(); ++machine) {
+    for (std::size_t machine = 0; machine < views.count(); ++machine) {
         for (const LockedRequest& locked : lock_.requests) {
-            if (fleet.applies(locked.request, destinations_[machine].machine)) {
+            if (fleet.applies(locked.request, views.all()[machine].machine)) {
                 wants.push_back({&locked, machine});
-                planner.request.kernels.push_back(wanted(locked, machine));
+                planner.request.kernels.push_back(
+                    wanted(locked, views.view_for(locked.request, machine)));
             }
         }
     }
     return planner.plan();
+}
+
+Plan LockPlanner::require_plan_for_machines() {
+    Plan plan = plan_for_machines();
+    for (const Answer& answer : plan.answers) {
+        const Choice& choice = plan.outcome(answer);
+        if (!answer.refused) {
+            continue;
+        }
+        const std::string& machine = plan.machines[choice.machine].name;
+        if (const Error error = refusal_error(plan, choice);
+            error.code() != Errc::no_matching_build) {
+            throw error.code() == Errc::untrusted ? error.with_context(machine) : error;
+        }
+        const Choice& culprit = plan.culprit_of(choice);
+        throw Error(Errc::no_matching_build, fmt::format("the locked `{}` has no build for {}",
+                                                         culprit.release().to_string(), machine))
+            .with_notes(refusal_lines(plan, culprit).lines)
+            .with_hint("run `khub status --target SPEC` to see whether an update would help");
+    }
+    return plan;
 }
 
 std::vector<FetchedBuild> LockPlanner::fetch_everything() {

@@ -31,6 +31,27 @@ private:
     std::map<std::string, Machine> machines_;
 };
 
+/// A project's destinations, followed by each of them once more for every backend that a dependency
+/// names.
+class BackendViews {
+public:
+    BackendViews(Services& services, std::vector<Destination> destinations,
+                 const std::vector<const Request*>& requests);
+
+    [[nodiscard]] const std::vector<Destination>& all() const { return all_; }
+    /// How many destinations were given.
+    [[nodiscard]] std::size_t count() const { return count_; }
+    /// Where in `all` a destination is as this dependency sees it.
+    [[nodiscard]] std::size_t view_for(const Request& request, std::size_t destination) const;
+    [[nodiscard]] std::size_t destination_of(std::size_t view) const { return view % count_; }
+
+private:
+    std::vector<Destination> all_;
+    std::size_t count_;
+    /// Where the views of each backend start.
+    std::map<std::string, std::size_t> starts_;
+};
+
 struct FetchedBuild {
     Store store;
     std::shared_ptr<const Finding> finding;
@@ -53,9 +74,13 @@ public:
     /// Plans each dependency for each destination that gets it. `wants` then has one entry for each
     /// of the plan's answers.
     Plan plan_for_machines();
+    /// The same, but a dependency that is refused is an error that names the machine.
+    Plan require_plan_for_machines();
     /// Fetches every build that the trust policy does not deny, and returns them.
     std::vector<FetchedBuild> fetch_everything();
 
+    /// The plan's machines.
+    BackendViews views;
     Planner planner;
     std::vector<Want> wants;
 
@@ -66,7 +91,6 @@ private:
     const Project& project_;
     const Lock& lock_;
     LockIndex index_;
-    std::vector<Destination> destinations_;
     /// By the requirement of each of the project's dependencies: the kernel that answers it.
     std::map<std::string, const LockedKernel*> roots_;
 };

@@ -281,7 +281,12 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
     if (options.here) {
         destinations.push_back(*options.here);
     }
-    PinPlanner planning(services, destinations, previous, kernels_lock ? &*kernels_lock : nullptr,
+    std::vector<const Request*> requests;
+    for (const ProjectDependency& dependency : project.file().dependencies) {
+        requests.push_back(&dependency);
+    }
+    const BackendViews views(services, destinations, requests);
+    PinPlanner planning(services, views.all(), previous, kernels_lock ? &*kernels_lock : nullptr,
                         {options.install, use_by(project)});
     for (const std::string& repo : repos_to_update(services, project, previous,
                                                    pinned_repos(previous, kernels_lock), options)) {
@@ -298,7 +303,7 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         for (std::size_t at = 0; at < destinations.size(); ++at) {
             if (at < targets ? fleet.applies(dependency, destinations[at].machine)
                              : contains(options.must_fit_here, dependency.name)) {
-                its_machines.push_back(at);
+                its_machines.push_back(views.view_for(dependency, at));
             }
         }
         planning.want(dependency, its_machines);

@@ -14,8 +14,8 @@
 #include "base/atomic_file.hpp"
 #include "base/file_lock.hpp"
 #include "base/process.hpp"
-#include "environment/alias.hpp"
 #include "project/dependencies.hpp"
+#include "project/run_plan.hpp"
 
 namespace khub {
 namespace {
@@ -177,44 +177,20 @@ void hold_for_command(const fs::path& path, bool is_essential = false) {
     }
 }
 
-/// With copies only where they exist; the sync has then checked those, and not the store.
-Link loadable(Services& services, const InstalledKernel& kernel) {
-    const auto on_disk = kernel.linked && kernel.link.mode == LinkMode::copy
-                             ? read_link(services.require_python(), kernel.link.module)
-                             : std::nullopt;
-    if (on_disk && on_disk->mode == LinkMode::copy &&
-        on_disk->build.commit == kernel.link.build.commit) {
-        return *on_disk;
-    }
-    Link link = kernel.link;
-    link.mode = LinkMode::cache;
-    return link;
-}
-
-/// What `khub/_loader/plan.py` reads. From here on, the builds that it names are held.
+/// From here on, the builds that the plan names are held.
 std::string plan_text(Services& services, const SyncResult& synced, bool strict,
                       const std::optional<std::string>& requests_file) {
-    Value kernels = Value::array();
-    for (const InstalledKernel& kernel : synced.kernels) {
-        Link link = loadable(services, kernel);
-        if (!kernel.linked) {  // A link has them already, and the catalog is slow to load.
-            add_catalog_names(link, services.catalog());
-        }
+    RunPlan plan = RunPlan::of(services, synced.kernels, synced.pinned_for_others);
+    plan.strict = strict;
+    plan.requests_file = requests_file;
+    for (const Link& link : plan.kernels) {
         hold_for_command(folder_of(link));
         for (std::size_t index = 1; link.mode == LinkMode::copy && index < link.copies.size();
              ++index) {
             hold_for_command(link.location / link.copies[index]);
         }
-        kernels.push_back(
-            describe_for_loader(services.python(), link).set("location", link.location.string()));
     }
-    return to_json(
-        Value::object({{"format", link_format},
-                       {"strict", strict},
-                       {"record", requests_file},
-                       {"for_others", requests_file ? Strings() : synced.pinned_for_others},
-                       {"kernels", std::move(kernels)}}),
-        StrayBytes::escape);
+    return plan.to_text(services.python());
 }
 
 /// A plan travels in the variable itself where it fits, so that a run writes no file. The file is

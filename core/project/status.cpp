@@ -110,7 +110,8 @@ private:
     /// nullptr if the cell was filled before.
     KernelFit* fill_cell(const Plan& plan, const Choice& choice) {
         const Release& release = choice.release();
-        KernelFit& cell = status_.kernels[rows_.at(release.to_string())].fits[choice.machine];
+        KernelFit& cell = status_.kernels[rows_.at(release.to_string())]
+                              .fits[planning_.views.destination_of(choice.machine)];
         if (cell.state != FitState::unused) {
             return nullptr;
         }
@@ -153,7 +154,7 @@ private:
     void add_question(const Request& request, const Plan& plan, const Choice& choice,
                       KernelFit* cell) {
         const ProjectDependency* listed = project_.file().find_dependency(request.name);
-        const Destination& destination = destinations_[choice.machine];
+        const Destination& destination = planning_.views.all()[choice.machine];
         Question& question = questions_.emplace_back(
             Question{{request, listed != nullptr ? listed->hub : std::nullopt},
                      choice.release().repo,
@@ -164,8 +165,9 @@ private:
         const std::string base = to_lower(split(destination.machine.name, ',').front());
         for (Machine& other : fleet_.machines()) {
             if (to_lower(other.name) != base && fleet_.applies(request, other)) {
+                const Destination target{.machine = std::move(other), .effort = Effort::portable};
                 question.destinations.push_back(
-                    {.machine = std::move(other), .effort = Effort::portable});
+                    request.backend ? with_backend(services_, target, *request.backend) : target);
             }
         }
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "project/lock_plan.hpp"
+#include "project/run_plan.hpp"
 #include "select/refusal.hpp"
 #include "source/kept_facts.hpp"
 
@@ -33,10 +34,11 @@ public:
         if (options_.install.with_deps &&
             std::ranges::none_of(plan.answers,
                                  [](const Answer& one) { return one.refused.has_value(); }) &&
-            add_python_depends(services_, planning_.planner, plan, destinations_)) {
+            add_python_depends(services_, planning_.planner, plan, planning_.views.all())) {
             plan = planning_.plan_for_machines();
         }
-        if (fits(plan)) {
+        const bool installs = fits(plan);
+        if (installs) {
             for (std::size_t machine = 0; machine < destinations_.size(); ++machine) {
                 install_for(plan, machine);
             }
@@ -48,6 +50,9 @@ public:
             refuse_stale_links();
         }
         note_what_is_for_others();
+        if (installs && links) {
+            bind(*last_linked->python);
+        }
         for (const FetchedBuild& build : everything) {
             add_unjudged(build);
         }
@@ -168,6 +173,21 @@ private:
         result_.unlinked.insert(result_.unlinked.end(), removed.begin(), removed.end());
     }
 
+    void bind(const PythonEnvironment& python) const {
+        std::vector<InstalledKernel> kernels = result_.kernels;
+        std::erase_if(kernels, [this](const InstalledKernel& kernel) {
+            return !wanted_.contains(key_of(kernel.link.build));
+        });
+        // Of the builds that several targets take, the linked one answers.
+        std::ranges::stable_partition(kernels, &InstalledKernel::linked);
+        for (InstalledKernel& kernel : kernels) {
+            kernel.link.owners = {project_.folder()};
+        }
+        bind_lock(python, project_.folder(),
+                  RunPlan::of(services_, kernels, result_.pinned_for_others),
+                  std::ranges::any_of(kernels, &InstalledKernel::changed));
+    }
+
     void note_what_is_for_others() {
         std::set<const LockedRequest*> applied;
         for (const LockPlanner::Want& want : planning_.wants) {
@@ -248,7 +268,13 @@ Strings unlink_unlocked(Services& services, const Project& project, const Lock& 
             return kernel->release.version == link.build.version;
         });
     };
-    return python != nullptr ? release_links(*python, project.folder(), is_unlocked) : Strings();
+    if (python == nullptr) {
+        return {};
+    }
+    unbind_kernels(*python, project.folder(), [&index](const RepoId& repo) {
+        return index.kernels_of(repo).empty() && index.find_request(repo.to_string()) == nullptr;
+    });
+    return release_links(*python, project.folder(), is_unlocked);
 }
 
 }  // namespace khub

@@ -1,5 +1,7 @@
 #include "scan/kernels.hpp"
 
+#include <set>
+
 #include "backend/backend.hpp"
 #include "check/examination.hpp"
 #include "environment/import_path.hpp"
@@ -34,12 +36,16 @@ NativePackage package_of(const Link& link, const PythonEnvironment& python) {
 std::vector<LinkedKernel> find_kernels(const PythonEnvironment& python) {
     std::vector<LinkedKernel> kernels;
     const Root& root = python.root();
-    for (const std::string& module : linked_modules(root.follow(python.install_folder()))) {
-        const fs::path location = root.follow(python.install_folder() / module);
-        if (auto link = root.has_file(location / link_record_file) ? read_link_record(location)
-                                                                   : std::nullopt) {
-            NativePackage package = package_of(*link, python);
-            kernels.push_back({std::move(*link), std::move(package)});
+    std::set<std::string> seen;
+    for (const fs::path& site : {python.install_folder(), python.link_folder()}) {
+        for (const std::string& module : linked_modules(root.follow(site))) {
+            const fs::path location = root.follow(site / module);
+            auto link = root.has_file(location / link_record_file) ? read_link_record(location)
+                                                                   : std::nullopt;
+            if (link && seen.insert(module).second) {
+                NativePackage package = package_of(*link, python);
+                kernels.push_back({std::move(*link), std::move(package)});
+            }
         }
     }
     return kernels;

@@ -1,6 +1,7 @@
 #include "store/bundle_archive.hpp"
 
 #include <fmt/format.h>
+#include <clocale>
 
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
@@ -30,6 +31,23 @@ constexpr std::size_t block_bytes = std::size_t{256} << 10;
 /// Repacking with `tar` adds an entry for each folder. They cost no bytes, so they are counted.
 constexpr std::size_t max_folder_entries = 10'000;
 
+/// libarchive spells names in the thread's locale, which in khub is otherwise plain ASCII.
+class Utf8Names {
+public:
+    Utf8Names() : earlier_(uselocale(utf8())) {}
+    Utf8Names(const Utf8Names&) = delete;
+    Utf8Names& operator=(const Utf8Names&) = delete;
+    ~Utf8Names() { uselocale(earlier_); }
+
+private:
+    static locale_t utf8() {
+        static locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+        return locale;
+    }
+
+    locale_t earlier_;
+};
+
 std::string last_error(archive* handle) {
     const char* text = libarchive().error_string(handle);
     return text != nullptr ? text : "unknown error";
@@ -56,25 +74,87 @@ std::string_view describe_type(archive_entry* entry) {
 
 }  // namespace
 
+std::optional<std::map<std::string, std::string>> read_zip_members(
+    std::string_view zip, const std::function<bool(std::string_view)>& wanted, std::size_t limit) {
+    const Utf8Names names;
+    const Libarchive& api = libarchive();
+    const ArchiveHandle reader(api.read_new(), api.read_free);
+    api.read_support_format_zip_seekable(reader.get());
+    if (api.read_open_memory(reader.get(), zip.data(), zip.size()) != ARCHIVE_OK) {
+        return std::nullopt;
+    }
+    std::map<std::string, std::string> members;
+    std::vector<char> buffer(block_bytes);
+    for (archive_entry* entry = nullptr;;) {
+        // A name that the locale cannot spell is a warning, and leaves the entry without a path.
+        const int status = api.read_next_header(reader.get(), &entry);
+        if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
+            return status == ARCHIVE_EOF ? std::optional(std::move(members)) : std::nullopt;
+        }
+        const char* path = api.entry_pathname(entry);
+        if (path == nullptr || !is_safe_relative_path(path) || !wanted(path)) {
+            continue;
+        }
+        std::string& bytes = members[path];
+        while (const la_ssize_t count = api.read_data(reader.get(), buffer.data(), buffer.size())) {
+            if (count < 0 || std::cmp_greater(count, limit)) {
+                return std::nullopt;
+            }
+            bytes.append(buffer.data(), static_cast<std::size_t>(count));
+            limit -= static_cast<std::size_t>(count);
+        }
+    }
+}
+
+std::map<std::string, std::string> read_zipped_sources(const fs::path& build) {
+    for (const std::string& name :
+         is_file(build / "__init__.py") ? Strings() : list_folder(build)) {
+        const auto is_source = [](std::string_view path) {
+            return path.ends_with(".py") || path.ends_with(".pyi");
+        };
+        const auto sources =
+            name.ends_with(".zip")
+                ? read_zip_members(MappedFile(build / name).bytes(), is_source, max_read_bytes)
+                : std::nullopt;
+        if (sources && sources->contains("__init__.py")) {
+            return *sources;
+        }
+    }
+    return {};
+}
+
 class ArchiveWriter::State {
 public:
-    explicit State(const fs::path& destination)
+    State(const fs::path& destination, Format format)
         : destination_(destination),
           file_(destination),
           handle_(libarchive().write_new(), libarchive().write_free) {
-        check(libarchive().write_set_format_pax_restricted(handle_.get()));
-        check(libarchive().write_add_filter_zstd(handle_.get()));
-        // Padding after the zstd frame would be trailing garbage to `zstd` and `tar`.
-        check(libarchive().write_set_bytes_in_last_block(handle_.get(), 1));
-        check(libarchive().write_open_fd(handle_.get(), file_.file().descriptor()));
+        const Libarchive& api = libarchive();
+        archive* handle = handle_.get();
+        check(format == Format::zip ? api.write_set_format_zip(handle)
+                                    : api.write_set_format_pax_restricted(handle));
+        if (format == Format::tar_zstd) {
+            check(api.write_add_filter_zstd(handle));
+        } else if (format == Format::tar_gzip) {
+            check(api.write_add_filter_gzip(handle));
+            check(api.write_set_options(handle, "gzip:!timestamp"));
+        }
+        // Padding after the compressed data would be trailing garbage to its readers.
+        check(api.write_set_bytes_in_last_block(handle, 1));
+        check(api.write_open_fd(handle, file_.file().descriptor()));
     }
 
-    void begin(const std::string& name, std::uint64_t size) {
+    void begin(const std::string& name, std::uint64_t size, mode_t mode = AE_IFREG | 0644,
+               const char* target = nullptr) {
+        const Utf8Names names;
         const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(
             libarchive().entry_new(), libarchive().entry_free);
         libarchive().entry_set_pathname(entry.get(), name.c_str());
-        libarchive().entry_set_mode(entry.get(), AE_IFREG | 0644);
+        libarchive().entry_set_mode(entry.get(), mode);
         libarchive().entry_set_size(entry.get(), static_cast<la_int64_t>(size));
+        if (target != nullptr) {
+            libarchive().entry_set_symlink(entry.get(), target);
+        }
         check(libarchive().write_header(handle_.get(), entry.get()));
     }
 
@@ -106,14 +186,22 @@ private:
     ArchiveHandle handle_;
 };
 
-ArchiveWriter::ArchiveWriter(const fs::path& destination)
-    : state_(std::make_unique<State>(destination)) {}
+ArchiveWriter::ArchiveWriter(const fs::path& destination, Format format)
+    : state_(std::make_unique<State>(destination, format)) {}
 
 ArchiveWriter::~ArchiveWriter() = default;
 
 void ArchiveWriter::add_bytes(const std::string& name, std::string_view bytes) {
     state_->begin(name, bytes.size());
     state_->write(bytes);
+}
+
+void ArchiveWriter::add_folder(const std::string& name) {
+    state_->begin(name, 0, AE_IFDIR | 0755);
+}
+
+void ArchiveWriter::add_symlink(const std::string& name, const std::string& target) {
+    state_->begin(name, 0, AE_IFLNK | 0777, target.c_str());
 }
 
 std::string ArchiveWriter::add_file(const std::string& name, const fs::path& source) {

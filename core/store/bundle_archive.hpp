@@ -4,6 +4,8 @@
 #include <archive_entry.h>
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,7 +46,11 @@ struct Libarchive {
     KHUB_ARCHIVE_FUNCTION(write_new);
     KHUB_ARCHIVE_FUNCTION(write_free);
     KHUB_ARCHIVE_FUNCTION(write_set_format_pax_restricted);
+    KHUB_ARCHIVE_FUNCTION(write_set_format_zip);
     KHUB_ARCHIVE_FUNCTION(write_add_filter_zstd);
+    KHUB_ARCHIVE_FUNCTION(write_add_filter_gzip);
+    KHUB_ARCHIVE_FUNCTION(write_set_options);
+    KHUB_ARCHIVE_FUNCTION(entry_set_symlink);
     KHUB_ARCHIVE_FUNCTION(write_set_bytes_in_last_block);
     KHUB_ARCHIVE_FUNCTION(write_open_fd);
     KHUB_ARCHIVE_FUNCTION(write_header);
@@ -77,16 +83,28 @@ const Libarchive& libarchive();
 
 using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;
 
-/// Writes a tar.zst of plain files. Times, owners and modes are fixed, so the same files in the
-/// same order give the same bytes. Nothing appears at the destination before `commit`.
+/// The files of a zip archive in memory whose safe, relative names are `wanted`. Nothing if the
+/// archive is damaged, or if they have more than `limit` bytes together.
+std::optional<std::map<std::string, std::string>> read_zip_members(
+    std::string_view zip, const std::function<bool(std::string_view)>& wanted, std::size_t limit);
+
+/// The Python files of a build in the zip layout; none for any other build.
+std::map<std::string, std::string> read_zipped_sources(const fs::path& build);
+
+/// Times, owners and modes are fixed, so the same files in the same order give the same bytes.
+/// Nothing appears at the destination before `commit`.
 class ArchiveWriter {
 public:
-    explicit ArchiveWriter(const fs::path& destination);
+    enum class Format { tar_zstd, tar_gzip, zip };
+
+    explicit ArchiveWriter(const fs::path& destination, Format format = Format::tar_zstd);
     ArchiveWriter(const ArchiveWriter&) = delete;
     ArchiveWriter& operator=(const ArchiveWriter&) = delete;
     ~ArchiveWriter();
 
     void add_bytes(const std::string& name, std::string_view bytes);
+    void add_folder(const std::string& name);
+    void add_symlink(const std::string& name, const std::string& target);
     /// Returns the SHA-256, in hex, of the bytes that were written.
     std::string add_file(const std::string& name, const fs::path& source);
     void commit();

@@ -68,7 +68,9 @@ lock
 update
 sync
 status
+sync --check
 export
+export --format wheel
 bundle create -o k.tar.zst
 bundle import k.tar.zst
 yank acme/relu@1 --variant torch-cuda --reason wrong

@@ -14,7 +14,8 @@ import pytest
 import tomllib
 
 from support.builds import release_files, write_files
-from support.cli import BUILD, DEAD_HUB, ROOT, Khub
+from support.caches import without_privileges
+from support.cli import BUILD, DEAD_HUB, KHUB, ROOT, Khub
 
 GOLDEN = ROOT / "tests/golden/site-1"
 LOCK = tomllib.loads((GOLDEN / "project/khub.lock").read_text())
@@ -60,9 +61,10 @@ class Site(Khub):
         )
 
     def restore_links(self):
-        """Today's loader around the old records."""
+        """The old records, with the loaders and the metadata that were written beside them."""
         self.restore("cache")
-        self("sync", "--locked", "--offline")
+        with tarfile.open(GOLDEN / "loaders.tar.xz") as archive:
+            archive.extractall(self.venv.site, filter="data")
         self.restore("site-packages")
 
     def synced(self, *options):
@@ -194,6 +196,38 @@ def test_links_and_an_alias_import_and_go_with_their_project(site):
     assert "its loader cannot be verified" in site("verify").err
     site("remove", "gelu", "--offline")
     assert {path.name.partition("-")[0] for path in site.venv.site.iterdir()} == {"torch"}
+
+
+def test_old_links_move_to_where_uv_leaves_them(site):
+    site.restore_links()
+    site("sync", "--check", "--offline", status=6)
+    site("sync", "--locked", "--offline")
+    assert {path.name.partition("-")[0] for path in site.venv.site.iterdir()} == {
+        "khub.pth",
+        "torch",
+    }
+    assert site.venv.run("import fast_gelu, util; print(fast_gelu.NAME, util.NAME)") == "gelu util"
+    site("sync", "--check", "--offline")
+
+
+def test_old_links_that_no_command_asks_for_move_whole_and_keep_their_builds(site):
+    site.restore_links()
+    (site.cwd / "khub.lock").unlink()
+    write_files(site.home / "relu", release_files("relu", ["torch-cpu"]))
+    site("install", site.home / "relu", cwd=site.home)
+    assert not list(site.venv.site.glob("*gelu*"))
+    site("cache", "gc", "--forget-other-hosts")
+    code = (
+        "import fast_gelu, importlib.metadata as m; print(m.version('fast-gelu'), fast_gelu.NAME)"
+    )
+    assert site.venv.run(code) == "2.0 gelu"
+
+
+def test_old_links_stay_in_an_environment_that_cannot_be_written(site):
+    site.restore_links()
+    site.run("chmod", "-R", "a-w", site.venv.path)
+    command = [KHUB, "run", "--locked", "--offline", "python", "-c", "import fast_gelu"]
+    site.run(*without_privileges(*command))
 
 
 def test_the_python_module_follows_an_old_run_plan(site):

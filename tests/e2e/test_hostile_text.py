@@ -147,8 +147,8 @@ def test_the_python_that_khub_writes_is_the_same_for_any_kernel(hub, khub, envir
     for spec in ("acme/gelu", f"acme/gelu@rev:{revision}"):
         venv = environments.with_torch("2.13.0")
         khub("install", spec, *TARGET, "--python", venv.path)
-        programs = [path for path in venv.site.rglob("*") if path.suffix in (".py", ".pth")]
-        written.append({path.relative_to(venv.site): path.read_bytes() for path in programs})
+        programs = [path for path in venv.site.parent.rglob("*") if path.suffix in (".py", ".pth")]
+        written.append({path.relative_to(venv.site.parent): path.read_bytes() for path in programs})
         assert venv.run("import gelu; print(gelu.VARIANT)") == "torch-cpu"
     # Only an id of the usual form gets the module by which pickles find the kernel.
     (finder,) = written[0].keys() - written[1].keys()

@@ -49,11 +49,11 @@ def test_a_second_install_asks_nothing_and_writes_nothing(user, flags):
     user.install("acme/gelu", *flags)
     user.offer("acme/gelu", version=2)
     user.hub.requests.clear()
-    before = stamps(user.khub.home, user.venv.site)
+    before = stamps(user.khub.home, user.venv.site.parent)
 
     assert user.install("acme/gelu", *flags)["changed"] is False
     assert user.hub.requests == []
-    assert stamps(user.khub.home, user.venv.site) == before
+    assert stamps(user.khub.home, user.venv.site.parent) == before
     assert user.install("acme/gelu", "--upgrade", *flags)["version"] == 2
 
 
@@ -156,10 +156,10 @@ def test_what_a_kill_while_linking_leaves_is_swept_by_the_next_run(user, injury,
     for kill_at in {changes // 2, *range(changes - 16, changes, 2)}:
         user.install("acme/gelu@1")
         user.khub("install", "acme/gelu@2", env=injury(kill_at=kill_at), status=None)
-        left += len(list(user.venv.site.glob(".khub-tmp-*")))
+        left += len(list(user.venv.links.glob(".khub-tmp-*")))
         user.install("acme/gelu@2")
-        assert not list(user.venv.site.glob(".khub-tmp-*"))
-        assert len(list(user.venv.site.glob("khub_kernel_gelu-*"))) == 1
+        assert not list(user.venv.links.glob(".khub-tmp-*"))
+        assert len(list(user.venv.links.glob("khub_kernel_gelu-*"))) == 1
     assert left
 
 
@@ -167,14 +167,14 @@ def test_a_no_op_sweeps_a_dead_process_folder_and_spares_a_live_one(user, injury
     user.offer("acme/gelu")
     user.install("acme/gelu")
     kill_at = 0
-    while not (left := list(user.venv.site.glob(".khub-tmp-*"))):
+    while not (left := list(user.venv.links.glob(".khub-tmp-*"))):
         kill_at += 1
         user.khub("uninstall", "acme/gelu", env=injury(kill_at=kill_at), status=-9)
     boot_and_namespace = left[0].name.rsplit("-", 2)[0]
-    live = user.venv.site / f"{boot_and_namespace}-{os.getpid()}-0"
+    live = user.venv.links / f"{boot_and_namespace}-{os.getpid()}-0"
     live.mkdir()
     assert user.install("acme/gelu")["changed"] is False
-    assert list(user.venv.site.glob(".khub-tmp-*")) == [live]
+    assert list(user.venv.links.glob(".khub-tmp-*")) == [live]
 
 
 def test_a_copy_outlives_the_cache(user):
@@ -185,14 +185,14 @@ def test_a_copy_outlives_the_cache(user):
         assert user.install("acme/gelu", "--hub", DEAD_HUB, env=surroundings)["changed"] is False
     assert user.venv.run("import gelu; print(gelu.VERSION)") == "1"
     user.khub("verify")
-    next((user.venv.site / "gelu").glob(f"**/{CPU}/__init__.py")).write_text("x = 1")
+    next((user.venv.links / "gelu").glob(f"**/{CPU}/__init__.py")).write_text("x = 1")
     assert "__init__.py" in user.khub("verify", status=5).err
 
 
 def test_a_read_only_environment_works_among_other_libraries(user):
     user.offer("acme/gelu")
     user.install("acme/gelu")
-    user.khub.run("chmod", "-R", "a-w", user.venv.site)
+    user.khub.run("chmod", "-R", "a-w", user.venv.site.parent)
     command = without_privileges(KHUB, "install", "acme/gelu")
     assert "Kept" in user.khub.run(*command, env={"LD_LIBRARY_PATH": "/opt/lib"}).out
 

@@ -74,7 +74,7 @@ def test_a_moved_project_takes_its_links_away(project, torch_venv, how):
     if "synced" in how:
         project("sync")
     project("remove", "flash-attn")
-    assert not list(torch_venv.site.glob("*flash*"))
+    assert not list(torch_venv.links.glob("*flash*"))
 
 
 def test_a_copied_environment_keeps_its_builds_after_a_sync(project, torch_venv):
@@ -101,11 +101,13 @@ def test_a_second_checkout_needs_to_write_nowhere(project, torch_venv, mode):
 @pytest.mark.parametrize("damage", ["emptied", "lost", "changed"])
 def test_list_shows_and_sync_repairs_damage_to_any_file(project, torch_venv, damage):
     project.release(FLASH)
-    before = files_in(torch_venv.site)
+    before = files_in(torch_venv.site.parent)
     project("add", "flash-attn", "--alias", "--link-mode", "copy")
     # These hold times, which a repair changes.
     varying = {"khub-files", "khub-stamps", "khub-link.json", "RECORD"}
-    sound = {path: data for path, data in files_in(torch_venv.site).items() if path not in before}
+    sound = {
+        path: data for path, data in files_in(torch_venv.site.parent).items() if path not in before
+    }
     for path, data in sound.items():
         if path.name == "khub-stamps" or (path.parent.name == "_khub" and path.stem != "link"):
             continue
@@ -118,7 +120,7 @@ def test_list_shows_and_sync_repairs_damage_to_any_file(project, torch_venv, dam
         project("sync", "--offline")
 
         assert states(project) == {"flash_attn2": "ok"}, path
-        now = files_in(torch_venv.site)
+        now = files_in(torch_venv.site.parent)
         assert now.keys() == {*before, *sound}
         assert all(now[file] == sound[file] for file in sound if file.name not in varying), path
 
@@ -134,7 +136,7 @@ def test_a_copys_loader_is_repaired_without_the_cache(project, torch_venv):
     project.release("acme/gelu")
     project("add", "acme/gelu", "--link-mode", "copy")
     shutil.rmtree(project.cache)
-    (torch_venv.site / "gelu/__init__.py").write_text("")
+    (torch_venv.links / "gelu/__init__.py").write_text("")
     project("sync", "--offline")
     assert torch_venv.run(ROUND) == "0"
 
@@ -142,26 +144,25 @@ def test_a_copys_loader_is_repaired_without_the_cache(project, torch_venv):
 def test_times_that_an_image_builder_reset_hide_no_edit(project, torch_venv):
     project.release("acme/gelu")
     project("add", "acme/gelu", "--link-mode", "copy")
-    for path in files_in(torch_venv.site / "gelu"):
+    for path in files_in(torch_venv.links / "gelu"):
         os.utime(path, (1, 1))
     assert project.json("sync")["kernels"][0]["changed"] is False
-    before = stamps(torch_venv.site)
+    before = stamps(torch_venv.site.parent)
     project("sync")
-    assert stamps(torch_venv.site) == before
+    assert stamps(torch_venv.site.parent) == before
 
-    (copy,) = torch_venv.site.glob("gelu/**/round.py")
+    (copy,) = torch_venv.links.glob("gelu/**/round.py")
     copy.write_text("ROUND = 7\n")
     os.utime(copy, (1, 1))
     project("sync")
     assert torch_venv.run(ROUND) == "0"
 
 
-def test_a_real_package_that_was_installed_over_a_link_is_no_damage(project, torch_venv):
+def test_a_real_package_that_was_installed_after_a_link_is_named_and_kept(project, torch_venv):
     project.release("acme/gelu")
     project("add", "acme/gelu")
-    (torch_venv.site / "gelu/__init__.py").write_text("REAL = True\n")
-    (torch_venv.site / "gelu-1.0.dist-info").mkdir()
-    (torch_venv.site / "gelu-1.0.dist-info/RECORD").write_text("gelu/__init__.py,,\n")
+    torch_venv.add_package("gelu", files={"__init__.py": "REAL = True\n"})
+    assert "hides the link" in project("list").err
     assert "already importable" in project("sync").err
     project("remove", "acme/gelu")
     assert torch_venv.run("import gelu; print(gelu.REAL)") == "True"

@@ -36,7 +36,8 @@ def test_pip_and_uv_list_and_uninstall_a_link(khub, venv, tool, mode):
     assert "khub-kernel-gelu==1+khub" in manage("freeze")
 
     manage("uninstall", "khub-kernel-gelu", *(["--yes"] if tool == "pip" else []))
-    assert contents(venv.site) == before
+    assert contents(venv.site) == sorted([*before, venv.site / "khub.pth"])
+    assert not contents(venv.links)
     assert "No module named 'gelu'" in venv.try_run("import gelu").stderr
     khub("install", "acme/gelu")
     assert venv.run("import gelu; print(gelu.VERSION)") == "1"
@@ -85,7 +86,7 @@ khub.load("flash-attn", version=2)
 
 def test_an_alias_is_opt_in_and_uninstalls_cleanly(khub, plain_hub, venv):
     plain_hub.add("kernels-community/flash-attn2", release_files("flash-attn2", ["torch-cpu"]))
-    before = contents(venv.site)
+    before = contents(venv.site.parent)
     khub("install", "flash-attn")
     assert venv.try_run("import flash_attn").returncode == 1
 
@@ -95,7 +96,7 @@ def test_an_alias_is_opt_in_and_uninstalls_cleanly(khub, plain_hub, venv):
     )
     assert venv.run("import flash_attn; print(flash_attn.VERSION)") == "1"
     khub("uninstall", "flash-attn")
-    assert contents(venv.site) == before
+    assert contents(venv.site.parent) == before
 
     venv.add_package("flash_attn", "2.7.0")
     assert "already installed" in khub("install", "flash-attn", "--alias").err

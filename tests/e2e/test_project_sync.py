@@ -167,7 +167,7 @@ def test_a_hash_that_differs_from_the_lock_installs_nothing(project, torch_venv,
         assert real in refusal
         assert forged in refusal
 
-    assert list(torch_venv.site.glob("khub_kernel_*")) == []
+    assert list(torch_venv.links.glob("khub_kernel_*")) == []
     assert any("acme--norm" in str(path) for path in project.stored()) == warm
 
 

@@ -101,7 +101,7 @@ def test_copies_serve_without_the_cache_wherever_that_is_said_to_be(khub, plain_
     shutil.rmtree(khub.cache)
     khub.env["HF_HUB_CACHE"] = str(khub.home / "elsewhere")
     program = ["python", "-c", "import khub; print(khub.load('gelu').__file__)"]
-    assert khub("run", "--offline", "--strict", *program).out.startswith(str(venv.site))
+    assert khub("run", "--offline", "--strict", *program).out.startswith(str(venv.links))
 
     khub("add", "acme/top")
     assert venv.run("import top; print(top.VERSION)") == "1"

@@ -56,10 +56,10 @@ def test_a_job_keeps_its_builds_until_it_ends(project, torch_venv, mode, change)
         assert finish() == "0 0"
 
     run_all(project, [["sync"], ["cache", "gc"]])
-    left = [*torch_venv.site.rglob("round.py"), *project.cache.rglob("round.py")]
+    left = [*torch_venv.links.rglob("round.py"), *project.cache.rglob("round.py")]
     assert {path.read_text() for path in left} == ({"ROUND = 2\n"} if change is UPGRADE else set())
-    assert not list(torch_venv.site.glob(".khub*"))
-    assert (torch_venv.site / "gelu").exists() == (change is UPGRADE)
+    assert not list(torch_venv.links.glob(".khub*"))
+    assert (torch_venv.links / "gelu").exists() == (change is UPGRADE)
 
 
 @pytest.mark.parametrize("mode", ["cache", "copy"])
@@ -120,7 +120,7 @@ def test_a_shared_cache_decides_the_modes_below_it(project, torch_venv, root, ga
     for path in project.cache.rglob("*"):
         expected = gained if path.is_dir() else gained & 0o066
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == expected, path
-    for private in (project.cwd / "khub.lock", torch_venv.site / "gelu"):
+    for private in (project.cwd / "khub.lock", torch_venv.links / "gelu"):
         assert private.stat().st_mode & 0o077 == 0
 
 

@@ -181,7 +181,7 @@ def test_a_kernel_in_an_image_is_judged(khub, environments, tmp_path, mode):
         "install", tmp_path / "gelu", "--python", venv.path, "--link-mode", mode, "--no-link-check"
     )
     with tarfile.open(tmp_path / "layer.tar", "w") as layer:
-        layer.add(venv.site, SITE)
+        layer.add(venv.site.parent, os.path.dirname(SITE.rstrip("/")))
         layer.add(khub.cache)
     shutil.rmtree(khub.cache)
 

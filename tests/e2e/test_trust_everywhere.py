@@ -91,7 +91,7 @@ def test_verify_covers_dependencies_and_applies_the_policy(user, mode):
     assert "its dependency `acme/base@1`" in user.khub("verify", "acme/gelu", status=5).err
 
     user.khub.write_config("")
-    [file] = (user.venv.site / "gelu" if "copy" in mode else user.khub.cache).rglob("extra.py")
+    [file] = (user.venv.links / "gelu" if "copy" in mode else user.khub.cache).rglob("extra.py")
     file.resolve().chmod(0o644)
     file.write_text("x = 2")
     assert "`extra.py`" in user.khub("verify", "acme/gelu", status=5).err
@@ -100,7 +100,7 @@ def test_verify_covers_dependencies_and_applies_the_policy(user, mode):
 def test_verify_covers_the_link_itself(user):
     user.offer("acme/gelu")
     user.install("acme/gelu")
-    with (user.venv.site / "gelu" / "__init__.py").open("a") as file:
+    with (user.venv.links / "gelu" / "__init__.py").open("a") as file:
         file.write("print('more')\n")
     assert "__init__.py" in user.khub("verify", status=5).err
 

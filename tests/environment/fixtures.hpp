@@ -55,6 +55,7 @@ using Files = std::map<std::string, std::string>;
 struct LinkFixture : Scratch {
     fs::path venv = root / "venv";
     fs::path site;
+    fs::path links;
 
     LinkFixture() {
         dir.write("venv/pyvenv.cfg",
@@ -63,6 +64,7 @@ struct LinkFixture : Scratch {
         make_folders(venv / "bin");
         fs::create_symlink(test_python, venv / "bin/python");
         site = environment().install_folder();
+        links = environment().link_folder();
         make_folders(site);
     }
 

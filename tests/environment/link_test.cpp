@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(LinkFixture, "a link whose stamps are lost is stale until it i
     Link wanted = link("acme/gelu");
     wanted.stamps.add(dir.write("libm.so", "x"));
     add(wanted);
-    const fs::path file = site / "gelu/khub-stamps";
+    const fs::path file = links / "gelu/khub-stamps";
     SUBCASE("gone") {
         remove_tree(file);
     }
@@ -82,10 +82,16 @@ TEST_CASE_FIXTURE(LinkFixture, "a link is stale when anything that it rests on h
         remove_tree(root / "cache");
     }
     SUBCASE("the loader lost a file") {
-        remove_tree(site / "gelu/_khub/builds.py");
+        remove_tree(links / "gelu/_khub/builds.py");
     }
     SUBCASE("the metadata is gone") {
-        remove_tree(site / list_folder(site)[1]);
+        remove_tree(links / list_folder(links).back());
+    }
+    SUBCASE("what type checkers read is gone") {
+        remove_tree(links / "gelu-stubs");
+    }
+    SUBCASE("the file that puts links on the path is gone") {
+        remove_tree(site / "khub.pth");
     }
     CHECK(link_staleness(made) != "");
 
@@ -100,7 +106,7 @@ TEST_CASE_FIXTURE(LinkFixture, "names that mean something else are never linked"
     write_file(site / "extra.pth", (root / "extra").string());
     write_file(root / "extra/far.py", "");
     add(link("acme/gelu"));
-    const Strings before = list_files(site);
+    const Strings before = list_files(site.parent_path());
     for (const auto& [name, reason] : Files{{"json", "standard library"},
                                             {"sys", "standard library"},
                                             {"sitecustomize", "reserved"},
@@ -117,7 +123,7 @@ TEST_CASE_FIXTURE(LinkFixture, "names that mean something else are never linked"
         const std::string refusal = make_link(environment(), link("other/" + name)).refusal;
         CHECK_MESSAGE(contains(refusal, reason), name << ": " << refusal);
     }
-    CHECK(list_files(site) == before);
+    CHECK(list_files(site.parent_path()) == before);
 }
 
 TEST_CASE_FIXTURE(LinkFixture, "of two majors the direct one is linked, in either order") {
@@ -127,11 +133,12 @@ TEST_CASE_FIXTURE(LinkFixture, "of two majors the direct one is linked, in eithe
     add(link("acme/gelu", 2));
     CHECK(contains(make_link(environment(), dependency).refusal, "acme/gelu@2"));
     CHECK(read_link(environment(), "gelu").value().build.version == 2);
-    const Strings entries = list_folder(site);
-    REQUIRE(entries.size() == 3);
+    const Strings entries = list_folder(links);
+    REQUIRE(entries.size() == 4);
     CHECK(glob_match("_gelu_*.py", entries[0]));
     CHECK(entries[1] == "gelu");
-    CHECK(entries[2] == "khub_kernel_gelu-2+khub.gaaaaaaa.dist-info");
+    CHECK(entries[2] == "gelu-stubs");
+    CHECK(entries[3] == "khub_kernel_gelu-2+khub.gaaaaaaa.dist-info");
 
     dependency.build = link("acme/gelu", 2).build;
     add(dependency);
@@ -148,47 +155,47 @@ TEST_CASE_FIXTURE(LinkFixture, "a link stays until its last owner lets go") {
     CHECK_FALSE(release_link(environment(), made, "/srv/project"));
     CHECK(python("import gelu; print(gelu.answer)") == "42");
     CHECK(release_link(environment(), made, plain_install));
-    CHECK(list_folder(site).empty());
+    CHECK(list_files(site.parent_path()).empty());
     CHECK(is_file(wanted.build.folder / "__init__.py"));
 }
 
 TEST_CASE_FIXTURE(LinkFixture, "a damaged record is repaired, and a newer one is refused") {
     add(link("acme/gelu"));
-    write_file(site / "gelu/khub-link.json", "{\"format\": 1, \"bui");
+    write_file(links / "gelu/khub-link.json", "{\"format\": 1, \"bui");
     CHECK(list_links(environment()).empty());
     CHECK(contains(try_python("import gelu").err, "is damaged; run `khub sync`"));
     add(link("acme/gelu"));
     CHECK(list_links(environment()).size() == 1);
 
-    write_file(site / "gelu/khub-link.json", "{\"format\": 2}");
+    write_file(links / "gelu/khub-link.json", "{\"format\": 2}");
     check_mentions(error_of([&] { make_link(environment(), link("acme/gelu")); }), "newer khub");
 }
 
 TEST_CASE_FIXTURE(LinkFixture, "a link that cannot be finished leaves the old one in place") {
     add(link("acme/gelu", 1));
-    const Strings before = list_files(site);
+    const Strings before = list_files(site.parent_path());
     Link broken = link("acme/gelu", 2);
     broken.mode = LinkMode::copy;
     remove_tree(broken.build.folder);
     CHECK_THROWS_AS(make_link(environment(), broken), Error);
-    CHECK(list_files(site) == before);
+    CHECK(list_files(site.parent_path()) == before);
     CHECK(read_link(environment(), "gelu").value().build.version == 1);
 }
 
 TEST_CASE_FIXTURE(LinkFixture, "a reader always finds a link while others replace it") {
-    const std::vector<Link> links = {link("acme/gelu", 1), link("acme/gelu", 2)};
+    const std::vector<Link> majors = {link("acme/gelu", 1), link("acme/gelu", 2)};
     const auto shared = environment();
-    add(links[0]);
+    add(majors[0]);
     std::atomic<int> failures = 0;
     parallel_for(12, 4, [&](std::size_t index) {
-        failures += make_link(shared, links[index % 2]).linked() ? 0 : 1;
+        failures += make_link(shared, majors[index % 2]).linked() ? 0 : 1;
         for (int turn = 0; turn < 20; ++turn) {
             failures += read_link(shared, "gelu") ? 0 : 1;
         }
     });
     CHECK(failures == 0);
-    // The link, its metadata, and the module that pickles name.
-    CHECK(list_folder(site).size() == 3);
+    // The link, its metadata, its stubs, and the module that pickles name.
+    CHECK(list_folder(links).size() == 4);
 }
 
 }  // namespace khub

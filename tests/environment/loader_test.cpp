@@ -166,17 +166,17 @@ print(flash_attn.__version__, metadata.version("flash-attn"),
     CHECK(python("import flash_attn; print(flash_attn.answer)") == "42");
     SUBCASE("it goes with its link") {
         remove_links(environment(), {find_link(environment(), repo).value()});
-        CHECK(list_folder(site).empty());
+        CHECK(list_files(site.parent_path()).empty());
     }
     SUBCASE("it goes with its last owner") {
         CHECK(make_alias(environment(), repo, flash, "/project", warnings));
         withdraw_alias(environment(), find_link(environment(), repo).value(), plain_install);
-        CHECK(is_folder(site / "flash_attn"));
+        CHECK(is_folder(links / "flash_attn"));
         withdraw_alias(environment(), find_link(environment(), repo).value(), "/project");
-        // The link, its metadata, and the module that pickles name.
-        CHECK(list_folder(site).size() == 3);
+        // The link, its metadata, its stubs, and the module that pickles name.
+        CHECK(list_folder(links).size() == 4);
     }
-    SUBCASE("the real package, unpacked over it, is left alone") {
+    SUBCASE("the real package, installed after it, is left alone") {
         write_file(site / "flash_attn/__init__.py", "real = True\n");
         remove_links(environment(), {find_link(environment(), repo).value()});
         CHECK(python("import flash_attn; print(flash_attn.real)") == "True");
@@ -191,11 +191,11 @@ TEST_CASE_FIXTURE(LinkFixture, "an alias never replaces a real installation") {
     SUBCASE("its metadata") {
         write_file(site / "flash_attn-2.8.3.dist-info/INSTALLER", "pip\n");
     }
-    const Strings before = list_files(site);
+    const Strings before = list_files(site.parent_path());
     Warnings warnings;
     CHECK_FALSE(make_alias(environment(), RepoId::parse("acme/gelu"), flash, "/p", warnings));
     CHECK(contains(warnings.text, "installed"));
-    CHECK(list_files(site) == before);
+    CHECK(list_files(site.parent_path()) == before);
 }
 
 }  // namespace khub

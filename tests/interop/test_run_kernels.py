@@ -36,15 +36,7 @@ def state_of(folder):
 
 @pytest.fixture
 def venv(khub, plain_hub, environments):
-    """Has `kernels`, and a Torch with just the members that it reads, which spares seconds."""
-    venv = environments.real("kernels").add_torch()
-    with (venv.site / "torch/__init__.py").open("a") as file:
-        file.write(
-            "from types import SimpleNamespace as Members\n"
-            "backends = Members(mps=Members(is_available=bool))\n"
-            "_C = Members()\n"
-            "compiled_with_cxx11_abi = lambda: True\n"
-        )
+    venv = environments.with_kernels()
     khub.use_hub(plain_hub.url).env.update(venv.variables)
     return venv
 

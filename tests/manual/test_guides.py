@@ -59,7 +59,7 @@ class Reader(Khub):
     def activate(self, venv):
         self.env.update(VIRTUAL_ENV=venv.path, PATH=f"{venv.path}/bin:{self.env['PATH']}")
         # The wheel would have installed the module.
-        (venv.site / "khub.pth").write_text(f"{ROOT / 'packaging/python'}\n")
+        (venv.site / "wheel.pth").write_text(f"{ROOT / 'packaging/python'}\n")
 
     def add_program(self, name, script):
         write_files(self.home / "bin", {name: f"#!/bin/sh\n{script}\n"})

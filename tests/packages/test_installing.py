@@ -117,7 +117,7 @@ def test_an_old_python_takes_the_wheel_and_is_told_why_it_gets_no_link(khub, whe
     write_files(venv / "lib/python3.6/site-packages", version)
     said = khub.use_hub(plain_hub.url).run(venv / "bin/khub", "install", "acme/gelu").err
     assert "links need Python 3.9 or newer" in said and "has 3.6" in said
-    assert not (venv / "lib/python3.6/site-packages/gelu").exists()
+    assert not list(venv.rglob("gelu"))
 
 
 @pytest.mark.full

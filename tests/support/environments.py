@@ -39,6 +39,7 @@ class Venv:
         self.path = path
         self.python = path / "bin" / "python"
         self.site = path / "lib" / "python{}.{}".format(*sys.version_info) / "site-packages"
+        self.links = self.site.parent / "khub-kernels"
         self._libraries = libraries
 
     @property
@@ -134,6 +135,18 @@ class Environments:
 
     def with_tvm_ffi(self, version="0.1.9"):
         return self.empty().add_tvm_ffi(version)
+
+    def with_kernels(self):
+        """Has `kernels`, and a Torch with just the members that it reads, which spares seconds."""
+        venv = self.real("kernels").add_torch()
+        with (venv.site / "torch/__init__.py").open("a") as file:
+            file.write(
+                "from types import SimpleNamespace as Members\n"
+                "backends = Members(mps=Members(is_available=bool))\n"
+                "_C = Members()\n"
+                "compiled_with_cxx11_abi = lambda: True\n"
+            )
+        return venv
 
     def real(self, *distributions):
         """With only these real distributions; by default Torch, tvm-ffi and NumPy, no `kernels`."""

@@ -34,7 +34,7 @@ class User:
         """What khub says when it refuses, after a check that it left nothing behind."""
         result = self.khub("install", *arguments, status=status, **options)
         assert not list(self.khub.cache.glob("*/snapshots/*/build/*"))
-        assert not list(self.venv.site.glob("khub_kernel*"))
+        assert not list(self.venv.links.glob("khub_kernel*"))
         return result.err
 
     def code_downloads(self):

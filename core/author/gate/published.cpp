@@ -13,33 +13,11 @@
 namespace khub {
 namespace {
 
-/// One file of a zip archive that lies in memory. Nothing if the archive lacks it or is damaged, or
-/// if the file is larger than `limit`.
-std::optional<std::string> read_zip_member(std::string_view zip, std::string_view name,
-                                           std::size_t limit) {
-    const Libarchive& api = libarchive();
-    const ArchiveHandle reader(api.read_new(), api.read_free);
-    api.read_support_format_zip_seekable(reader.get());
-    if (api.read_open_memory(reader.get(), zip.data(), zip.size()) != ARCHIVE_OK) {
-        return std::nullopt;
-    }
-    for (archive_entry* entry = nullptr;;) {
-        // A name that the locale cannot spell is a warning, and leaves the entry without a path.
-        const int status = api.read_next_header(reader.get(), &entry);
-        if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
-            return std::nullopt;
-        }
-        const char* path = api.entry_pathname(entry);
-        if (path != nullptr && path == name) {
-            break;
-        }
-    }
-    std::string bytes(limit + 1, '\0');
-    const auto size = api.read_data(reader.get(), bytes.data(), bytes.size());
-    if (size < 0 || static_cast<std::size_t>(size) > limit) {
-        return std::nullopt;
-    }
-    return bytes.substr(0, static_cast<std::size_t>(size));
+/// Nothing if the archive lacks it or is damaged, or if the file is too large.
+std::optional<std::string> read_zipped_package_file(std::string_view zip) {
+    auto files = read_zip_members(
+        zip, [](std::string_view name) { return name == "__init__.py"; }, max_python_source_bytes);
+    return files && !files->empty() ? std::optional(files->begin()->second) : std::nullopt;
 }
 
 using Severity = GateProblem::Severity;
@@ -74,10 +52,9 @@ PublicNames read_api(const Strings& files,
     const auto zip = std::ranges::find_if(files, [](const std::string& file) {
         return file.ends_with(".zip") && !contains(file, "/");
     });
-    const std::optional<std::string> source =
-        path != "__init__.py" && zip != files.end()
-            ? read_zip_member(read(*zip), "__init__.py", max_python_source_bytes)
-            : std::optional(path ? read(*path) : "");
+    const std::optional<std::string> source = path != "__init__.py" && zip != files.end()
+                                                  ? read_zipped_package_file(read(*zip))
+                                                  : std::optional(path ? read(*path) : "");
     if (!source || source->size() > max_python_source_bytes) {
         return {Strings{}, true};
     }

@@ -142,7 +142,7 @@ class _StartupCode:
         self._strings: set[str] = set()
         for site in path:
             for name in sorted(files.names_in(site)):
-                if name.endswith(".pth") and not name.startswith("."):
+                if name.endswith(".pth") and not name.startswith(".") and name != "khub.pth":
                     with contextlib.suppress(*_UNREADABLE):
                         self._read_lines(site, files.read(f"{site}/{name}"))
         if found := files.find("sitecustomize", path):

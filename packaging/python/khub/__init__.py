@@ -32,6 +32,11 @@ def load(name: str, *, version: int | None = None) -> ModuleType:
     linked = [kernel for kernel in _links() if kernel.is_called(name)]
     if (kernel := _choose(linked, name, version)) is not None:
         return load_link(kernel)
+    # A locked kernel has no link if its name is taken.
+    bound = filter(None, (Plan.bound_in(Path(folder).absolute()) for folder in sys.path))
+    unlinked = [kernel for each in bound for kernel in each.kernels if kernel.is_called(name)]
+    if plan is None and (kernel := _choose(unlinked, name, version)) is not None:
+        return load_kernel(kernel)
 
     wanted = spec(name, version, None)
     others = sorted({f"`{kernel.build}`" for kernel in locked + linked})

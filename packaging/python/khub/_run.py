@@ -1,4 +1,4 @@
-"""Under `khub run`: answers the `kernels` package's loading functions from the lock."""
+"""Answers the `kernels` package's loading functions from the lock."""
 
 from __future__ import annotations
 
@@ -22,12 +22,16 @@ Function = Callable[..., Any]
 _judged = ContextVar("judged", default=False)
 
 
-def govern(kernels: ModuleType) -> None:
+def govern(kernels: ModuleType, plan: Plan | None = None) -> None:
     """Replaces the functions in every module of the package that has imported them."""
-    plan = Plan.current()
+    plan = plan or Plan.current()
     # `kernels` is also a common name for a project's own package.
     if plan is None or not hasattr(kernels, "get_kernel") or not hasattr(kernels, "has_kernel"):
         return
+    # Both `khub run` and the environment's own hook come here.
+    if vars(kernels).get("_khub_plan"):
+        return
+    vars(kernels)["_khub_plan"] = plan
     governor = _Governor(plan)
     modules = [
         module for name, module in list(sys.modules.items()) if name.partition(".")[0] == "kernels"

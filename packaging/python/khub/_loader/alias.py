@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
 from pathlib import Path
 
@@ -30,4 +31,6 @@ def stand_in(name: str, init_file: str) -> None:
     for key in ("__all__", "__getattr__"):
         if key in vars(kernel):
             alias[key] = vars(kernel)[key]
+    # A package that is installed later may keep modules in a folder of this name, as FA4 does.
+    alias["__path__"] = pkgutil.extend_path(alias["__path__"], name)
     SecondName(name, kernel.__name__).install()

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 _TITLES = {"torch": "Torch", "tvm_ffi": "tvm-ffi"}
 _VERSION_FILES = {"torch": "version.py", "tvm_ffi": "_version.py"}
+_DEVICE_NODES = {"cuda": "/dev/nvidiactl", "rocm": "/dev/kfd"}
 
 
 class Change(NamedTuple):
@@ -31,20 +32,66 @@ class _Installed(NamedTuple):
 
 
 def find_change(framework: Mapping[str, Any] | None) -> Change | None:
-    if framework is None:
+    if framework is None or framework["installed"] is None:
         return None
     package, recorded = framework["package"], framework["installed"]
     then = _Installed(recorded["version"], recorded["backend"], _numbers(recorded["toolkit"]))
     history = f"was installed for {_TITLES[package]} {then}"
 
-    spec = importlib.util.find_spec(package)
-    if spec is None or spec.origin is None:
+    version_file = _find_version_file(package)
+    if version_file is None:
         return Change(f"{history}, which is no longer there", framework["rule"] != "any")
-    now = _read(package, Path(spec.origin).with_name(_VERSION_FILES[package]))
+    now = _read(package, version_file)
     if now is None or now == then:
         return None
     fits = _version_fits(framework, then, now) and _backend_fits(framework, then, now)
     return Change(f"{history}, but {_TITLES[package]} is now {now}", not fits)
+
+
+def find_misfit(framework: Mapping[str, Any] | None) -> str | None:
+    """Why a build that nobody has checked for this environment cannot load in it."""
+    if framework is None:
+        return None
+    package, title = framework["package"], _TITLES[framework["package"]]
+    version_file = _find_version_file(package)
+    if version_file is None:
+        return None if framework["rule"] == "any" else f"needs {title}, which is not installed"
+    now = _read(package, version_file)
+    if now is None:
+        return None
+    rule, built_for, have = framework["rule"], _numbers(framework["version"]), _numbers(now.version)
+    if rule != "any" and (have < built_for or (rule == "same" and have != built_for)):
+        later = " or later" if rule == "at-least" else ""
+        return f"is for {title} {framework['version']}{later}, and this is {now}"
+    # From 2.7 on, Torch comes only with the C++11 ABI.
+    abi = framework["cxx11_abi"]
+    if abi is not None and have < (2, 7):
+        if abi != importlib.import_module(package).compiled_with_cxx11_abi():
+            return f"is for the other C++ ABI than this {title} has"
+    backend, toolkit = framework["backend"], _numbers(framework["toolkit"])
+    if package != "torch" or backend in ("", "cpu"):
+        return None
+    # CUDA runs code of an older minor release. The other toolkits must be the same.
+    is_older_cuda = backend == "cuda" and now.toolkit[:1] == toolkit[:1] and now.toolkit > toolkit
+    if now.backend != backend or (toolkit and now.toolkit != toolkit and not is_older_cuda):
+        wanted = f"{backend} {framework['toolkit'] or ''}".strip()
+        return f"needs a {title} for {wanted}, and this is {now}"
+    return None
+
+
+def is_last_resort(backend: str) -> bool:
+    """Whether builds for `backend` are not what this environment is meant to run."""
+    version_file = _find_version_file("torch")
+    torch = _read("torch", version_file) if version_file else None
+    if torch is not None:
+        return backend not in ("", torch.backend)
+    with_device = [name for name, node in _DEVICE_NODES.items() if Path(node).exists()]
+    return backend not in ("", *(with_device or ["cpu"]))
+
+
+def _find_version_file(package: str) -> Path | None:
+    spec = importlib.util.find_spec(package)
+    return Path(spec.origin).with_name(_VERSION_FILES[package]) if spec and spec.origin else None
 
 
 def _read(package: str, version_file: Path) -> _Installed | None:

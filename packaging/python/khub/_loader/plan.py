@@ -1,11 +1,11 @@
-"""The kernels that `khub run` locked for this process, and its rules for all others."""
+"""The kernels that the lock gives this process, and the rules for all others."""
 
 from __future__ import annotations
 
 import json
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .record import Build, Kernel, parse_record, read_record, spec
 
@@ -28,20 +28,32 @@ class Request(NamedTuple):
 
 
 class Plan:
-    def __init__(self, text: str) -> None:
-        record = parse_record(text, PLAN_VARIABLE)
-        if "file" in record:  # The plan is too long for a variable.
-            record = read_record(Path(record["file"]))
-        self.strict: bool = record["strict"]
-        self._requests_file: str | None = record["record"]
-        self._for_others: list[str] = record.get("for_others", [])
-        kernels = (Kernel(entry, Path(entry["location"])) for entry in record["kernels"])
+    def __init__(self, records: list[dict[str, Any]], base: Path) -> None:
+        """Several projects may share an environment, and then the first record decides."""
+        self.strict: bool = records[0]["strict"]
+        self._requests_file: str | None = records[0]["record"]
+        self._for_others = {repo for record in records for repo in record.get("for_others", [])}
+        entries = [entry for record in records for entry in record["kernels"]]
+        kernels = (Kernel(entry, base / entry["location"]) for entry in entries)
         self.kernels = sorted(kernels, key=lambda kernel: not kernel.direct)
 
     @staticmethod
     def current() -> Plan | None:
+        """The plan of the `khub run` that started this process."""
         text = os.environ.get(PLAN_VARIABLE)
-        return Plan(text) if text else None
+        if not text:
+            return None
+        record = parse_record(text, PLAN_VARIABLE)
+        if "file" in record:  # The plan is too long for a variable.
+            record = read_record(Path(record["file"]))
+        return Plan([record], Path())
+
+    @staticmethod
+    def bound_in(link_folder: Path) -> Plan | None:
+        """What `khub sync` left in an environment, the last project that synced first."""
+        files = list(link_folder.glob("_khub_hook/plans/*/plan.json"))
+        files.sort(key=lambda file: file.stat().st_mtime_ns, reverse=True)
+        return Plan([read_record(file) for file in files], link_folder) if files else None
 
     def find(self, request: Request) -> Kernel | None:
         return next((kernel for kernel in self.kernels if _answers(kernel, request)), None)
@@ -63,7 +75,7 @@ class Plan:
         locked = [kernel.build for kernel in self.kernels if kernel.has_id(request.repo)]
         if not locked and request.repo.lower() in self._for_others:
             raise NotLockedError(
-                f"khub.lock pins `{request.repo}` only for other machines, and `khub run` loads "
+                f"khub.lock pins `{request.repo}` only for other machines, and khub loads "
                 "no other commit of it.\nTo use it here, change its `targets` or `when`."
             )
         problem = f"`{request}` is not in khub.lock"

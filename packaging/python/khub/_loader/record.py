@@ -75,7 +75,7 @@ class Kernel:
         """An error that ends with the command that repairs this kernel."""
         command = list(self._repair)
         active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-        if active != sys.prefix:
+        if command[0] == "khub" and active != sys.prefix:
             command += ["--python", sys.executable]
         return ImportError(f"{problem}\nTo repair it, run: {shlex.join(command)}")
 

@@ -1,0 +1,144 @@
+#include "environment/startup_file.hpp"
+
+#include <unistd.h>
+
+#include <span>
+
+#include "base/encoding.hpp"
+#include "environment/link.hpp"
+#include "environment/site_package.hpp"
+
+namespace khub {
+
+std::span<const EmbeddedFile> python_hook_files();
+
+namespace {
+
+constexpr std::string_view hook_package = "_khub_hook";
+
+// Every Python compiles this line as it starts, so all that can wait until `kernels` is imported is
+// in a string.
+constexpr std::string_view hook_line =
+    R"py(import sys; sys.meta_path.insert(0, type("KhubHook", (), {"find_spec": lambda name, *_: )py"
+    R"py(exec("try: spec = __import__('_khub_hook').find_kernels()\nexcept Exception as error: )py"
+    R"py(spec = print(f'khub: khub.lock is not applied ({error!r}); run `khub sync`, or delete )py"
+    R"py(khub.pth', file=__import__('sys').stderr)", names := {}) or names["spec"] )py"
+    R"py(if name == "kernels" else None})))py"
+    "\n";
+
+fs::path bound_plans_folder(const PythonEnvironment& environment) {
+    return environment.link_folder() / hook_package / "plans";
+}
+
+/// Holds the project's folder in `project`, and its plan in `plan.json`.
+fs::path bound_plan_folder(const PythonEnvironment& environment, const fs::path& project) {
+    return bound_plans_folder(environment) / quick_hash_hex(project.native());
+}
+
+/// The path is relative, so that the environment can be moved.
+std::string startup_text(const fs::path& install_folder, const fs::path& link_folder) {
+    return fmt::format("# Made by khub.\n{}\n{}",
+                       link_folder.lexically_relative(install_folder).native(),
+                       is_folder(link_folder / hook_package / "plans") ? hook_line : "");
+}
+
+fs::path place_in_hook(const PythonEnvironment& environment, const EmbeddedFile& file) {
+    const fs::path name = fs::path(file.name).filename();
+    return environment.link_folder() / hook_package /
+           (contains(file.name, "/stubs/")     ? "__init__.py"
+            : contains(file.name, "/_loader/") ? "_loader" / name
+                                               : name);
+}
+
+bool holds_text(const fs::path& file, std::string_view text) {
+    return is_file(file) && read_file_if_exists(file) == text;
+}
+
+void drop_vanished_plans(const PythonEnvironment& environment, const fs::path& own) {
+    for (const std::string& name : list_folder(own.parent_path())) {
+        const fs::path other = bound_plans_folder(environment) / name;
+        const auto project = other != own ? read_file_if_exists(other / "project") : std::nullopt;
+        if (project && is_vanished_project(*project)) {
+            remove_tree(other);
+        }
+    }
+}
+
+}  // namespace
+
+bool write_startup_file(const PythonEnvironment& environment) {
+    const fs::path links = environment.link_folder();
+    if (is_folder(links) && startup_file_damage(environment.install_folder(), links).empty()) {
+        return false;
+    }
+    make_folders(links);
+    replace_file(environment.install_folder() / startup_file_name,
+                 startup_text(environment.install_folder(), links));
+    return true;
+}
+
+void remove_unused_startup_file(const PythonEnvironment& environment) {
+    const fs::path bytecode = environment.link_folder() / "__pycache__";
+    if (list_folder(environment.link_folder()) == Strings{bytecode.filename()}) {
+        remove_tree(bytecode);
+    }
+    if (rmdir(environment.link_folder().c_str()) == 0) {
+        remove_tree(environment.install_folder() / startup_file_name);
+    }
+}
+
+std::string startup_file_damage(const fs::path& install_folder, const fs::path& link_folder) {
+    const fs::path file = install_folder / startup_file_name;
+    return holds_text(file, startup_text(install_folder, link_folder))
+               ? ""
+               : fmt::format("`{}` is missing or changed", file.native());
+}
+
+std::optional<std::string> read_bound_plan(const PythonEnvironment& environment,
+                                           const fs::path& project) {
+    return read_file_if_exists(bound_plan_folder(environment, project) / "plan.json");
+}
+
+std::string hook_damage(const PythonEnvironment& environment) {
+    for (const EmbeddedFile& file : python_hook_files()) {
+        if (const fs::path place = place_in_hook(environment, file);
+            !holds_text(place, file.content)) {
+            return fmt::format("`{}` is missing or changed", place.native());
+        }
+    }
+    return startup_file_damage(environment.install_folder(), environment.link_folder());
+}
+
+void bind_plan(const PythonEnvironment& environment, const fs::path& project,
+               const std::optional<std::string>& plan, bool goes_first) {
+    const fs::path folder = bound_plan_folder(environment, project);
+    if (!plan && !is_folder(folder.parent_path())) {
+        return;
+    }
+    const auto lock = lock_site(environment.install_folder());
+    if (plan) {
+        for (const EmbeddedFile& file : python_hook_files()) {
+            replace_file(place_in_hook(environment, file), file.content);
+        }
+        replace_file(folder / "project", project.native());
+        replace_file(folder / "plan.json", *plan);
+        if (goes_first) {
+            touch_file(folder / "plan.json");
+        }
+    } else {
+        remove_tree(folder);
+    }
+    drop_vanished_plans(environment, folder);
+    // The line goes before the code that it imports.
+    const bool is_unused = list_folder(folder.parent_path()).empty();
+    if (is_unused) {
+        remove_tree(folder.parent_path());
+    }
+    write_startup_file(environment);
+    if (is_unused) {
+        remove_package(environment.link_folder() / hook_package);
+        remove_unused_startup_file(environment);
+    }
+}
+
+}  // namespace khub

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "environment/link.hpp"
+
+namespace khub {
+
+/// What a wheel of some builds promises.
+struct WheelTags {
+    /// `cp39-abi3-manylinux_2_28_x86_64`.
+    std::string tag;
+    Version oldest_python;
+    bool is_pure = true;
+};
+
+/// By what the builds' libraries really need. All are for one CPU and operating system.
+WheelTags wheel_tags_of(const std::vector<const LinkedBuild*>& builds);
+
+/// The requirements on Torch and tvm-ffi that hold whichever of `variants` is loaded.
+Strings framework_requirements(const Strings& variants);
+
+}  // namespace khub
