@@ -270,6 +270,8 @@ private:
                             bucket_.send(std::move(request)).header("etag").value_or(""));
         });
         auto request = bucket_.request("POST", key, {{"uploadId", upload}});
+        // Without a type, libcurl would call it a form, which Amazon refuses.
+        request.headers.emplace_back("Content-Type", "application/xml");
         request.body = "<CompleteMultipartUpload>" + join(parts, "") + "</CompleteMultipartUpload>";
         // S3 answers 200 at once, and tells of a failure only in the body.
         const auto answer = bucket_.send(std::move(request)).body;

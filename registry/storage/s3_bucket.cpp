@@ -34,18 +34,20 @@ HttpOptions http_options() {
     return options;
 }
 
-std::string required_variable(const char* name) {
-    const auto value = get_nonempty_variable(name);
-    if (!value) {
-        throw Error(Errc::usage, fmt::format("S3 needs the variable `{}`", name));
+std::string first_set(std::initializer_list<const char*> variables, const char* otherwise) {
+    for (const char* name : variables) {
+        if (auto value = get_nonempty_variable(name)) {
+            return std::move(*value);
+        }
     }
-    return *value;
+    return otherwise;
 }
 
 S3Bucket::Query read_options(std::string_view text) {
-    S3Bucket::Query options{{"endpoint", get_nonempty_variable("AWS_ENDPOINT_URL").value_or("")},
-                            {"region", get_nonempty_variable("AWS_REGION").value_or("us-east-1")},
-                            {"downloads", "proxy"}};
+    S3Bucket::Query options{
+        {"endpoint", first_set({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "")},
+        {"region", first_set({"AWS_REGION", "AWS_DEFAULT_REGION"}, "us-east-1")},
+        {"downloads", "proxy"}};
     for (const auto& field : text.empty() ? Strings() : split(text, '&')) {
         const auto equals = field.find('=');
         const auto name = field.substr(0, equals);
@@ -110,15 +112,14 @@ S3Bucket::S3Bucket(std::string_view url) : client_(http_options(), silent_) {
         throw malformed("S3 storage needs a bucket and a valid region");
     }
     redirects_ = options["downloads"] == "redirect";
-    signing_ = {region, "s3", required_variable("AWS_ACCESS_KEY_ID"),
-                required_variable("AWS_SECRET_ACCESS_KEY")};
-    session_token_ = get_nonempty_variable("AWS_SESSION_TOKEN").value_or("");
+    region_ = region;
 
     // Amazon's certificate does not cover a bucket with a dot as a host name.
     auto endpoint = options["endpoint"];
     const bool by_host = endpoint.empty() && !contains(name_, ".");
     if (endpoint.empty()) {
-        endpoint = fmt::format("https://{}s3.{}.amazonaws.com", by_host ? name_ + '.' : "", region);
+        endpoint = fmt::format("https://{}s3.{}.{}", by_host ? name_ + '.' : "", region,
+                               aws_domain(region));
     }
     const auto parsed = Url::parse(endpoint);
     if (parsed.path() != "/") {
@@ -126,19 +127,21 @@ S3Bucket::S3Bucket(std::string_view url) : client_(http_options(), silent_) {
     }
     origin_ = parsed.origin();
     bucket_path_ = by_host ? "" : '/' + name_;
+    credentials_.emplace(region, parsed.host().ends_with(fmt::format(".{}", aws_domain(region))));
 }
 
 std::string S3Bucket::path_of(std::string_view key) const {
     return bucket_path_ + '/' + (key.empty() ? "" : prefix_ + percent_encode(key, "/"));
 }
 
-HttpRequest S3Bucket::request(std::string method, std::string_view key, const Query& query) const {
+HttpRequest S3Bucket::request(std::string method, std::string_view key, const Query& query) {
+    const AwsKeys keys = credentials_->current();
     HttpRequest request{.method = std::move(method),
                         .url = origin_ + path_of(key) + (query.empty() ? "" : '?' + encode(query)),
-                        .aws = signing_,
+                        .aws = AwsSigning{region_, "s3", keys.access_key, keys.secret_key},
                         .follow_redirects = false};
-    if (!session_token_.empty()) {
-        request.headers.emplace_back("x-amz-security-token", session_token_);
+    if (!keys.session_token.empty()) {
+        request.headers.emplace_back("x-amz-security-token", keys.session_token);
     }
     return request;
 }
@@ -169,22 +172,23 @@ void S3Bucket::require_success(const HttpResponse& response) const {
 }
 
 // libcurl signs only in headers, so this form of Signature Version 4 is spelled out.
-std::string S3Bucket::presigned_url(std::string_view key) const {
+std::string S3Bucket::presigned_url(std::string_view key) {
+    const AwsKeys keys = credentials_->current();
     auto time = format_time(now()).substr(0, 19) + 'Z';
     std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
-    const Strings scope{time.substr(0, 8), signing_.region, signing_.service, "aws4_request"};
+    const Strings scope{time.substr(0, 8), region_, "s3", "aws4_request"};
     Query query{{"X-Amz-Algorithm", "AWS4-HMAC-SHA256"},
-                {"X-Amz-Credential", signing_.access_key + '/' + join(scope, "/")},
+                {"X-Amz-Credential", keys.access_key + '/' + join(scope, "/")},
                 {"X-Amz-Date", time},
                 {"X-Amz-Expires", std::string(presigned_seconds)},
                 {"X-Amz-SignedHeaders", "host"}};
-    if (!session_token_.empty()) {
-        query["X-Amz-Security-Token"] = session_token_;
+    if (!keys.session_token.empty()) {
+        query["X-Amz-Security-Token"] = keys.session_token;
     }
     const auto canonical =
         fmt::format("GET\n{}\n{}\nhost:{}\n\nhost\nUNSIGNED-PAYLOAD", path_of(key), encode(query),
                     origin_.substr(origin_.find("//") + 2));
-    auto signing_key = "AWS4" + signing_.secret_key;
+    auto signing_key = "AWS4" + keys.secret_key;
     for (const auto& part : scope) {
         signing_key = hmac_sha256(signing_key, part);
     }

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "http/http.hpp"
+#include "storage/aws_credentials.hpp"
 
 namespace khub::registry {
 
@@ -16,7 +17,6 @@ public:
     /// Sorted, as a signature needs it.
     using Query = std::map<std::string, std::string>;
 
-    /// Credentials come from the `AWS_*` variables, and from nowhere else.
     explicit S3Bucket(std::string_view url);
 
     [[nodiscard]] bool redirects_downloads() const { return redirects_; }
@@ -25,14 +25,14 @@ public:
 
     /// An empty `key` means the bucket itself.
     [[nodiscard]] HttpRequest request(std::string method, std::string_view key,
-                                      const Query& query = {}) const;
+                                      const Query& query = {});
     /// Signs the body's hash too, so S3 refuses bytes that were changed on the way.
     std::future<HttpResponse> start(HttpRequest request);
     /// Throws unless it succeeds.
     HttpResponse send(HttpRequest request);
     void require_success(const HttpResponse& response) const;
 
-    [[nodiscard]] std::string presigned_url(std::string_view key) const;
+    [[nodiscard]] std::string presigned_url(std::string_view key);
 
 private:
     [[nodiscard]] std::string path_of(std::string_view key) const;
@@ -42,8 +42,8 @@ private:
     std::string origin_;
     /// `/BUCKET`, unless the host names the bucket.
     std::string bucket_path_;
-    AwsSigning signing_;
-    std::string session_token_;
+    std::string region_;
+    std::optional<AwsCredentials> credentials_;
     bool redirects_ = false;
     Reporter silent_;
     HttpClient client_;

@@ -32,6 +32,9 @@ def clean_environment(home):
         "XDG_RUNTIME_DIR": str(home),
         "LANG": "C.UTF-8",
         "HF_ENDPOINT": DEAD_HUB,
+        # Nor does a registry without keys ask a real address for a role's.
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT": DEAD_HUB,
+        "AWS_ENDPOINT_URL_STS": DEAD_HUB,
         "HF_HUB_CACHE": str(Path(home) / "cache"),
         "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     }
