@@ -48,7 +48,7 @@ void define_migrate(Command& root) {
         .example("khub migrate")
         .example("khub migrate kernels/gelu --edition 4 --license MIT --dry-run")
         .argument("DIR", &options->folder, "The kernel's folder")
-        .option("--edition", "N", &options->edition, "The edition to write (default: 5)")
+        .option("--edition", "N", &options->edition, "The edition to write (default: 6)")
         .choices({"3", "4", "5", "6"})
         .option("--license", "SPDX", &options->request.license,
                 "The licence, for a manifest that has none")

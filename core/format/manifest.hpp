@@ -90,7 +90,7 @@ struct KernelTable {
 /// A `build.toml` of any edition.
 struct Manifest {
     /// The edition that it was read as, or is to be written in.
-    int edition = 5;
+    int edition = newest_manifest_edition;
     std::string name;
     /// Editions before 4 may lack these two.
     std::optional<int> version;

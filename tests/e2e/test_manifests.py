@@ -74,7 +74,7 @@ def test_migrate_writes_what_the_released_parser_reads(khub, manifest):
 
     for edition in (5, 6, 4):
         khub("migrate", "--license", "MIT", "--edition", edition)
-        assert edition != 5 or manifest.read_text() == planned
+        assert edition != 6 or manifest.read_text() == planned
         assert khub.json("check", "--manifest-only")["edition"] == edition
         assert list(map(str, _rust.Build.open(khub.cwd).general.backends)) == ["cuda"]
 
@@ -103,4 +103,4 @@ def test_comments_that_cannot_be_carried_over_are_kept_in_a_copy(khub, manifest)
     manifest.write_text(text)
     assert "build.toml.orig" in khub("migrate", "--license", "MIT").err
     assert (khub.cwd / "build.toml.orig").read_text() == text
-    assert khub.json("check")["edition"] == 5
+    assert khub.json("check")["edition"] == 6

@@ -6,6 +6,8 @@ import yaml
 
 @pytest.mark.parametrize("framework", ["torch", "tvm-ffi", "python"])
 def test_a_new_kernel_is_valid_and_has_its_own_name_throughout(khub, framework):
+    from kernels import _rust
+
     report = khub.json("new", "acme/my-op", "--framework", framework)
     folder = khub.cwd / "my-op"
     assert "tests/test_my_op.py" in report["files"]
@@ -13,6 +15,9 @@ def test_a_new_kernel_is_valid_and_has_its_own_name_throughout(khub, framework):
         assert "hello" not in path + (folder / path).read_text()
     assert 'repo-id = "acme/my-op"' in (folder / "build.toml").read_text()
     assert khub.json("check", folder, "--strict")["backends"] == ["cpu", "cuda"]
+    # kernel-builder's Nix build takes no older edition.
+    assert khub.json("check", folder)["edition"] == 6
+    assert list(map(str, _rust.Build.open(folder).general.backends)) == ["cpu", "cuda"]
     workflow = yaml.safe_load((folder / ".github/workflows/kernel.yml").read_text())
     assert workflow["jobs"]["cpu"]["steps"][-1]["run"] == "khub publish"
 

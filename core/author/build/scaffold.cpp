@@ -97,8 +97,6 @@ Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& re
 
 namespace {
 
-constexpr int default_edition = 5;
-
 Value document_of(const Manifest& manifest) {
     try {
         return manifest.to_value();
@@ -115,7 +113,7 @@ Value document_of(const Manifest& manifest) {
 Migration migrate_manifest(const KernelSource& source, const MigrationRequest& request,
                            Reporter& reporter) {
     Manifest manifest = source.manifest;
-    manifest.edition = request.edition.value_or(std::max(manifest.edition, default_edition));
+    manifest.edition = request.edition.value_or(newest_manifest_edition);
     if (request.license) {
         if (manifest.license && manifest.license != request.license) {
             throw Error(Errc::usage,

@@ -20,7 +20,7 @@ Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& re
                         const std::string& framework);
 
 struct MigrationRequest {
-    /// Absent: edition 5, or the manifest's own if that is newer.
+    /// Absent: the newest, which is the only one that kernel-builder's Nix build takes.
     std::optional<int> edition;
     /// For a manifest that has none; editions from 4 on need one.
     std::optional<std::string> license;
