@@ -104,6 +104,9 @@ Value build_request(std::string_view variant, const BuildNeeds& needs, const Tar
     if (needs.archs) {
         build.set("archs", *needs.archs);
     }
+    if (!needs.without_machine_code.empty()) {
+        build.set("without_machine_code", needs.without_machine_code);
+    }
     build.set("floors", write_floors(needs.floors));
     return Value::object({{"build", build}, {"target", target.to_json()}});
 }
@@ -256,6 +259,7 @@ InstallPlan Backend::install(std::string_view variant, const BuildNeeds& needs,
         }
         if (const Value* archs = answer->find("archs")) {
             plan.archs = archs->as_strings();
+            plan.without_machine_code = answer->strings_or_empty("without_machine_code");
         }
         return plan;
     });

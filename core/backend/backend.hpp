@@ -65,6 +65,8 @@ struct InstallPlan {
     Strings driver_libraries;
     /// The device code that is really in the files; absent when they hold none that can be read.
     std::optional<Strings> archs;
+    /// Those of `archs` that have only code which the driver must compile.
+    Strings without_machine_code;
 };
 
 /// One loaded plugin. Any thread may call it. An error in the plugin is thrown as an `Error`.

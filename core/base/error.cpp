@@ -99,6 +99,12 @@ bool Error::is_system_fault() const {
     return std::ranges::find(about_the_file, os_code_) == about_the_file.end();
 }
 
+Error Error::as_misplaced() const {
+    Error copy = *this;
+    copy.is_misplaced_ = true;
+    return copy;
+}
+
 Error Error::with_context(std::string_view context) const {
     Error copy = *this;
     copy.message_ = fmt::format("{}: {}", context, message_);

@@ -43,6 +43,8 @@ public:
     [[nodiscard]] Error with_code(Errc code) const;
     /// Marks a network error as one where no connection could be made at all.
     [[nodiscard]] Error as_unreachable() const;
+    /// Marks a refusal as that of a soundly signed build which belongs to another version.
+    [[nodiscard]] Error as_misplaced() const;
     /// Puts `context: ` before the message.
     [[nodiscard]] Error with_context(std::string_view context) const;
 
@@ -64,6 +66,7 @@ public:
     /// Whether the system failed, as for want of memory. That says nothing about the file at hand.
     [[nodiscard]] bool is_system_fault() const;
     [[nodiscard]] bool is_unreachable() const { return is_unreachable_; }
+    [[nodiscard]] bool is_misplaced() const { return is_misplaced_; }
 
 private:
     friend Error os_error(std::string_view action, std::string_view subject, int number);
@@ -71,6 +74,7 @@ private:
     Errc code_;
     int os_code_ = 0;
     bool is_unreachable_ = false;
+    bool is_misplaced_ = false;
     std::string message_;
     std::vector<std::string> notes_;
     std::string hint_;

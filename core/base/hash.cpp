@@ -29,8 +29,8 @@ Hasher::Hasher(HashKind kind) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
     require(context_ && EVP_DigestInit_ex(context_.get(), algorithm, nullptr) == 1);
 }
 
-Hasher Hasher::git_blob(std::uint64_t size) {
-    Hasher hasher(HashKind::sha1);
+Hasher Hasher::git_blob(std::uint64_t size, HashKind kind) {
+    Hasher hasher(kind);
     hasher.update(fmt::format("blob {}{}", size, '\0'));
     return hasher;
 }
@@ -64,11 +64,17 @@ std::string sha256_hex(std::string_view bytes) {
     return Hasher(HashKind::sha256).update(bytes).finish_hex();
 }
 
-std::string git_blob_id(std::string_view bytes) {
-    return Hasher::git_blob(bytes.size()).update(bytes).finish_hex();
+std::string git_blob_id(std::string_view bytes, HashKind kind) {
+    return Hasher::git_blob(bytes.size(), kind).update(bytes).finish_hex();
 }
 
-namespace {}  // namespace
+bool is_git_id(std::string_view text) {
+    return is_hex(text, 40) || is_hex(text, 64);
+}
+
+HashKind git_hash_of(std::string_view id) {
+    return id.size() == 64 ? HashKind::sha256 : HashKind::sha1;
+}
 
 std::string to_base64(std::string_view bytes) {
     constexpr std::size_t block = std::size_t{3} << 20;

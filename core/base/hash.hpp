@@ -17,7 +17,7 @@ public:
     explicit Hasher(HashKind kind);
 
     /// Primed to give the git blob id of the `size` bytes that follow.
-    static Hasher git_blob(std::uint64_t size);
+    static Hasher git_blob(std::uint64_t size, HashKind kind = HashKind::sha1);
 
     Hasher& update(std::string_view bytes);
     Hasher& update_from_file(const std::filesystem::path& path);
@@ -31,6 +31,11 @@ private:
 };
 
 std::string sha256_hex(std::string_view bytes);
-std::string git_blob_id(std::string_view bytes);
+std::string git_blob_id(std::string_view bytes, HashKind kind = HashKind::sha1);
+
+/// The id of a commit or a blob: 40 lower-case hex digits, or 64 in git's SHA-256 format.
+bool is_git_id(std::string_view text);
+/// The hash of the repository that has this id.
+HashKind git_hash_of(std::string_view id);
 
 }  // namespace khub

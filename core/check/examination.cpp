@@ -60,6 +60,7 @@ public:
         const InstallPlan plan = ask_plugin(order);
         result_.device_code = plan.judgement;
         result_.archs = plan.archs;
+        result_.without_machine_code = plan.without_machine_code;
         result_.preload = plan.needs_first;
         if (where_.checks_import && !fitting_.empty()) {
             check_libraries({code_, order, variant_, fitting_.front()->host(),
@@ -228,6 +229,7 @@ Examination Examination::from_value(const Value& value) {
             .links = read_triples(value.at("links")),
             .symbols_checked = value.at("symbols_checked").as_bool(),
             .archs = archs != nullptr ? std::optional(archs->as_strings()) : std::nullopt,
+            .without_machine_code = value.strings_or_empty("without_machine_code"),
             .preload = value.strings_or_empty("preload"),
             .namespaces = Namespaces::from_value(value),
             .devices = value.optional_string("devices").value_or("")};
@@ -238,6 +240,7 @@ Value Examination::to_value() const {
                           {"links", write_triples(links)},
                           {"symbols_checked", symbols_checked},
                           {"archs", archs},
+                          {"without_machine_code", without_machine_code},
                           {"preload", preload},
                           {"namespaces", namespaces.names},
                           {"identity", namespaces.identity},
@@ -251,7 +254,7 @@ Examination examine(const Build& build, const std::string& name, const fs::path&
 
 std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place) {
     // Raise it when a check is added, so that no verdict is taken over from a khub without that.
-    constexpr int checks_edition = 3;
+    constexpr int checks_edition = 4;
     Strings lines{
         fmt::format("{} {} {}", khub_version(), checks_edition, is_on_noexec_mount(final_place))};
     for (const char* name :

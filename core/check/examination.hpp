@@ -28,6 +28,8 @@ struct Examination {
     Judgement links;
     bool symbols_checked = false;
     std::optional<Strings> archs;
+    /// As in `BuildNeeds`, for these `archs`.
+    Strings without_machine_code;
     Strings preload;
     Namespaces namespaces;
     /// The `devices_key` of those that `device_code` is about.

@@ -104,7 +104,11 @@ StackCheck check_torch_code(const PythonEnvironment& python, const Backend& back
                            .machine = device.host().string("machine").value_or("x86_64"),
                            .os = "linux"};
     const Fit fit =
-        backend.judge(twin.to_string(), {.archs = archs, .floors = floors_in(code)}, device);
+        backend.judge(twin.to_string(),
+                      {.archs = archs,
+                       .floors = floors_in(code),
+                       .without_machine_code = code.strings_or_empty("without_machine_code")},
+                      device);
     for (const Reason& reason : fit.judgement.reasons) {
         if (reason.verdict != Verdict::no) {
             continue;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/encoding.hpp"
+#include "base/hash.hpp"
 #include "format/spec.hpp"
 
 namespace khub {
@@ -51,7 +52,15 @@ const std::string& read_hex(const Value& value, std::size_t digits, std::string_
 const std::string& read_commit(const Value& value) {
     if (!is_commit_id(value.as_string())) {
         throw value.error(
-            fmt::format("`{:.80}` is not a commit id of 40 hex digits", value.as_string()));
+            fmt::format("`{:.80}` is not a commit id of 40 or 64 hex digits", value.as_string()));
+    }
+    return value.as_string();
+}
+
+const std::string& read_blob_id(const Value& value) {
+    if (!is_git_id(value.as_string())) {
+        throw value.error(
+            fmt::format("`{:.80}` is not a blob id of 40 or 64 hex digits", value.as_string()));
     }
     return value.as_string();
 }

@@ -35,6 +35,7 @@ Error too_many_dependencies_error();
 /// `prefix`, then exactly so many lower-case hex digits.
 const std::string& read_hex(const Value& value, std::size_t digits, std::string_view prefix = {});
 const std::string& read_commit(const Value& value);
+const std::string& read_blob_id(const Value& value);
 /// As `files_hash` gives it.
 const std::string& read_files_hash(const Value& value);
 /// A kernel's version.

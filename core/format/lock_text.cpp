@@ -52,6 +52,9 @@ Value write_build(const Build& build) {
     if (needs.archs) {
         line.set("archs", *needs.archs);
     }
+    if (!needs.without_machine_code.empty()) {
+        line.set("without-machine-code", needs.without_machine_code);
+    }
     if (!needs.predicate.is_null()) {
         // JSON has `null`, which TOML cannot say.
         line.set("requires", to_json(sorted(needs.predicate)));
@@ -114,9 +117,10 @@ Requirement parse_requirement(const std::string& text) {
 }
 
 Build read_build(const Value& line) {
-    line.refuse_unknown_keys(
-        {"hash", "metadata", "size", "archs", "requires", "floors", "python", "kernels", "signer"});
-    require_at_most(max_build_needs, line, {"archs", "floors", "python", "kernels"});
+    line.refuse_unknown_keys({"hash", "metadata", "size", "archs", "without-machine-code",
+                              "requires", "floors", "python", "kernels", "signer"});
+    require_at_most(max_build_needs, line,
+                    {"archs", "without-machine-code", "floors", "python", "kernels"});
     Build build;
     build.variant = line.key();
     if (!is_safe_relative_path(build.variant) || contains(build.variant, "/")) {
@@ -135,6 +139,7 @@ Build read_build(const Value& line) {
         build.needs.predicate = parse_at(
             *predicate, [](const std::string& text) { return parse_json(text, "requires"); });
     }
+    build.needs.without_machine_code = line.strings_or_empty("without-machine-code");
     build.needs.floors = floors_in(line);
     build.needs.python_depends = line.strings_or_empty("python");
     for (const Value& dependency : line.items_or_empty("kernels")) {
@@ -160,7 +165,7 @@ LockedKernel read_kernel(const Value& table) {
         parse_at(table.at("revision"), require_valid_revision);
         release.revision = table.at("revision").as_string();
     }
-    release.commit = read_hex(table.at("commit"), 40);
+    release.commit = read_commit(table.at("commit"));
     kernel.redirected_from = table.strings_or_empty("redirected-from");
     for (const Value& line : table.members_or_empty("builds")) {
         release.builds.push_back(read_build(line));

@@ -57,7 +57,8 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
         if (const Value* predicate = ours->find("requires")) {
             needs.predicate = *predicate;
         }
-        require_at_most(max_build_needs, *ours, {"floors"});
+        require_at_most(max_build_needs, *ours, {"floors", "without-machine-code"});
+        needs.without_machine_code = ours->strings_or_empty("without-machine-code");
         needs.floors = floors_in(*ours);
     }
     return needs;
@@ -141,6 +142,8 @@ std::string Metadata::to_text() const {
     Value ours = table_in(document, "khub");
     set_or_erase(ours, "requires", needs.predicate);
     set_or_erase(ours, "floors", write_floors(needs.floors));
+    set_or_erase(ours, "without-machine-code",
+                 needs.without_machine_code.empty() ? Value() : Value(needs.without_machine_code));
     set_or_erase(result, "khub", ours);
 
     set_or_erase(result, "digest", digest ? write_digest(*digest) : Value());

@@ -37,6 +37,9 @@ struct BuildNeeds {
     Strings python_depends;
     /// Each names one version or a revision.
     std::vector<Requirement> kernel_depends;
+    /// `khub.without-machine-code`: those of `archs` that have only code which the driver must
+    /// compile. `archs` cannot say it, since `9.0+PTX` means both kinds.
+    Strings without_machine_code;
 
     friend bool operator==(const BuildNeeds&, const BuildNeeds&) = default;
 };

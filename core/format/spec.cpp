@@ -7,6 +7,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 
 namespace khub {
@@ -192,7 +193,7 @@ std::string branch_of_version(int version) {
 }
 
 bool is_commit_id(std::string_view text) {
-    return is_hex(text, 40);
+    return is_git_id(text);
 }
 
 void require_valid_revision(std::string_view text) {

@@ -90,7 +90,7 @@ struct Spec {
 std::optional<int> version_of_branch(std::string_view branch);
 std::string branch_of_version(int version);
 
-/// Exactly 40 lower-case hex digits.
+/// Exactly 40 lower-case hex digits, or 64.
 bool is_commit_id(std::string_view text);
 /// Throws `Errc::invalid_input` unless git allows `text` as a ref's name, which also makes it a
 /// safe relative path.

@@ -1,6 +1,7 @@
 #include "install/this_machine.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "backend/backends.hpp"
 #include "environment/python_environment.hpp"
@@ -32,9 +33,40 @@ void describe_torch(Machine& machine, const PythonEnvironment& python) {
     }
 }
 
+/// These give a Torch that is built for the CPU a device, whose builds `kernels` then takes.
+constexpr std::array device_extensions{TorchExtension{"torch_tpu", "tpu"},
+                                       TorchExtension{"torch_npu", "cann"}};
+
+const TorchExtension* find_device_extension(const PythonEnvironment& python) {
+    const auto* found = std::ranges::find_if(device_extensions, [&](const TorchExtension& each) {
+        return python.torch() && python.torch()->backend == host_kind &&
+               python.find_module(each.module);
+    });
+    return found != device_extensions.end() ? found : nullptr;
+}
+
+/// The backend whose builds suit the environment's Torch, among those that khub can judge.
+std::string backend_of_torch(Services& services, const PythonEnvironment& python) {
+    if (const TorchExtension* extension = find_device_extension(python)) {
+        if (services.backends().find(extension->backend) != nullptr) {
+            return std::string(extension->backend);
+        }
+        services.reporter().warning(fmt::format(
+            "this environment has `{0}`, but khub has no plugin for `{1}` and cannot choose its "
+            "builds\n  it takes only those that run on the CPU, as with `--backend {2}`; `kernels` "
+            "itself loads the builds for `{1}`",
+            extension->module, extension->backend, host_kind));
+    }
+    return python.torch()->backend;
+}
+
 void add_frameworks(Machine& machine, const PythonEnvironment& python) {
     const auto& torch = python.torch();
     machine.torch_backend = torch ? torch->backend : "";
+    if (const auto* extension = machine.kind.is_host ? nullptr : find_device_extension(python);
+        extension != nullptr && extension->backend == machine.kind.name) {
+        machine.torch_backend = extension->backend;
+    }
     for (Target& device : machine.devices) {
         if (torch) {
             device.set("torch", torch->version.to_string());
@@ -56,7 +88,7 @@ std::string backend_for_targets(Services& services, const std::vector<Target>& t
     }
     const Target* accelerator = first_accelerator(targets);
     if (frameworks_from != nullptr && frameworks_from->torch()) {
-        const std::string& torchs = frameworks_from->torch()->backend;
+        const std::string torchs = backend_of_torch(services, *frameworks_from);
         const bool offered = std::ranges::any_of(
             targets, [&torchs](const Target& target) { return target.kind() == torchs; });
         if (torchs == host_kind && accelerator != nullptr && !offered) {
@@ -100,7 +132,7 @@ Destination probed_destination(Services& services) {
     const PythonEnvironment* python = services.python();
     std::optional<std::string> backend = services.settings().options().backend;
     if (!backend && python != nullptr && python->torch()) {
-        backend = python->torch()->backend;
+        backend = backend_of_torch(services, *python);
     }
     std::vector<Target> targets;
     std::string no_device_reason;

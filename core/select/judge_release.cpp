@@ -1,8 +1,23 @@
 #include "select/judge_release.hpp"
 
 namespace khub {
+namespace {
 
-std::vector<PlannedBuild> ReleaseJudge::rank() const {
+/// The build as its files showed it.
+Build seen_build(const std::string& variant, const Finding& finding) {
+    const Examination& examination = finding.examination;
+    Build seen{
+        .variant = variant, .needs = finding.build.needs, .files_hash = finding.build.files_hash};
+    if (!seen.needs.archs || !examination.without_machine_code.empty()) {
+        seen.needs.archs = examination.archs;
+        seen.needs.without_machine_code = examination.without_machine_code;
+    }
+    return seen;
+}
+
+}  // namespace
+
+std::vector<PlannedBuild> ReleaseJudge::rank(const FindingOf& finding_of) const {
     std::vector<Candidate> candidates;
     for (const Build& build : choice_.release().builds) {
         Candidate candidate{.variant = build.variant, .name = VariantName::parse(build.variant)};
@@ -16,6 +31,12 @@ std::vector<PlannedBuild> ReleaseJudge::rank() const {
         }
         if (machine_ != nullptr && candidate.usable()) {
             candidate = judge(build);
+            // Metadata may promise machine code where the files have only code to be compiled.
+            if (const auto finding = finding_of(build.variant);
+                finding && !finding->examination.without_machine_code.empty()) {
+                const Candidate seen = judge(seen_build(build.variant, *finding));
+                candidate.code = seen.usable() ? seen.code : candidate.code;
+            }
         }
         add_vetoes(build, choice_.release().commit, candidate.judgement);
         candidates.push_back(std::move(candidate));
@@ -38,12 +59,7 @@ void ReleaseJudge::add_finding(PlannedBuild& build) const {
         build.judgement.add(Verdict::no, veto_topic::trust, finding.refusal->message());
         return;
     }
-    Build seen{.variant = build.variant,
-               .needs = finding.build.needs,
-               .files_hash = finding.build.files_hash};
-    if (!seen.needs.archs) {
-        seen.needs.archs = examination.archs;
-    }
+    const Build seen = seen_build(build.variant, finding);
     if (machine_ != nullptr && seen.needs != choice_.release().find_build(build.variant)->needs) {
         static_cast<Candidate&>(build) = judge(seen);
     }

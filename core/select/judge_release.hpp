@@ -4,6 +4,9 @@
 
 namespace khub {
 
+/// What checking the build of this variant showed; null if it was not checked.
+using FindingOf = std::function<std::shared_ptr<const Finding>(const std::string& variant)>;
+
 /// Judges the builds of one release for one machine, without regard to their dependencies.
 class ReleaseJudge {
 public:
@@ -12,7 +15,7 @@ public:
         : request_(request), choice_(choice), machine_(machine) {}
 
     /// By name, metadata, yanks and denials, the best first.
-    [[nodiscard]] std::vector<PlannedBuild> rank() const;
+    [[nodiscard]] std::vector<PlannedBuild> rank(const FindingOf& finding_of) const;
     /// Adds what `build.finding` shows.
     void add_finding(PlannedBuild& build) const;
     /// `rank` spares the plugins the builds whose names rule them out. This adds their reasons.

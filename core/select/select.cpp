@@ -196,7 +196,8 @@ private:
                     (choice.machine != any_machine || choices.size() == 1) &&
                     std::ranges::any_of(plan_.culprit_of(choice).builds,
                                         [](const PlannedBuild& build) {
-                                            return build.is_refused_for(veto_topic::trust);
+                                            return build.is_refused_for(veto_topic::trust) &&
+                                                   !build.finding->refusal->is_misplaced();
                                         });
                 reject(search, index);
             } else if (search.left_out.contains(choice.machine) && unproven_.contains(index)) {
@@ -223,7 +224,11 @@ private:
         choice.verdict = Verdict::yes;
         const ReleaseJudge judge(request_, choice,
                                  machine == any_machine ? nullptr : &machines_[machine]);
-        choice.builds = judge.rank();
+        const FindingOf finding_of = [&](const std::string& variant) {
+            const auto found = known_.findings.find(check_need(choice, variant).key());
+            return found != known_.findings.end() ? found->second : nullptr;
+        };
+        choice.builds = judge.rank(finding_of);
 
         std::vector<std::size_t> absent;
         for (std::size_t at = 0; at < choice.builds.size(); ++at) {
@@ -232,9 +237,8 @@ private:
                 continue;
             }
             const bool is_unproven = build.verdict() == Verdict::unproven;
-            if (const auto found = known_.findings.find(check_need(choice, build).key());
-                found != known_.findings.end()) {
-                build.finding = found->second;
+            build.finding = finding_of(build.variant);
+            if (build.finding) {
                 judge.add_finding(build);
             }
             if (machine != any_machine && build.usable() && build.finding &&
@@ -377,14 +381,14 @@ private:
                               !choice.failure
                         : &build == &choice.build();
                 if (is_used && !build.finding) {
-                    needs_.checks.push_back(check_need(choice, build));
+                    needs_.checks.push_back(check_need(choice, build.variant));
                 }
             }
         }
     }
 
-    static CheckNeed check_need(const Choice& choice, const PlannedBuild& build) {
-        return {choice.source,   choice.known,   build.variant,
+    static CheckNeed check_need(const Choice& choice, const std::string& variant) {
+        return {choice.source,   choice.known,   variant,
                 choice.asked_as, choice.machine, choice.needed_by};
     }
 

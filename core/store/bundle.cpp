@@ -85,7 +85,7 @@ BundledBuild read_build(const Value& value, Declarations& declarations) {
     for (const Value& entry : value.at("files").items()) {
         const Declared declared = read_declared(entry, INT64_MAX);
         BundledFile bundled{
-            {entry.at("path").as_string(), declared.size, read_hex(entry.at("git_id"), 40), {}},
+            {entry.at("path").as_string(), declared.size, read_blob_id(entry.at("git_id")), {}},
             declared.sha256};
         require_safe_relative_path(bundled.file.path, index_name);
         if (entry.at("lfs").as_bool()) {

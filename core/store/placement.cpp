@@ -22,7 +22,7 @@ Claim read_claim(const fs::path& file, const RepoId& repo) {
                 file};
     record_name(claim.key);
     for (const std::string& id : claim.blobs) {
-        if (!is_hex(id, 40) && !is_hex(id, 64)) {
+        if (!is_git_id(id)) {
             throw record.error("a blob's id is malformed");
         }
     }

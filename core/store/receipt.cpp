@@ -28,7 +28,7 @@ void read_file_line(const Value& line, Receipt& receipt) {
     const std::string_view storage = word();
     const auto size = parse_integer(word());
     const auto time = parse_integer(word());
-    if (!is_hex(sha256, 64) || !is_hex(git_id, 40) || (storage != "lfs" && storage != "git") ||
+    if (!is_hex(sha256, 64) || !is_git_id(git_id) || (storage != "lfs" && storage != "git") ||
         !size || *size < 0 || !time || !is_safe_relative_path(rest)) {
         throw line.error("a file's entry is malformed");
     }
@@ -43,11 +43,15 @@ Value write_needs(const BuildNeeds& needs) {
     for (const Requirement& dependency : needs.kernel_depends) {
         kernels.push_back(write_kernel_dependency(dependency));
     }
-    return Value::object({{"archs", needs.archs},
-                          {"requires", needs.predicate},
-                          {"floors", write_floors(needs.floors)},
-                          {"python-depends", needs.python_depends},
-                          {"kernel-depends", kernels}});
+    Value table = Value::object({{"archs", needs.archs},
+                                 {"requires", needs.predicate},
+                                 {"floors", write_floors(needs.floors)},
+                                 {"python-depends", needs.python_depends},
+                                 {"kernel-depends", kernels}});
+    if (!needs.without_machine_code.empty()) {
+        table.set("without-machine-code", needs.without_machine_code);
+    }
+    return table;
 }
 
 BuildNeeds read_needs(const Value& table) {
@@ -58,6 +62,7 @@ BuildNeeds read_needs(const Value& table) {
     if (const Value* predicate = table.find("requires")) {
         needs.predicate = *predicate;
     }
+    needs.without_machine_code = table.strings_or_empty("without-machine-code");
     needs.floors = floors_in(table);
     needs.python_depends = table.strings_or_empty("python-depends");
     for (const Value& dependency : table.items_or_empty("kernel-depends")) {

@@ -22,7 +22,7 @@ constexpr std::uint64_t max_file_bytes = std::uint64_t{512} << 30;
 
 void require_sound_entry(const RepoFile& file, std::string_view origin) {
     require_safe_relative_path(file.path, origin);
-    if (!is_hex(file.git_id, 40) || (file.lfs_sha256 && !is_hex(*file.lfs_sha256, 64))) {
+    if (!is_git_id(file.git_id) || (file.lfs_sha256 && !is_hex(*file.lfs_sha256, 64))) {
         throw Error(Errc::integrity, fmt::format("{}: `{}` has a malformed id", origin, file.path));
     }
     if (file.size > max_file_bytes) {

@@ -11,7 +11,7 @@ namespace khub {
 
 ContentCheck::ContentCheck(const RepoFile& file) : file_(file), sha256_(HashKind::sha256) {
     if (!file.lfs_sha256) {
-        git_ = Hasher::git_blob(file.size);
+        git_ = Hasher::git_blob(file.size, git_hash_of(file.git_id));
     }
 }
 

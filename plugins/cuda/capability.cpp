@@ -10,7 +10,6 @@
 namespace khub::plugin {
 namespace {
 
-constexpr Capability orin{8, 7};
 /// Thor was 10.1 until CUDA 13 renamed it.
 constexpr Capability old_thor{10, 1};
 constexpr Capability thor{11, 0};

@@ -20,6 +20,8 @@ struct Capability {
     friend auto operator<=>(const Capability&, const Capability&) = default;
 };
 
+inline constexpr Capability orin{8, 7};
+
 /// An item of a build's `archs`: `8.0`, `9.0a`, `10.0f`, `12.0+PTX`.
 struct DeclaredArch {
     enum class Reach {

@@ -71,6 +71,16 @@ std::optional<Version> level_for_ptx(const OfferedBuild& build) {
     return std::max(build.toolkit, std::optional(level));
 }
 
+/// No CUDA that khub knows of writes a later major, so which driver compiles one is a guess.
+bool has_unknown_ptx(const OfferedBuild& build) {
+    const auto isa = build.floors.find("ptx");
+    return isa != build.floors.end() &&
+           isa->second.major() > Version::parse(levels.back().ptx).major();
+}
+
+/// From this release on, Orin takes the binaries of Arm servers, and so the code of 8.0 and 8.6.
+constexpr std::string_view first_cuda_with_plain_orin = "13.2";
+
 struct Coverage {
     bool native = false;
     bool disputed = false;
@@ -87,7 +97,7 @@ Coverage coverage_of(const OfferedBuild& build, Capability device) {
             const bool has_machine_code = !contains(build.without_machine_code, text);
             coverage.native |= has_machine_code && runs;
             coverage.disputed |= has_machine_code && reach == DeclaredArch::Reach::disputed;
-            coverage.ptx |= arch->ptx_reaches(device) || (!has_machine_code && runs);
+            coverage.ptx |= arch->ptx_reaches(device) || (arch->has_ptx && runs);
         } else {
             coverage.unread.push_back(text);
         }
@@ -104,21 +114,41 @@ std::optional<Version> judge_archs(Assessment& assessment, const OfferedBuild& b
     auto ptx_level = build.compiled ? level_for_ptx(build) : std::nullopt;
     const bool may_compile = target.optional_bool("ptx_jit").value_or(true);
     const bool can_compile = !driver || !ptx_level || *driver >= *ptx_level;
-    const std::string only_ptx = fmt::format("only PTX fits {}, and compiling it", name);
+    const bool ignores_machine_code = build.compiled && (coverage.native || coverage.disputed) &&
+                                      target.optional_bool("force_ptx_jit").value_or(false);
+    const std::string only_ptx = ignores_machine_code
+                                     ? "CUDA_FORCE_PTX_JIT leaves only the PTX, and compiling it"
+                                     : fmt::format("only PTX fits {}, and compiling it", name);
+    const Version orin_level = Version::parse(first_cuda_with_plain_orin);
+    const bool runs_on_orin =
+        coverage.disputed && device == orin && driver.value_or(orin_level) >= orin_level &&
+        (build.toolkit ? build.toolkit : version_in(target, "cuda")) >= orin_level;
 
     Judgement& judgement = assessment.judgement;
-    if (coverage.native) {
+    if ((coverage.native || runs_on_orin) && !ignores_machine_code) {
         assessment.code = "native";
-    } else if (coverage.ptx && may_compile && can_compile) {
+        return coverage.native ? std::nullopt : std::optional(orin_level);
+    }
+    if (coverage.ptx && may_compile && can_compile) {
         assessment.code = "jit";
-        return ptx_level;
-    } else if (coverage.disputed) {
+        if (!has_unknown_ptx(build)) {
+            return ptx_level;
+        }
+        judgement.add(Verdict::unproven, "driver",
+                      fmt::format("{} needs a driver for PTX {}, which khub does not know",
+                                  only_ptx, build.floors.at("ptx").to_string()));
+    } else if (coverage.disputed && !ignores_machine_code) {
         judgement.add(Verdict::unproven, "arch",
                       fmt::format("the build has {}, and reports disagree on whether {} runs the "
                                   "code of other 8.x GPUs",
                                   join(build.archs, ", "), name));
     } else if (!coverage.unread.empty()) {
         assessment.doubt_archs(coverage.unread, name);
+    } else if (!coverage.ptx && ignores_machine_code) {
+        judgement.add(Verdict::no, "driver",
+                      fmt::format("CUDA_FORCE_PTX_JIT makes the driver ignore machine code, and "
+                                  "the build has no PTX for {}",
+                                  name));
     } else if (!coverage.ptx) {
         assessment.refuse_archs(build, name);
     } else if (!may_compile) {
@@ -142,19 +172,20 @@ Strings driver_libraries() {
             "libnvidia-opticalflow.so.1"};
 }
 
+Strings archs_with_ptx_alone(Fatbin::CodeByArch code) {
+    std::erase_if(code, [](const auto& entry) { return entry.second.sass; });
+    return Fatbin::archs_of(code);
+}
+
 Value write_part(const Fatbin::Part& part) {
-    Strings without_machine_code;
     Floors floors;
     for (const auto& [arch, found] : part.code) {
-        if (!found.sass) {
-            without_machine_code.push_back(Fatbin::archs_of({{arch, found}}).front());
-        }
         if (found.ptx) {
             raise_floor(floors, "ptx", *found.ptx);
         }
     }
     return Value::object({{"archs", Fatbin::archs_of(part.code)},
-                          {"without_machine_code", without_machine_code},
+                          {"without_machine_code", archs_with_ptx_alone(part.code)},
                           {"floors", write_floors(floors)},
                           {"count", part.count}});
 }
@@ -178,6 +209,7 @@ Value describe(const Value& /*request*/) {
         option("driver_release", "string", "the driver's own number, for messages"),
         option("cuda", "version", "the toolkit that the framework was built with"),
         option("ptx_jit", "boolean", "false when the driver may not compile PTX"),
+        option("force_ptx_jit", "boolean", "true when the driver ignores machine code"),
         option("sm_count", "integer", "multiprocessors"),
         memory_option(),
         option("max_shared_memory_per_block", "integer", "in bytes, without opting in"),
@@ -198,8 +230,9 @@ Value describe(const Value& /*request*/) {
          {"toolkit",
           Value::object(
               {{"attribute", "cuda"}, {"title", "CUDA"}, {"rule", "same-major-minor-not-above"}})},
-         {"probe_variables", Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
-                                     "CUDA_DISABLE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
+         {"probe_variables",
+          Strings{"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_DISABLE_PTX_JIT",
+                  "CUDA_FORCE_PTX_JIT", "NVIDIA_VISIBLE_DEVICES"}},
          {"built_into_torch", true},
          {"torch_library", "libtorch_cuda.so"},
          {"driver_symbols", Strings{"cu[A-Z]*", "nvml*", "cuvid*", "NvEnc*", "NvOF*"}},
@@ -317,7 +350,9 @@ Value inspect(const Value& request) {
         for (const Fatbin::Part& part : fatbin.parts) {
             parts.push_back(write_part(part));
         }
-        answer.set("archs", archs).set("parts", parts);
+        answer.set("archs", archs)
+            .set("without_machine_code", archs_with_ptx_alone(fatbin.code))
+            .set("parts", parts);
     }
     if (newest_ptx) {
         answer.set("floors", Value::object({{"ptx", newest_ptx->to_string()}}));

@@ -171,6 +171,9 @@ void list_devices(Survey& survey, const SharedLibrary& driver) {
         if (get_variable("CUDA_DISABLE_PTX_JIT") == "1") {
             gpu->set("ptx_jit", false);
         }
+        if (get_variable("CUDA_FORCE_PTX_JIT") == "1") {
+            gpu->set("force_ptx_jit", true);
+        }
         survey.add_device(*gpu);
     }
 }

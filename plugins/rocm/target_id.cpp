@@ -8,13 +8,16 @@ namespace khub::plugin {
 namespace {
 
 // A table, since names mislead: gfx9-generic leaves out gfx90a, and gfx12-generic gfx1250.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> generic_targets{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 9> generic_targets{{
     {"gfx9-generic", "gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c"},
     {"gfx9-4-generic", "gfx940 gfx941 gfx942 gfx950"},
     {"gfx10-1-generic", "gfx1010 gfx1011 gfx1012 gfx1013"},
     {"gfx10-3-generic", "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036"},
-    {"gfx11-generic", "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153"},
+    {"gfx11-generic", "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx1154"},
+    {"gfx11-7-generic", "gfx1170 gfx1171 gfx1172"},
     {"gfx12-generic", "gfx1200 gfx1201"},
+    {"gfx12-5-generic", "gfx1250 gfx1251"},
+    {"gfx13-generic", "gfx1310"},
 }};
 
 bool is_processor(std::string_view name) {

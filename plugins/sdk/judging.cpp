@@ -156,7 +156,11 @@ StagedFiles::StagedFiles(const Value& request) : build_(request) {
 
 void StagedFiles::add_device_code(const Value& inspection) {
     libraries_.back().parts = inspection.items_or_empty("parts");
+    const Strings without_machine_code = inspection.strings_or_empty("without_machine_code");
     for (std::string& arch : inspection.strings_or_empty("archs")) {
+        if (!contains(without_machine_code, arch)) {
+            add_unique(archs_with_machine_code_, arch);
+        }
         add_unique(archs_, std::move(arch));
     }
     archs_are_complete_ = archs_are_complete_ && inspection.find("unreadable") == nullptr;
@@ -164,6 +168,14 @@ void StagedFiles::add_device_code(const Value& inspection) {
     if (const Value* floors = inspection.find("floors")) {
         ptx_floor_ = std::max(ptx_floor_, version_in(*floors, "ptx"));
     }
+}
+
+Strings StagedFiles::archs_without_machine_code() const {
+    Strings archs = archs_;
+    std::erase_if(archs, [this](const std::string& arch) {
+        return contains(archs_with_machine_code_, arch);
+    });
+    return archs;
 }
 
 void StagedFiles::choose_own_library(const fs::path& folder) {
@@ -201,7 +213,9 @@ void StagedFiles::judge_contents(const Value& request) {
         return;
     }
     Value real = request.at("build");
-    real.set("archs", archs_).set("floors", Value::object());
+    real.set("archs", archs_)
+        .set("without_machine_code", archs_without_machine_code())
+        .set("floors", Value::object());
     if (ptx_floor_) {
         real.set("floors", Value::object({{"ptx", ptx_floor_->to_string()}}));
     }
@@ -305,7 +319,7 @@ Value StagedFiles::to_answer(const Strings& driver_libraries) const {
         answer.set("library", libraries_.front().path);
     }
     if (!archs_.empty() && archs_are_complete_) {
-        answer.set("archs", archs_);
+        answer.set("archs", archs_).set("without_machine_code", archs_without_machine_code());
     }
     return answer;
 }

@@ -94,6 +94,7 @@ private:
     };
 
     void add_device_code(const Value& inspection);
+    [[nodiscard]] Strings archs_without_machine_code() const;
     void choose_own_library(const fs::path& folder);
     void judge_contents(const Value& request);
     [[nodiscard]] bool carries(std::string_view soname) const;
@@ -102,6 +103,7 @@ private:
     /// The build's own is the first.
     std::vector<Library> libraries_;
     Strings archs_;
+    Strings archs_with_machine_code_;
     bool archs_are_complete_ = true;
     std::optional<Version> ptx_floor_;
     std::optional<Version> driver_floor_;

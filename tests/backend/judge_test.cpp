@@ -95,6 +95,39 @@ TEST_CASE("Tegra chips share no machine code with desktop GPUs, and Orin is disp
                        {"nvidia/jetson-thor", "10.1", "native"}});
 }
 
+TEST_CASE("Orin runs the code of 8.0 and 8.6 once toolkit and driver are of CUDA 13.2") {
+    check_rows(cu132, {{"nvidia/jetson-orin,driver=13.2", "8.0", "native"},
+                       {"nvidia/jetson-orin", "8.6", "native"},
+                       {"nvidia/jetson-orin,driver=13.2", "8.9", "no"},
+                       {"nvidia/jetson-orin,driver=13.0", "8.0", "unproven"},
+                       {"cuda,arch=sm_88,driver=13.2", "8.0", "unproven"}});
+    check_rows(cu130, {{"nvidia/jetson-orin,driver=13.2", "8.0", "unproven"}});
+    CHECK(contains(judge("nvidia/jetson-orin", cu132, "8.0").assumptions.at(0), "CUDA 13.2"));
+}
+
+TEST_CASE("PTX 9.N needs CUDA 13.N, and a later major is never a yes") {
+    const auto with = [](const std::string& driver, Version ptx) {
+        return outcome(judge("nvidia/h100" + driver, cu130, "8.0+PTX", {{"ptx", std::move(ptx)}}));
+    };
+    CHECK(with(",driver=13.3", {9, 4}) == "no");
+    CHECK(with(",driver=13.4", {9, 4}) == "jit");
+    CHECK(with(",driver=13.9", {10, 0}) == "no");
+    CHECK(with(",driver=14.0", {10, 0}) == "unproven");
+    CHECK(with("", {10, 0}) == "unproven");
+}
+
+TEST_CASE("where PTX is forced, machine code does not count") {
+    check_rows(cu132, {{"nvidia/h100,force_ptx_jit=true", "9.0", "no"},
+                       {"nvidia/h100,force_ptx_jit=true", "9.0 12.0+PTX", "no"},
+                       {"nvidia/h100,force_ptx_jit=true", "9.0+PTX", "jit"},
+                       {"nvidia/h100,force_ptx_jit=true", "9.0a+PTX", "jit"},
+                       {"nvidia/h100,force_ptx_jit=true,driver=13.0", "9.0+PTX", "no"},
+                       {"nvidia/h100,force_ptx_jit=true,ptx_jit=false", "9.0+PTX", "no"},
+                       {"nvidia/jetson-orin,force_ptx_jit=true", "8.0", "no"}});
+    CHECK(contains(reasons(judge("nvidia/h100,force_ptx_jit=true", cu132, "9.0")),
+                   "CUDA_FORCE_PTX_JIT"));
+}
+
 TEST_CASE("the driver must be of the toolkit's major, and an omitted one is an assumption") {
     const Fit old = judge("nvidia/h100,driver=12.4,driver_release=550.54.14", cu130, "9.0");
     CHECK(reasons(old) ==
@@ -127,7 +160,12 @@ TEST_CASE("ROCm code needs an equal processor, or a generic target that lists it
                         {"amd/mi210", "gfx9-generic", "no"},
                         {"amd/strix-halo", "gfx11-generic", "generic"},
                         {"rocm,arch=gfx1250", "gfx12-generic", "no"},
-                        {"rocm,arch=gfx1250", "gfx12-5-generic", "unproven"},
+                        {"rocm,arch=gfx1250", "gfx12-5-generic", "generic"},
+                        {"rocm,arch=gfx1154", "gfx11-generic", "generic"},
+                        {"rocm,arch=gfx1171", "gfx11-generic", "no"},
+                        {"rocm,arch=gfx1171", "gfx11-7-generic", "generic"},
+                        {"rocm,arch=gfx1310", "gfx13-generic", "generic"},
+                        {"rocm,arch=gfx1400", "gfx14-generic", "unproven"},
                         {"amd/mi300x", "amdgcnspirv", "jit"}});
     CHECK(reasons(judge("amd/strix-halo", rocm72, "gfx942 gfx1100")) ==
           "no code for gfx1151; the build has gfx942, gfx1100");

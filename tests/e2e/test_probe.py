@@ -73,6 +73,8 @@ def test_nvidia_gpus_come_in_the_drivers_order_with_their_host(khub, hardware):
     _, hidden = probe(khub, {**env, "CUDA_VISIBLE_DEVICES": ""}, "cuda")
     assert hidden["status"] == "absent" and "CUDA_VISIBLE_DEVICES" in hidden["reason"]
     assert probe(khub, {**env, "CUDA_DISABLE_PTX_JIT": "1"}, "cuda")[0][0]["ptx_jit"] is False
+    assert probe(khub, {**env, "CUDA_FORCE_PTX_JIT": "1"}, "cuda")[0][0]["force_ptx_jit"] is True
+    assert "force_ptx_jit" not in probe(khub, {**env, "CUDA_FORCE_PTX_JIT": "0"}, "cuda")[0][0]
 
 
 @pytest.mark.parametrize(

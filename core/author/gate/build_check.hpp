@@ -47,6 +47,8 @@ void check_linking(const BuildCheck& check, const Backend* backend, const Python
                    const Strings& vendor_libraries);
 /// The declared archs and floors against the libraries.
 void check_device_code(BuildCheck& check);
+/// Those of `Inspection::archs` for which no library has machine code.
+Strings archs_without_machine_code(const Inspection& inspection);
 /// That each declared operation is there, with its declared schema.
 void check_operations(BuildCheck& check);
 

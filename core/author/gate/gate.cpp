@@ -123,7 +123,8 @@ void check_build(BuildCheck& check, Services& services) {
 
     const Strings archs = check.inspection.archs();
     check.report.measured[check.build.variant] = {
-        check.inspection.floors(), archs.empty() ? std::nullopt : std::optional(archs)};
+        check.inspection.floors(), archs.empty() ? std::nullopt : std::optional(archs),
+        archs_without_machine_code(check.inspection)};
 }
 
 void check_one_version(GateReport& report, const LocalBuilds& builds) {

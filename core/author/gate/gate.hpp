@@ -38,6 +38,8 @@ struct MeasuredBuild {
     Floors floors;
     /// For `BuildNeeds::archs`; absent when there is no device code that can be read.
     std::optional<Strings> archs;
+    /// For `BuildNeeds::without_machine_code`.
+    Strings without_machine_code;
 };
 
 struct GateReport {

@@ -319,6 +319,15 @@ void check_archs(const BuildCheck& check, const Strings& declared) {
 
 }  // namespace
 
+Strings archs_without_machine_code(const Inspection& inspection) {
+    const Strings compiled = machine_code(inspection);
+    Strings archs = inspection.archs();
+    std::erase_if(archs, [&](const std::string& arch) {
+        return !arch.ends_with(ptx_suffix) || contains(compiled, without_ptx(arch));
+    });
+    return archs;
+}
+
 void check_device_code(BuildCheck& check) {
     if (!check.build.metadata || check.inspection.libraries.empty()) {
         return;

@@ -105,6 +105,9 @@ std::string complete_metadata(const LocalBuild& build, const LocalRelease& relea
     if (const auto measured = report.measured.find(build.variant);
         measured != report.measured.end()) {
         fill(metadata.needs.archs, measured->second.archs);
+        if (measured->second.archs) {
+            metadata.needs.without_machine_code = measured->second.without_machine_code;
+        }
         raise_floors(metadata.needs.floors, measured->second.floors);
     }
     std::string text = metadata.to_text();
