@@ -95,7 +95,7 @@ void require_safe_destination(const Settings& settings, const HubSetting& hub) {
 std::string obtain_token(const Settings& settings, const HubSetting& hub) {
     std::string token(trim(read_secret_line(fmt::format("token for {}: ", hub.endpoint))));
     if (token.empty()) {
-        const Setting present = settings.token_for(hub);
+        const TokenSetting present = settings.token_for(hub);
         token = present.source.ends_with("_TOKEN") ? present.value : "";
     }
     if (token.empty()) {
@@ -142,7 +142,7 @@ int run_auth_logout(Services& services, Console& console) {
     console.result(Value::object({{"hub", origin}, {"removed", removed}}));
     console.line(removed ? fmt::format("removed the token for {}", origin)
                          : fmt::format("no token is stored for {}", origin));
-    if (const Setting other = settings.token_for(hub); !other.value.empty()) {
+    if (const TokenSetting other = settings.token_for(hub); !other.value.empty()) {
         console.note(fmt::format("This hub still gets a token from {}", other.source));
     }
     return 0;

@@ -28,6 +28,9 @@ struct StandIn {
     /// The distribution's modules that the kernel lacks, by their full names:
     /// `flash_attn.layers`, `flash_attn_2_cuda`.
     Strings missing_modules;
+    /// What the distribution brings and its users' imports need, but the kernel does not declare.
+    /// These are names as in `python-depends`.
+    Strings python_depends;
 
     friend bool operator==(const StandIn&, const StandIn&) = default;
 };
@@ -39,6 +42,8 @@ struct Alias {
     /// Kernels that do the same job, the nearest first. They are suggested, never substituted.
     std::vector<RepoId> related;
     std::optional<StandIn> stand_in;
+    /// One line for those who ask by this name; mostly empty.
+    std::string note;
 
     friend bool operator==(const Alias&, const Alias&) = default;
 };

@@ -49,7 +49,7 @@ RepoId read_repo(const Value& value) {
 }
 
 StandIn read_stand_in(const Value& entry) {
-    entry.refuse_unknown_keys({"import", "distribution", "version", "missing"});
+    entry.refuse_unknown_keys({"import", "distribution", "version", "missing", "python_depends"});
     StandIn stand_in{
         module_name(entry.at("import"), "_"),
         checked_name(entry.at("distribution").as_string(), "_-.", "a distribution", entry),
@@ -58,8 +58,14 @@ StandIn read_stand_in(const Value& entry) {
     for (const Value& module : bounded(entry.items_or_empty("missing"), max_catalog_list)) {
         stand_in.missing_modules.push_back(module_name(module, "_."));
     }
+    for (const Value& name : bounded(entry.items_or_empty("python_depends"), max_catalog_list)) {
+        stand_in.python_depends.push_back(
+            checked_name(name.as_string(), "_-.", "a package's name", name));
+    }
     return stand_in;
 }
+
+constexpr std::size_t max_alias_note_bytes = 500;
 
 Alias read_alias(const Value& entry) {
     Alias alias{.name = to_lower(checked_name(entry.key(), "_-.", "an alias", entry))};
@@ -67,13 +73,18 @@ Alias read_alias(const Value& entry) {
         alias.repo = read_repo(entry);
         return alias;
     }
-    entry.refuse_unknown_keys({"kernel", "related", "stand_in"});
+    entry.refuse_unknown_keys({"kernel", "related", "stand_in", "note"});
     alias.repo = read_repo(entry.at("kernel"));
     for (const Value& related : bounded(entry.items_or_empty("related"), max_catalog_list)) {
         alias.related.push_back(read_repo(related));
     }
     if (const Value* stand_in = entry.find("stand_in")) {
         alias.stand_in = read_stand_in(*stand_in);
+    }
+    alias.note = entry.optional_string("note").value_or("");
+    if (alias.note.size() > max_alias_note_bytes || contains(alias.note, "\n")) {
+        throw entry.at("note").error(
+            fmt::format("a note is one line of at most {} bytes", max_alias_note_bytes));
     }
     return alias;
 }
@@ -277,7 +288,11 @@ Value entry_json(const Alias& alias) {
         entry.set("stand_in", Value::object({{"import", alias.stand_in->import_name},
                                              {"distribution", alias.stand_in->distribution},
                                              {"version", alias.stand_in->version},
-                                             {"missing", alias.stand_in->missing_modules}}));
+                                             {"missing", alias.stand_in->missing_modules},
+                                             {"python_depends", alias.stand_in->python_depends}}));
+    }
+    if (!alias.note.empty()) {
+        entry.set("note", alias.note);
     }
     return entry;
 }

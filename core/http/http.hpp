@@ -26,6 +26,8 @@ inline constexpr std::size_t max_response_header_bytes = std::size_t{128} << 10;
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
+struct HttpResponse;
+
 struct HttpOptions {
     /// The defaults below, changed by the `KHUB_HTTP_*`, proxy and certificate variables.
     /// `other_timeout` names a variable that counts where `KHUB_HTTP_TIMEOUT` is not set.
@@ -54,6 +56,9 @@ struct HttpOptions {
     /// Either replaces the system's certificate authorities.
     std::string ca_file;
     std::string ca_folder;
+
+    /// Sees every answer, also a redirect or one that is tried again.
+    std::function<void(const HttpResponse&, Reporter&)> on_answer;
 };
 
 struct ByteRange {
@@ -99,6 +104,9 @@ struct HttpRequest {
     /// Sent as a bearer token on every hop whose origin is `token_origin`, and on no other.
     std::string token;
     std::string token_origin;
+    /// If set, a 401 for the token is followed by a try without it. This is called if that try is
+    /// let in; otherwise the first 401 is the response.
+    std::function<void()> on_token_dropped;
     std::optional<AwsSigning> aws;
 
     std::string body;

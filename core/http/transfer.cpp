@@ -100,8 +100,21 @@ Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
         error = error.with_note(
             fmt::format("tried {} {} {} times", request_.method, url_.path(), failures_));
     }
+    // A server may also name another host in an answer, as a hub does for an upload.
+    const std::string server =
+        request_.token_origin.empty() ? first_url_.origin() : request_.token_origin;
+    const bool is_elsewhere = url_.origin() != server;
+    if (is_elsewhere) {
+        error = error.with_note(fmt::format("{} redirected there", server));
+    }
     if (is_certificate_fault(code)) {
         return error.with_hint("for a private authority, set `SSL_CERT_FILE` to its certificate");
+    }
+    if (is_elsewhere) {
+        return error.with_hint(fmt::format(
+            "{} must be reachable too; allow it in your firewall or proxy{}", url_.host(),
+            code == CURLE_OPERATION_TIMEDOUT ? ", or allow more seconds with `KHUB_HTTP_TIMEOUT`"
+                                             : ""));
     }
     return error.with_hint(code == CURLE_OPERATION_TIMEDOUT
                                ? "try again, or allow more seconds with `KHUB_HTTP_TIMEOUT`"
@@ -112,6 +125,12 @@ Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
 Transfer::Next Transfer::after_answer(HttpResponse response) {
     reporter_.detail(
         fmt::format("{} {}: {}", request_.method, url_.without_query(), response.status));
+    if (options_.on_answer) {
+        options_.on_answer(response, reporter_);
+    }
+    if (retries_without_token(response)) {
+        return {.finished = false};
+    }
     if (auto target = redirect_of(response)) {
         response.body.clear();
         redirects_.push_back(std::move(response));
@@ -141,6 +160,28 @@ Transfer::Next Transfer::after_answer(HttpResponse response) {
     response.redirects = std::move(redirects_);
     finish(std::move(response), nullptr);
     return {};
+}
+
+/// If the try without the token is refused too, `response` becomes the refusal of the token.
+bool Transfer::retries_without_token(HttpResponse& response) {
+    constexpr int unauthorized = 401;
+    if (!request_.on_token_dropped || url_.origin() != request_.token_origin ||
+        is_passing_status(response.status)) {
+        return false;
+    }
+    if (!token_refusal_) {
+        if (response.status == unauthorized && !request_.token.empty()) {
+            request_.token.clear();
+            token_refusal_ = response;
+        }
+        return token_refusal_.has_value();
+    }
+    if (response.status == unauthorized) {
+        response = *token_refusal_;
+    } else {
+        request_.on_token_dropped();
+    }
+    return false;
 }
 
 std::optional<Url> Transfer::redirect_of(const HttpResponse& response) const {

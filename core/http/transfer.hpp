@@ -42,6 +42,7 @@ private:
     Next after_answer(HttpResponse response);
     [[nodiscard]] std::optional<Url> redirect_of(const HttpResponse& response) const;
     [[nodiscard]] Error error_of_fault(CURLcode code, const std::string& reason) const;
+    bool retries_without_token(HttpResponse& response);
     bool may_retry(int most_retries);
     Next start_over(Clock::duration least_pause);
     void finish(HttpResponse response, std::exception_ptr failure);
@@ -53,6 +54,8 @@ private:
     const Url first_url_;
     Url url_;
     std::vector<HttpResponse> redirects_;
+    /// The 401 after which the request went on without its token.
+    std::optional<HttpResponse> token_refusal_;
     Delivery delivery_;
     std::uint64_t delivered_at_failure_ = 0;
     int failures_ = 0;

@@ -12,6 +12,7 @@ namespace khub {
 namespace {
 
 constexpr std::size_t max_error_text_bytes = 500;
+constexpr std::size_t max_warning_topics = 16;
 constexpr std::size_t max_hub_branches = 10'000;
 
 std::vector<HubRef> read_ref_list(const std::vector<Value>& items) {
@@ -24,7 +25,7 @@ std::vector<HubRef> read_ref_list(const std::vector<Value>& items) {
 
 RepoFile read_file_entry(const Value& entry) {
     RepoFile file{entry.at("path").as_string(), entry.at("size").as_size(),
-                  read_hex(entry.at("oid"), 40)};
+                  read_blob_id(entry.at("oid"))};
     if (const Value* lfs = entry.find("lfs")) {
         file.lfs_sha256 = read_hex(lfs->at("oid"), 64);
     }
@@ -101,6 +102,41 @@ std::string hub_error_text(const HttpResponse& response) {
     }
     // On one line, so that it cannot pose as khub's own hint.
     return replace_all(text.substr(0, max_error_text_bytes), "\n", " ");
+}
+
+std::string lasting_refusal_hint(const HttpResponse& response) {
+    if (response.header("x-error-code") == "EgressLimitReached") {
+        return "the download allowance is used up; it comes back with the next period or a larger "
+               "plan, and until then `--offline` or a mirror serves what was downloaded before";
+    }
+    if (response.status == 403 &&
+        hub_error_text(response) == "Access to this resource is disabled.") {
+        return "the hub has disabled this repository, and no token opens it; ask its publisher, or "
+               "find another kernel with `khub search`";
+    }
+    return {};
+}
+
+Strings HubWarnings::take_new(const HttpResponse& response) {
+    Strings warnings;
+    for (const auto& [name, value] : response.headers) {
+        if (name != "x-hf-warning") {
+            continue;
+        }
+        const std::size_t end = value.find(';');
+        const std::string_view whole = value;
+        const std::string_view topic = end == std::string::npos ? "" : trim(whole.substr(0, end));
+        const std::string_view text =
+            trim(end == std::string::npos ? whole : whole.substr(end + 1));
+        const std::scoped_lock lock(mutex_);
+        if (!text.empty() && topics_.size() < max_warning_topics && !contains(topics_, topic)) {
+            topics_.emplace_back(topic);
+            const auto url = Url::try_parse(response.url);
+            warnings.push_back(fmt::format("{} says: {}", url ? url->origin() : "the hub",
+                                           printable(text.substr(0, max_error_text_bytes))));
+        }
+    }
+    return warnings;
 }
 
 Value parse_hub_json(const HttpResponse& response) {

@@ -40,4 +40,15 @@ private:
     std::shared_ptr<State> state_;
 };
 
+/// Reads `X-HF-Warning: TOPIC; TEXT`, by which the Hub announces such things as a deprecation.
+class HubWarnings {
+public:
+    /// A line for each warning whose topic has not come before.
+    Strings take_new(const HttpResponse& response);
+
+private:
+    std::mutex mutex_;
+    Strings topics_;
+};
+
 }  // namespace khub

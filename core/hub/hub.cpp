@@ -107,7 +107,12 @@ std::vector<int> HubRefs::versions() const {
 }
 
 Hub::Hub(HttpClient& client, std::string_view endpoint, std::string token, HubRepoType type)
-    : client_(&client), token_(std::move(token)), type_(type) {
+    : Hub(client, endpoint, std::make_shared<HubToken>(std::move(token))) {
+    type_ = type;
+}
+
+Hub::Hub(HttpClient& client, std::string_view endpoint, std::shared_ptr<HubToken> token)
+    : client_(&client), token_(std::move(token)) {
     const Url url = Url::parse(endpoint);
     origin_ = url.origin();
     endpoint_ = url.as_base();
@@ -136,10 +141,10 @@ std::string Hub::file_url(const RepoId& repo, std::string_view revision,
 }
 
 HttpRequest Hub::request(std::string method, std::string url) const {
-    return {.method = std::move(method),
-            .url = std::move(url),
-            .token = token_,
-            .token_origin = origin_};
+    HttpRequest request{
+        .method = std::move(method), .url = std::move(url), .token_origin = origin_};
+    token_->authorize(request, request.method == "GET" || request.method == "HEAD");
+    return request;
 }
 
 Error Hub::error_for(const HttpResponse& response, std::string_view subject) const {
@@ -155,6 +160,11 @@ Error Hub::error_for(const HttpResponse& response, std::string_view subject) con
     const bool is_refusal =
         answerer == origin_ && (response.status == 401 || response.status == 403);
 
+    if (const std::string hint = lasting_refusal_hint(response); !hint.empty()) {
+        return with_words(is_refusal ? Errc::unauthorized : Errc::network,
+                          fmt::format("{} does not serve {}", endpoint_, subject))
+            .with_hint(hint);
+    }
     if (code == "GatedRepo") {
         return with_words(Errc::unauthorized, fmt::format("{} is gated on {}", subject, endpoint_))
             .with_hint("ask for access on the hub, then give a token with " + login);
@@ -163,6 +173,12 @@ Error Hub::error_for(const HttpResponse& response, std::string_view subject) con
         return Error(Errc::not_found,
                      fmt::format("{} does not exist on {}, or is private", subject, endpoint_))
             .with_hint("check the name; if it is private, give a token with " + login);
+    }
+    if (const std::string remedy = token_->remedy();
+        is_refusal && response.status == 401 && !remedy.empty()) {
+        return with_words(Errc::unauthorized, fmt::format("{} refuses the token", endpoint_))
+            .with_note(fmt::format("without one, {} cannot be read", subject))
+            .with_hint(fmt::format("{}; or give khub a token with {}", remedy, login));
     }
     if (is_refusal && response.status == 401 && code == "RepoNotFound") {
         return Error(Errc::unauthorized, fmt::format("{} refuses the token", endpoint_))
@@ -193,7 +209,15 @@ Error Hub::error_for(const HttpResponse& response, std::string_view subject) con
     if (response.status == 429 && !has_token()) {
         return error.with_hint("try again later; the limit is higher after " + login);
     }
-    return is_passing_status(response.status) ? error.with_hint("try again later") : error;
+    if (is_passing_status(response.status)) {
+        return error.with_hint("try again later");
+    }
+    if (url && answerer != origin_) {
+        return error.with_note(fmt::format("{} redirected there", origin_))
+            .with_hint(fmt::format("{} must be reachable too; allow it in your firewall or proxy",
+                                   url->host()));
+    }
+    return error;
 }
 
 std::future<HubRefs> Hub::refs(const RepoId& repo) const {
@@ -300,15 +324,15 @@ std::future<std::vector<HubRepoInfo>> Hub::search(std::string_view words, std::s
 }
 
 std::future<HubAccount> Hub::whoami() const {
-    return ask(*this, request("GET", endpoint_ + "/api/whoami-v2"),
-               [](const Hub& hub, const HttpResponse& answer) {
-                   if (answer.status == 401 && !hub.has_token()) {
-                       throw Error(Errc::unauthorized,
-                                   fmt::format("there is no token for {}", hub.endpoint()))
-                           .with_hint("give one with `khub auth login`");
-                   }
-                   return read_json(hub, answer, "the account", read_hub_account);
-               });
+    HttpRequest get{.url = endpoint_ + "/api/whoami-v2", .token_origin = origin_};
+    token_->authorize(get, false);
+    return ask(*this, std::move(get), [](const Hub& hub, const HttpResponse& answer) {
+        if (answer.status == 401 && !hub.has_token()) {
+            throw Error(Errc::unauthorized, fmt::format("there is no token for {}", hub.endpoint()))
+                .with_hint("give one with `khub auth login`");
+        }
+        return read_json(hub, answer, "the account", read_hub_account);
+    });
 }
 
 std::vector<RepoFile> files_below(const std::vector<RepoFile>& files, std::string_view folder) {
@@ -339,6 +363,12 @@ HttpOptions hub_http_options() {
     HttpOptions options = HttpOptions::from_environment("HF_HUB_DOWNLOAD_TIMEOUT");
     options.offline_hint = "run it without `--offline`, `KHUB_OFFLINE` and `HF_HUB_OFFLINE`";
     options.server_noun = "hub";
+    options.on_answer = [shown = std::make_shared<HubWarnings>()](const HttpResponse& response,
+                                                                  Reporter& reporter) {
+        for (const std::string& warning : shown->take_new(response)) {
+            reporter.warning(warning);
+        }
+    };
     return options;
 }
 

@@ -11,6 +11,7 @@
 #include "base/value.hpp"
 #include "format/release.hpp"
 #include "http/http.hpp"
+#include "hub/hub_token.hpp"
 
 namespace khub {
 
@@ -18,7 +19,7 @@ inline constexpr std::string_view default_hub_endpoint = "https://huggingface.co
 inline constexpr std::size_t max_listing_pages = 500;
 inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
 
-/// For a client that talks to hubs: it heeds Hugging Face's variables too.
+/// For a client that talks to hubs: it heeds Hugging Face's variables, and shows their warnings.
 HttpOptions hub_http_options();
 
 enum class HubRepoType { kernel, model };
@@ -72,10 +73,12 @@ public:
     /// no other origin. Throws `Errc::invalid_input` for a bad URL. Opens nothing.
     Hub(HttpClient& client, std::string_view endpoint, std::string token = {},
         HubRepoType type = HubRepoType::kernel);
+    Hub(HttpClient& client, std::string_view endpoint, std::shared_ptr<HubToken> token);
 
     /// Without a final slash.
     [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
-    [[nodiscard]] bool has_token() const { return !token_.empty(); }
+    [[nodiscard]] bool has_token() const { return token_->is_set(); }
+    [[nodiscard]] const HubToken& token() const { return *token_; }
     [[nodiscard]] HubRepoType type() const { return type_; }
     [[nodiscard]] Hub with_type(HubRepoType type) const;
     [[nodiscard]] HttpClient& client() const { return *client_; }
@@ -125,12 +128,14 @@ private:
     HttpClient* client_;
     std::string endpoint_;
     std::string origin_;
-    std::string token_;
-    HubRepoType type_;
+    std::shared_ptr<HubToken> token_;
+    HubRepoType type_ = HubRepoType::kernel;
 };
 
 /// The hub's own words in an error answer, shortened; perhaps empty.
 std::string hub_error_text(const HttpResponse& response);
+/// The way on from a refusal that neither a token nor a second try lifts; else empty.
+std::string lasting_refusal_hint(const HttpResponse& response);
 /// An answer's JSON. Anything else, such as a proxy's login page, is `Errc::network`.
 Value parse_hub_json(const HttpResponse& response);
 

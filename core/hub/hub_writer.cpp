@@ -39,8 +39,9 @@ bool UploadFile::is_same_as(const RepoFile& listed) const {
     if (listed.lfs_sha256) {
         return *listed.lfs_sha256 == sha256_;
     }
-    return listed.git_id == (bytes_ ? git_blob_id(*bytes_)
-                                    : Hasher::git_blob(size_).update_from_file(file_).finish_hex());
+    Hasher hasher = Hasher::git_blob(size_, git_hash_of(listed.git_id));
+    return listed.git_id ==
+           (bytes_ ? hasher.update(*bytes_) : hasher.update_from_file(file_)).finish_hex();
 }
 
 std::string UploadFile::sample() const {
@@ -176,6 +177,10 @@ void HubWriter::require_ok(const HttpResponse& response, std::string_view action
         error = error.with_hint(
             "this hub is a mirror, so no token or pull request helps; name the hub that it mirrors "
             "with `--hub URL`");
+    } else if (const std::string hint = lasting_refusal_hint(response); !hint.empty()) {
+        error = error.with_hint(hint);
+    } else if (response.status == 401 || hub_.token().kind() == TokenKind::oidc) {
+        error = error.with_hint(error.code() == Errc::unauthorized ? hub_.token().remedy() : "");
     }
     throw words.empty() ? error : error.with_note("it says: " + words);
 }
@@ -201,6 +206,16 @@ bool HubWriter::create_branch(std::string_view branch, std::string_view commit) 
     return true;
 }
 
+bool HubWriter::move_branch(std::string_view branch, std::string_view source) const {
+    const HttpResponse response = send(post(
+        route("branch", branch), Value::object({{"startingPoint", source}, {"overwrite", true}})));
+    if (response.status == 404) {
+        return false;
+    }
+    require_ok(response, fmt::format("move the branch `{}` of `{}`", branch, repo_.to_string()));
+    return true;
+}
+
 void HubWriter::delete_branch(std::string_view branch) const {
     const HttpResponse response = send(hub_.request("DELETE", route("branch", branch)));
     if (response.status != 404) {
@@ -211,7 +226,7 @@ void HubWriter::delete_branch(std::string_view branch) const {
 Strings HubWriter::card_errors(std::string_view card) const {
     const HttpResponse response =
         send(post(hub_.endpoint() + "/api/validate-yaml",
-                  Value::object({{"content", card}, {"repoType", "model"}})));
+                  Value::object({{"content", card}, {"repoType", "kernel"}})));
     // This only foresees what the commit will say, so any other answer is left to that.
     if (response.status != 400) {
         return {};

@@ -80,6 +80,9 @@ public:
     void create_repo(bool is_private) const;
     /// False if the branch exists.
     [[nodiscard]] bool create_branch(std::string_view branch, std::string_view commit) const;
+    /// Sets a branch to the head of the branch `source`, wherever it was. False if `source` is
+    /// gone.
+    [[nodiscard]] bool move_branch(std::string_view branch, std::string_view source) const;
     /// It is no error if the branch is gone.
     void delete_branch(std::string_view branch) const;
 

@@ -147,10 +147,11 @@ private:
     }
 
     HttpResponse put(const UploadFile& file, const std::string& url, ByteRange range) {
-        HttpRequest request;
-        request.method = "PUT";
-        request.url = url;
-        request.own_connection = true;
+        // No token goes along, but errors should know which host is the hub.
+        HttpRequest request{.method = "PUT",
+                            .url = url,
+                            .token_origin = Url::parse(writer_.hub().endpoint()).origin(),
+                            .own_connection = true};
         file.send_with(request, range);
         // The bar waits at the furthest point while a failed try is repeated.
         std::uint64_t counted = 0;

@@ -231,7 +231,8 @@ private:
         try {
             fetch(receipt ? receipt->hub : "");
         } catch (const Error& error) {
-            if (error.code() == Errc::untrusted && !expected_.files_hash.empty()) {
+            if (error.code() == Errc::untrusted && !error.is_misplaced() &&
+                !expected_.files_hash.empty()) {
                 remember_refusal(refusal_key, error);
             }
             throw error.code() == Errc::offline ? offline_error(receipt.has_value()) : error;

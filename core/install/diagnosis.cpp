@@ -151,7 +151,7 @@ void look_at_pairing(Services& services, Diagnosis& result) {
 void look_at_hub(Services& services, Diagnosis& result) {
     const Settings& settings = services.settings();
     const HubSetting setting = settings.hub();
-    const Setting token = settings.token_for(setting);
+    const TokenSetting token = settings.token_for(setting);
     result.findings.push_back({"hub", setting.endpoint, setting.source});
     result.findings.push_back(
         {"token", token.value.empty() ? "none" : "set", token.value.empty() ? "" : token.source});

@@ -34,6 +34,15 @@ Requirement requirement_of(Services& services, const Spec& spec) {
     return {repo, spec.versions, spec.revision};
 }
 
+void show_alias_note(Services& services, const Spec& spec) {
+    const Alias* alias =
+        contains(spec.name, "/") ? nullptr : services.catalog().find_alias(spec.name);
+    if (alias != nullptr && !alias->note.empty()) {
+        services.reporter().note(
+            fmt::format("`{}` is `{}`; {}", alias->name, alias->repo.to_string(), alias->note));
+    }
+}
+
 SpecPlanner::SpecPlanner(Services& services, Destination destination, const InstallOptions& options,
                          bool may_keep)
     : planner(make_planner(services, {destination}, {options})),
@@ -67,6 +76,7 @@ SpecPlanner::SpecPlanner(Services& services, Destination destination, const Inst
 
 void SpecPlanner::want(const Spec& spec) {
     if (!spec.is_folder) {
+        show_alias_note(services_, spec);
         return want(requirement_of(services_, spec));
     }
     const auto folder = std::make_shared<FolderSource>(spec.name, services_.store());

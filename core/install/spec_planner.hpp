@@ -7,6 +7,8 @@ namespace khub {
 
 /// The requirement that a spec stands for, by the catalog's aliases. Not for a folder.
 Requirement requirement_of(Services& services, const Spec& spec);
+/// Shows what the catalog has to say to those who type this name.
+void show_alias_note(Services& services, const Spec& spec);
 
 /// Plans kernels that are named on the command line, for one destination.
 class SpecPlanner {

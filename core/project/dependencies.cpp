@@ -248,6 +248,7 @@ std::optional<std::string> hub_to_record(const Settings& settings) {
 ProjectDependency dependency_for(Services& services, const Project& project, const Spec& spec,
                                  const AddOptions& options) {
     const Requirement requirement = requirement_of(services, spec);
+    show_alias_note(services, spec);
     const ProjectDependency* existing = find_dependency(services, project, spec.name);
     ProjectDependency dependency = existing != nullptr ? *existing : ProjectDependency();
     if (existing == nullptr) {

@@ -114,17 +114,21 @@ fs::path hugging_face_home() {
     return home ? expand_path(*home) : xdg_folder("XDG_CACHE_HOME", ".cache") / "huggingface";
 }
 
-Setting hugging_face_token() {
+TokenSetting hugging_face_token() {
     if (is_true(from_variables({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}))) {
         return {};
     }
+    if (const auto resource = from_variables({"HF_OIDC_RESOURCE"})) {
+        return {resource->value, resource->source, TokenKind::oidc};
+    }
     if (const auto token = from_variables({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"})) {
-        return *token;
+        return {token->value, token->source, TokenKind::variable};
     }
     const auto named = get_nonempty_variable("HF_TOKEN_PATH");
     const fs::path file = named ? expand_path(*named) : hugging_face_home() / "token";
     // In a shared `HF_HOME` the file is another user's.
-    return access(file.c_str(), R_OK) == 0 ? Setting{read_file(file), file} : Setting{};
+    return access(file.c_str(), R_OK) == 0 ? TokenSetting{read_file(file), file, TokenKind::login}
+                                           : TokenSetting{};
 }
 
 std::string normalized_endpoint(const Setting& url) {
@@ -268,16 +272,16 @@ bool Settings::token_may_travel_to(const std::string& endpoint) const {
     return allowed;
 }
 
-Setting Settings::token_for(const HubSetting& hub) const {
+TokenSetting Settings::token_for(const HubSetting& hub) const {
     const std::string origin = Url::parse(hub.endpoint).origin();
     const HubSetting users = resolve_hub(*users_hub_choice(false), true);
     const auto hugging_face = Url::try_parse(get_nonempty_variable("HF_ENDPOINT").value_or(""));
 
-    Setting token;
+    TokenSetting token;
     const Credentials credentials(config_folder_);
     if (const auto own = from_variables({"KHUB_TOKEN"});
         own && users.known_to_user && Url::parse(users.endpoint).origin() == origin) {
-        token = *own;
+        token = {own->value, own->source};
     } else if (const auto stored = credentials.token_for(origin)) {
         token = {*stored, credentials.file()};
     } else if (origin == (hugging_face ? hugging_face->origin() : default_hub_endpoint) ||
@@ -290,7 +294,7 @@ Setting Settings::token_for(const HubSetting& hub) const {
                                 "`plain-http = true` under `[hubs]` in {}",
                                 token.source, config_file().native())};
     }
-    return token.value.empty() ? Setting{} : token;
+    return token.value.empty() ? TokenSetting{} : token;
 }
 
 Setting Settings::cache() const {

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/value.hpp"
+#include "hub/hub_token.hpp"
 #include "trust/policy.hpp"
 
 namespace khub {
@@ -75,7 +76,7 @@ public:
     /// The default hub, or the one that a project's dependency names by name or URL.
     [[nodiscard]] HubSetting hub(const std::optional<std::string>& name = {}) const;
     /// The token for a hub. Its value is empty if there is none or it may not travel there.
-    [[nodiscard]] Setting token_for(const HubSetting& hub) const;
+    [[nodiscard]] TokenSetting token_for(const HubSetting& hub) const;
     /// Whether this endpoint is HTTPS or loopback, or the config allows plain HTTP for it.
     [[nodiscard]] bool token_may_travel_to(const std::string& endpoint) const;
 

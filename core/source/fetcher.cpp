@@ -242,6 +242,7 @@ void Fetcher::send(const RepoFile& file, HttpRequest request,
     request.url = std::move(authorized.url);
     request.token = std::move(authorized.token);
     request.token_origin = std::move(authorized.token_origin);
+    request.on_token_dropped = std::move(authorized.on_token_dropped);
     request.stop = stop_.get_token();
     {
         const std::lock_guard lock(mutex_);

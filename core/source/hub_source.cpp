@@ -51,9 +51,10 @@ std::optional<std::string> receive(PendingFile& pending, const Release& release,
                                    std::string_view path) {
     auto bytes = pending.valid() ? pending.get() : std::nullopt;
     if (const RepoFile* listed = find_file(build, path)) {
-        const std::string actual = !bytes               ? "nothing"
-                                   : listed->lfs_sha256 ? sha256_hex(*bytes)
-                                                        : git_blob_id(*bytes);
+        const std::string actual = !bytes ? "nothing"
+                                   : listed->lfs_sha256
+                                       ? sha256_hex(*bytes)
+                                       : git_blob_id(*bytes, git_hash_of(listed->git_id));
         if (actual != listed->content_id()) {
             throw Error(Errc::integrity, fmt::format("`{}` of `{}` ({}) is not what the hub lists",
                                                      path, release.to_string(), build.variant))
@@ -261,11 +262,13 @@ const Hub& HubSource::hub() {
     HttpClient& client = services_.http();
     const std::scoped_lock lock(mutex_);
     if (!hub_) {
-        const Setting token = services_.settings().token_for(setting_);
+        const TokenSetting token = services_.settings().token_for(setting_);
         if (token.value.empty() && !token.source.empty()) {
             services_.reporter().warning(token.source);
         }
-        hub_.emplace(client, setting_.endpoint, token.value);
+        hub_.emplace(client, setting_.endpoint,
+                     std::make_shared<HubToken>(token, setting_.endpoint, client.options(),
+                                                services_.reporter()));
     }
     return *hub_;
 }

@@ -114,14 +114,15 @@ std::vector<RepoFile> unverified_files(const Store& store, const BuildKey& key) 
         std::error_code not_a_link;
         const std::string blob = fs::read_symlink(folder / path, not_a_link).filename();
         const std::uint64_t size = File::open_for_reading(folder / path).size();
-        if (is_hex(blob, 64)) {
-            files.push_back({path, size, git_blob_id(lfs_pointer(blob, size)), blob});
+        const HashKind kind = git_hash_of(key.commit);
+        const auto plain_id = [&] {
+            return Hasher::git_blob(size, kind).update_from_file(folder / path).finish_hex();
+        };
+        // In a SHA-256 repository, the blobs of plain files have 64 digits too.
+        if (is_hex(blob, 64) && (kind == HashKind::sha1 || plain_id() != blob)) {
+            files.push_back({path, size, git_blob_id(lfs_pointer(blob, size), kind), blob});
         } else {
-            files.push_back(
-                {path, size,
-                 is_hex(blob, 40)
-                     ? blob
-                     : Hasher::git_blob(size).update_from_file(folder / path).finish_hex()});
+            files.push_back({path, size, is_git_id(blob) ? blob : plain_id()});
         }
     }
     return files;

@@ -118,7 +118,11 @@ void check_signed_labels(const SignedBuild& build, const Metadata& metadata, boo
                     fmt::format("{} is on the branch `{}`, but was signed {}", name_of(build),
                                 build.revision,
                                 metadata.version ? fmt::format("as version {}", *metadata.version)
-                                                 : "without a version"));
+                                                 : "without a version"))
+            .with_hint(
+                "a branch that is made by hand inherits the builds of `main`; its publisher can "
+                "delete them")
+            .as_misplaced();
     }
     const auto comparable = [](std::string_view name) { return to_lower(python_name(name)); };
     if (comparable(metadata.name.value_or("")) == comparable(build.kernel.repo.name())) {

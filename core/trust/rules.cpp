@@ -85,7 +85,8 @@ SignerRule read_signer(const Value& entry, const fs::path& folder) {
 std::string read_commit(const Value& value) {
     std::string commit = to_lower(trim(value.as_string()));
     if (!is_commit_id(commit)) {
-        throw value.error(fmt::format("`{}` is not a commit of 40 hex digits", value.as_string()));
+        throw value.error(
+            fmt::format("`{}` is not a commit of 40 or 64 hex digits", value.as_string()));
     }
     return commit;
 }

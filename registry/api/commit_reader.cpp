@@ -88,8 +88,8 @@ void read_header(const Value& value, CommitBody& body) {
     }
     if (const auto parent = value.optional_string("parentCommit")) {
         body.parent = to_lower(*parent);
-        if (parent->size() < 5 || parent->size() > 40 || !is_hex(*body.parent, parent->size())) {
-            throw value.error("`parentCommit` must be 5 to 40 hex digits");
+        if (parent->size() < 5 || parent->size() > 64 || !is_hex(*body.parent, parent->size())) {
+            throw value.error("`parentCommit` must be 5 to 64 hex digits");
         }
     }
 }

@@ -143,7 +143,7 @@ void Downloads::fetch(Download& download, const std::string& repo_id, const Repo
                       fmt::format("upstream answered {} for `{}`", response.status, file.path));
     }
     staged.finish();
-    const auto git_id = file.lfs_sha256 ? "" : staged.compute_git_id();
+    const auto git_id = file.lfs_sha256 ? "" : staged.compute_git_id(git_hash_of(file.git_id));
     if (staged.size() != file.size ||
         (file.lfs_sha256 ? staged.sha256() : git_id) != file.content_id()) {
         throw Refusal(502,

@@ -36,7 +36,7 @@ std::string unshared() {
 Value kept_members(const Value& info) {
     Value kept = Value::object();
     for (const auto* name : {"private", "gated", "trustedPublisher", "supportedDriverFamilies",
-                             "createdAt", "lastModified"}) {
+                             "createdAt", "lastModified", "hashAlgorithm"}) {
         if (const auto* member = info.find(name)) {
             kept.set(name, *member);
         }

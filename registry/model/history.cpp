@@ -22,8 +22,8 @@ constexpr std::size_t storing_threads = 8;
 std::shared_ptr<const Snapshot> History::find(Sql& sql, const Repo& repo,
                                               std::string_view revision) {
     const std::string text(revision);
-    if (is_commit_id(text)) {
-        return find_commit(sql, repo, text);
+    if (auto commit = is_commit_id(text) ? find_commit(sql, repo, text) : nullptr) {
+        return commit;
     }
     if (const auto ref = repo.find_ref(text)) {
         return find_commit(sql, repo, repo.refs.at(*ref));

@@ -49,7 +49,8 @@ Folder describe(const Files& files, Files::const_iterator& next, const std::stri
     }
     folder.row = to_json(row);
     folder.row_id = sha256_hex(folder.row);
-    folder.git_id = Hasher(HashKind::sha1)
+    // A mirrored repository may be in git's SHA-256 format.
+    folder.git_id = Hasher(git_hash_of(files.empty() ? "" : files.begin()->second.git_id))
                         .update(fmt::format("tree {}{}", git_tree.size(), '\0'))
                         .update(git_tree)
                         .finish_hex();

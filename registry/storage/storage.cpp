@@ -85,8 +85,8 @@ void StagedFile::finish() {
     file_.close();
 }
 
-std::string StagedFile::compute_git_id() const {
-    return Hasher::git_blob(size_).update_from_file(path_).finish_hex();
+std::string StagedFile::compute_git_id(HashKind kind) const {
+    return Hasher::git_blob(size_, kind).update_from_file(path_).finish_hex();
 }
 
 Storage::Storage(const StorageOptions& options, IfAbsent if_absent)

@@ -47,7 +47,7 @@ public:
     /// Known after `finish`.
     [[nodiscard]] const std::string& sha256() const { return sha256_; }
     /// Reads the file again, since git's hash begins with the size.
-    [[nodiscard]] std::string compute_git_id() const;
+    [[nodiscard]] std::string compute_git_id(HashKind kind = HashKind::sha1) const;
 
 private:
     fs::path path_;

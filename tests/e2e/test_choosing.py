@@ -234,3 +234,22 @@ def test_search_marks_what_runs_here(user):
         ("acme/gelu-cpu", "yes"),
         ("acme/gelu-gpu", "no"),
     ]
+
+
+@pytest.mark.parametrize(("extension", "backend"), [("torch_npu", "cann"), ("torch_tpu", "tpu")])
+def test_a_torch_extension_without_a_plugin_is_not_passed_over_in_silence(user, extension, backend):
+    user.offer("acme/gelu", ["torch-cpu", f"torch-{backend}"])
+    user.venv.add_package(extension)
+    for command in ("why", "install"):
+        said = user.khub(command, "acme/gelu").err
+        assert f"`{extension}`" in said and f"no plugin for `{backend}`" in said
+    assert extension not in user.khub("install", "acme/gelu", "--backend", "cpu").err
+    user.has_cuda_torch()
+    assert extension not in user.khub("why", "acme/gelu", status=None).err
+
+
+def test_the_alias_of_flash_attention_3_names_the_kernel_of_transformers(user):
+    user.offer("kernels-community/flash-attn3")
+    for command in ("install", "add"):
+        assert "vllm-flash-attn3@1" in user.khub(command, "flash-attn-3").err
+    assert "vllm" not in user.khub("sync").err

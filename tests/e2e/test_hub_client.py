@@ -85,7 +85,7 @@ def test_the_token_follows_neither_a_redirect_nor_a_link_to_another_port(hub, kh
     [
         ({"private": True}, None, 3, "private"),
         ({"gated": True}, None, 4, "gated"),
-        ({}, "hf_wrong", 4, "refuses the token"),
+        ({"private": True}, "hf_wrong", 4, "refuses the token"),
     ],
 )
 def test_a_refusal_names_its_cause(hub, khub, settings, token, status, words):

@@ -70,7 +70,26 @@ def test_a_signed_build_cannot_be_served_as_another_version(author, user, plain_
     author.build().publish("--key", key[0])
     plain_hub.add("acme/gelu", plain_hub.repo("acme/gelu").files("v1"), branch="v2")
     user.write_config(signers(key[1]))
-    assert "signed as version 1" in user(*INSTALL, status=5).err
+    assert "signed as version 1" in user("install", "acme/gelu@2", *TARGET, status=5).err
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_signed_build_that_a_branch_inherited_is_passed_over(author, user, plain_hub, required):
+    key = author.new_key("ours")
+    author.build().publish("--key", key[0])
+    plain_hub.add("acme/gelu", plain_hub.repo("acme/gelu").files("v1"), branch="v2")
+    user.write_config(signers(key[1], required=required))
+
+    def taken(*command):
+        done = user(*command, "--json")
+        assert "signed as version 1" in done.err
+        return [(kernel["version"], kernel["variant"]) for kernel in done.json["kernels"]]
+
+    assert taken(*INSTALL) == [(1, "torch-cpu")]
+    author.build(["torch-universal"], 2).publish("--key", key[0])
+    assert taken(*INSTALL, "--upgrade") == [(2, "torch-universal")]
+    (user.cwd / "khub.toml").write_text('[dependencies]\n"acme/gelu" = 2\n')
+    assert taken(*SYNC) == [(2, "torch-universal")]
 
 
 def test_a_keyless_signer_is_known_by_issuer_and_repository(author, user, sigstore):

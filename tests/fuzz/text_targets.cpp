@@ -18,6 +18,9 @@
 #include "fuzz_target.hpp"
 #include "http/message.hpp"
 #include "http/url.hpp"
+#include "hub/browser_login.hpp"
+#include "hub/hub_token.hpp"
+#include "storage/aws_credentials.hpp"
 #include "target/predicate.hpp"
 #include "target/target_parser.hpp"
 #include "trust/sigstore/verify.hpp"
@@ -180,6 +183,27 @@ constexpr const char* predicate_seed = R"({"type": "And", "value": [
     {"type": "Capability", "value": ">=8.0,<10"},
     {"type": "LaunchLimits"}, {"type": "WorkspaceCheck"}]})";
 
+void read_logins(std::string_view input) {
+    StoredTokens stored(input);
+    if (const auto section = stored.section_with("old")) {
+        stored.replace(*section, "expires_at", std::nullopt);
+        require_property(StoredTokens(stored.to_text()).section_with("old") == section,
+                         "a change keeps the other keys");
+    }
+}
+
+void read_role_keys(std::string_view input) {
+    input.starts_with('<') ? registry::AwsKeys::from_xml(input)
+                           : registry::AwsKeys::from_json(input);
+}
+
+Strings role_key_seeds() {
+    return {R"({"AccessKeyId": "A", "SecretAccessKey": "s", "Token": "t",
+                "Expiration": "2030-01-01T00:00:00.5+01:00"})",
+            "<AccessKeyId>A</AccessKeyId><SecretAccessKey>s</SecretAccessKey>"
+            "<SessionToken>t</SessionToken><Expiration>2030-01-01T00:00:00Z</Expiration>"};
+}
+
 constexpr const char* commit_seed = R"({"key": "header", "value": {"summary": "Add"}}
 {"key": "file", "value": {"content": "eCA9IDE=", "path": "a.py", "encoding": "base64"}}
 {"key": "file", "value": {"path": "b.txt", "content": "tab\t\u00e9", "encoding": "utf-8"}}
@@ -232,6 +256,11 @@ std::vector<FuzzTarget> text_fuzz_targets() {
          [] {
              return Strings{"https://Hub.test:8443/a/b?c=1\n../d?e#f", "http://[::1]/\n//a.test"};
          }},
+        {"logins", read_logins, [] { return Strings{"[ada]\nhf_token = old\nexpires_at = 1\n"}; }},
+        {"token-grant",
+         [](auto input) { TokenGrant::read({.status = 200, .body = std::string(input)}); },
+         [] { return Strings{R"({"access_token": "a", "refresh_token": "r", "expires_in": 9})"}; }},
+        {"role-keys", read_role_keys, role_key_seeds, "registry/storage/aws_credentials.cpp"},
         {"range", read_range, [] { return Strings{"bytes=10-99", "bytes=-5", "bytes=7-,9-"}; }},
         {"commit", read_commit, [] { return Strings{commit_seed}; },
          "registry/api/commit_reader.cpp"},

@@ -10,8 +10,8 @@ LFS_THRESHOLD = 10_000_000
 IN_MEMORY_LIMIT = 4 << 20
 
 
-def git_blob_id(data):
-    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+def git_blob_id(data, algorithm="sha1"):
+    return hashlib.new(algorithm, b"blob %d\0" % len(data) + data).hexdigest()
 
 
 def belongs_in_lfs(path, size):
@@ -27,7 +27,7 @@ class Blob:
     pointer_size: int = 0
 
     @staticmethod
-    def of(path, content, lfs=None):
+    def of(path, content, lfs=None, algorithm="sha1"):
         if isinstance(content, Blob):
             return content
         if isinstance(content, str):
@@ -38,14 +38,14 @@ class Blob:
         if isinstance(content, Path) and (size <= IN_MEMORY_LIMIT or not lfs):
             content = content.read_bytes()
         if not lfs:
-            return Blob(content, size, git_blob_id(content))
+            return Blob(content, size, git_blob_id(content, algorithm))
         if isinstance(content, Path):
             with content.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         else:
             sha256 = hashlib.sha256(content).hexdigest()
         pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{sha256}\nsize {size}\n"
-        return Blob(content, size, git_blob_id(pointer.encode()), sha256, len(pointer))
+        return Blob(content, size, git_blob_id(pointer.encode(), algorithm), sha256, len(pointer))
 
     @property
     def etag(self):
@@ -72,19 +72,24 @@ class Commit:
 class Repo:
     """Starts as a new repository on the Hub does, with a `main` that has `.gitattributes`."""
 
-    def __init__(self, repo_id, kind="kernel", private=False, gated=False):
+    def __init__(self, repo_id, kind="kernel", private=False, gated=False, algorithm="sha1"):
         self.id = repo_id
         self.kind = kind
         self.private = private
         self.gated = gated
+        self.disabled = False
+        self.algorithm = algorithm  # Of git's object format.
         self.info = {}  # Further members of the repository's info and search entry.
         self.commits = {}
         self.branches = {}
         self.tags = {}
         self.pull_requests = {}  # From `refs/pr/N` to a commit id.
         self._listings = {}
-        attributes = Blob.of(".gitattributes", "*.so filter=lfs diff=lfs merge=lfs -text\n")
+        attributes = self.blob(".gitattributes", "*.so filter=lfs diff=lfs merge=lfs -text\n")
         self.branches["main"] = self.record(None, "initial commit", {".gitattributes": attributes})
+
+    def blob(self, path, content, lfs=None):
+        return Blob.of(path, content, lfs, self.algorithm)
 
     def commit(self, branch, files=None, *, prefix="", delete=(), lfs=None, title="Update"):
         """Adds files to a branch (a new one starts from `main`), and returns the commit id.
@@ -108,13 +113,13 @@ class Repo:
         }
         for name, content in (files or {}).items():
             path = f"{prefix.rstrip('/')}/{name}" if prefix else name
-            tree[path] = Blob.of(path, content, lfs)
+            tree[path] = self.blob(path, content, lfs)
         self.branches[branch] = self.record(parent, title, tree)
         return self.branches[branch]
 
     def record(self, parent, title, files):
         content = (self.id, parent, title, sorted((p, blob.oid) for p, blob in files.items()))
-        commit_id = hashlib.sha1(repr(content).encode()).hexdigest()
+        commit_id = hashlib.new(self.algorithm, repr(content).encode()).hexdigest()
         self.commits[commit_id] = Commit(commit_id, parent, title, files)
         return commit_id
 
@@ -152,7 +157,12 @@ class Repo:
                 if recursive or len(parts) == 1:
                     files.append(commit.files[path].entry(path))
             self._listings[key] = [
-                {"type": "directory", "path": path, "oid": git_blob_id(path.encode()), "size": 0}
+                {
+                    "type": "directory",
+                    "path": path,
+                    "oid": git_blob_id(path.encode(), self.algorithm),
+                    "size": 0,
+                }
                 for path in sorted(folders)
             ] + files
         return self._listings[key]

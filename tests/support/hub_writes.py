@@ -7,7 +7,10 @@ from urllib.parse import quote
 
 from support.http_server import Response
 from support.hub_faults import Refusal
-from support.hub_repo import Blob, belongs_in_lfs
+from support.hub_repo import belongs_in_lfs
+
+# The Hub gives a commit a minute, and its own uploaders stop here.
+MAX_COMMIT_OPERATIONS = 1000
 
 
 class WriteRoutes:
@@ -53,6 +56,10 @@ class WriteRoutes:
         return Response.of_json({})
 
     def _validate_yaml(self, request):
+        kind = request.json().get("repoType", "model")
+        if kind != "kernel" and not any(its_kind == kind for its_kind, _ in self.repos):
+            errors = [{"message": f"This is no card of a {kind}"}]
+            raise Refusal(400, "Invalid metadata", members={"errors": errors})
         return Response.of_json({})
 
     def _branch(self, request, kind, repo_id, revision):
@@ -160,7 +167,7 @@ class WriteRoutes:
         if key == "file":
             content = value["content"]
             data = base64.b64decode(content) if value.get("encoding") == "base64" else content
-            files[path] = Blob.of(path, data, lfs=False)
+            files[path] = repo.blob(path, data, lfs=False)
         elif key == "lfsFile":
             known = (b for c in repo.commits.values() for b in c.files.values())
             content = self.lfs_objects.get(value["oid"]) or next(
@@ -168,7 +175,7 @@ class WriteRoutes:
             )
             if content is None:
                 raise Refusal(400, f"An LFS pointer names an object that does not exist: {path}")
-            files[path] = Blob.of(path, content, lfs=True)
+            files[path] = repo.blob(path, content, lfs=True)
         else:
             folder = path.rstrip("/") + "/"
             gone = [
@@ -186,6 +193,8 @@ class WriteRoutes:
         if revision not in refs:
             raise Refusal(404, f"{revision} is not a branch", "RevisionNotFound")
         header, *lines = [json.loads(line) for line in request.body.splitlines() if line]
+        if len(lines) > MAX_COMMIT_OPERATIONS:
+            raise Refusal(413, "The commit has too many operations to finish in time")
         expected = header["value"].get("parentCommit")
         answer = {"success": True}
         if "create_pr" in request.query:

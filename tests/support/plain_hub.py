@@ -9,10 +9,11 @@
 
 A plain file is a 307 away, and an LFS file a 302 away on a second origin. Listings come in pages.
 What is missing or private is a bare 401 without a token. `plain_hub.token` may write anywhere.
+A token that the hub does not know is refused everywhere, also for what is public.
 """
 
 import re
-from urllib.parse import parse_qs, quote, unquote, urlencode
+from urllib.parse import parse_qs, parse_qsl, quote, unquote, urlencode
 
 import pytest
 
@@ -40,6 +41,7 @@ ROUTES = [
         ("commits", "GET", rf"{API}/commits/{REVISION}"),
         ("overview", "GET", r"/api/organizations/(?P<owner>[^/]+)/overview"),
         ("whoami", "GET", r"/api/whoami-v2"),
+        ("oauth", "POST", r"/oauth/token"),
         ("search", "GET", r"/api/(?P<kind>kernel|model)s"),
         ("resolve", "GET HEAD", rf"{WEB}/resolve/{REVISION}/(?P<path>.+)"),
         ("create", "POST", r"/api/repos/create"),
@@ -68,6 +70,11 @@ class PlainHub(WriteRoutes):
         self.part_size = 1 << 20  # Larger LFS uploads are multipart.
         self.redirects = True  # Off, `resolve` itself answers with the bytes.
         self.lfs_objects = {}
+        self.warnings = []  # Answers carry them in turn, in `X-HF-Warning`.
+        self.allowance_is_spent = False
+        self.refresh_tokens = set()  # Each can be used once.
+        self.id_tokens = {}  # From a CI job's id token to the resource that trusts it.
+        self.token_seconds = 3600
         self._parts = {}
         self._accounts = {}
         self.token = self.add_token("hf_writer")
@@ -84,11 +91,11 @@ class PlainHub(WriteRoutes):
     def close(self):
         self.server.close()
 
-    def repo(self, repo_id, kind="kernel", **settings):
-        """Finds or makes a `Repo`; the settings are `private` and `gated`."""
+    def repo(self, repo_id, kind="kernel", algorithm="sha1", **settings):
+        """Finds or makes a `Repo`; the settings are `private`, `gated` and `disabled`."""
         key = (kind, repo_id.lower())
         if key not in self.repos:
-            self.repos[key] = Repo(repo_id, kind)
+            self.repos[key] = Repo(repo_id, kind, algorithm=algorithm)
         vars(self.repos[key]).update(settings)
         return self.repos[key]
 
@@ -154,7 +161,12 @@ class PlainHub(WriteRoutes):
                 return refusal.response
 
         fault = next((f for f in self.faults if f.takes(request, self._names_of(request))), None)
-        return fault.apply(request, answer) if fault else answer()
+        response = fault.apply(request, answer) if fault else answer()
+        if self.warnings:
+            response.headers["X-HF-Warning"] = self.warnings[
+                len(self.requests) % len(self.warnings)
+            ]
+        return response
 
     def _account(self, request):
         if request.token and request.token not in self._accounts:
@@ -164,6 +176,8 @@ class PlainHub(WriteRoutes):
     def _readable(self, request, kind, repo_id):
         account = self._account(request)
         repo = self.repos.get((kind, repo_id.lower()))
+        if repo and repo.disabled:
+            raise Refusal(403, "Access to this resource is disabled.")
         if repo and (account or not repo.private):
             return repo
         if account:
@@ -196,6 +210,7 @@ class PlainHub(WriteRoutes):
             "sha": commit.id,
             "private": repo.private,
             "gated": "manual" if repo.gated else False,
+            "hashAlgorithm": repo.algorithm,
             "downloads": 0,
             "likes": 0,
             "lastModified": DATE,
@@ -253,6 +268,7 @@ class PlainHub(WriteRoutes):
         return self._page(request, [{"id": c.id, "title": c.title, **same} for c in history])
 
     def _overview(self, request, owner):
+        self._account(request)
         if owner not in self.trusted and not any(i.startswith(f"{owner}/") for _, i in self.repos):
             raise Refusal(404, "Organization not found")
         return Response.of_json({"name": owner, "trustedKernelPublisher": owner in self.trusted})
@@ -270,7 +286,33 @@ class PlainHub(WriteRoutes):
             }
         )
 
+    def _oauth(self, request):
+        grant = {"access_token": f"hf_granted_{len(self._accounts)}", "token_type": "bearer"}
+        if request.headers["content-type"] == "application/json":
+            asked = request.json()
+            is_good = (
+                asked["grant_type"] == "urn:ietf:params:oauth:grant-type:token-exchange"
+                and asked["subject_token_type"] == "urn:ietf:params:oauth:token-type:id_token"
+                and self.id_tokens.get(asked["subject_token"]) == asked["resource"]
+            )
+            grant["expires_in"] = self.token_seconds
+        else:
+            asked = dict(parse_qsl(request.body.decode()))
+            is_good = (
+                asked["grant_type"] == "refresh_token"
+                and asked["client_id"] == "26be6b09-91c5-47da-9861-d2d2bb7a7e36"
+                and asked["refresh_token"] in self.refresh_tokens
+            )
+            grant |= {"expires_in": 30 * 86400, "refresh_token": f"next/{asked['refresh_token']}"}
+            if is_good:
+                self.refresh_tokens ^= {asked["refresh_token"], grant["refresh_token"]}
+        if not is_good:
+            raise Refusal(400, "invalid_grant")
+        self.add_token(grant["access_token"])
+        return Response.of_json(grant)
+
     def _search(self, request, kind):
+        self._account(request)
         words, author = request.query.get("search", "").lower(), request.query.get("author")
         found = [
             self._describe(repo, repo.find("main"))
@@ -285,6 +327,8 @@ class PlainHub(WriteRoutes):
         repo = self._readable(request, kind, repo_id)
         if repo.gated:
             raise Refusal(403 if request.token else 401, "Access is restricted.", "GatedRepo")
+        if self.allowance_is_spent:
+            raise Refusal(402, "The download limit is reached.", "EgressLimitReached")
         commit = self._commit_at(repo, revision)
         headers = {"X-Repo-Commit": commit.id}
         if not (blob := commit.files.get(path)):

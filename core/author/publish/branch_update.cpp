@@ -1,8 +1,11 @@
 #include "author/publish/branch_update.hpp"
 
 #include <algorithm>
+#include <set>
+#include <span>
 #include <thread>
 
+#include "author/publish/commit_parts.hpp"
 #include "base/encoding.hpp"
 #include "hub/lfs_upload.hpp"
 
@@ -22,41 +25,103 @@ void wait_before_round(int round) {
     std::this_thread::sleep_for(std::chrono::milliseconds(jitter * std::min(round, 8) / 2));
 }
 
-/// Commits on a branch that no client looks at, and creates the real one at that commit. Created
-/// first, it would be the newest version, with no builds, until the commit came; or for good.
-std::optional<HubCommit> commit_as_new_branch(const HubWriter& writer, CommitRequest request) {
-    const std::string branch = request.branch;
-    HubCommit made{.id = request.parent, .pull_request = {}};
-    if (!request.files.empty() || !request.deletions.empty()) {
-        request.branch = staging_prefix(branch) + random_hex(4);
-        // If it exists, a try whose answer was lost made it.
-        static_cast<void>(writer.create_branch(request.branch, request.parent));
+/// Commits on a ref that nobody else writes to, and returns its head; nothing if the ref is gone.
+std::optional<std::string> commit_in_private(const HubWriter& writer, const std::string& ref,
+                                             std::string head, std::span<CommitRequest> commits) {
+    for (CommitRequest& request : commits) {
+        request.branch = ref;
+        request.parent = head;
+        request.create_pr = false;
         if (const auto commit = writer.commit(request)) {
-            made = *commit;
-        } else {
-            // Nobody else writes there, so a head that has moved is this commit.
-            const auto head = writer.hub().refs(writer.repo()).get().commit_of(request.branch);
-            if (!head || *head == request.parent) {
-                return std::nullopt;
-            }
-            made.id = *head;
+            head = commit->id;
+            continue;
+        }
+        // A head that has moved is this commit, made by a try whose answer was lost.
+        try {
+            head = writer.hub().commit_of(writer.repo(), ref).get();
+        } catch (const Error& error) {
+            error.rethrow_unless(Errc::not_found);
+        }
+        if (head == request.parent) {
+            return std::nullopt;
         }
     }
-    return writer.create_branch(branch, made.id) ? std::optional(made) : std::nullopt;
+    return head;
+}
+
+struct StagedCommits {
+    std::string branch;
+    std::string head;
+};
+
+/// Commits on a branch that no client looks at. Nothing if another publisher has removed it.
+std::optional<StagedCommits> stage_commits(const HubWriter& writer, CommitParts& parts) {
+    const CommitRequest& first = parts.commits.front();
+    const std::string staging = staging_prefix(first.branch) + random_hex(4);
+    // If it exists, a try whose answer was lost made it.
+    static_cast<void>(writer.create_branch(staging, first.parent));
+    const auto head = commit_in_private(writer, staging, first.parent, parts.commits);
+    return head ? std::optional(StagedCommits{staging, *head}) : std::nullopt;
+}
+
+/// Creates the branch at its last commit. Created first, it would be the newest version, with no
+/// builds, until the commits came; or for good.
+std::optional<HubCommit> commit_as_new_branch(const HubWriter& writer, CommitParts parts) {
+    const CommitRequest& first = parts.commits.front();
+    const std::string branch = first.branch;
+    const auto create_at = [&](const std::string& commit) {
+        return writer.create_branch(branch, commit) ? std::optional(HubCommit{commit, {}})
+                                                    : std::nullopt;
+    };
+    if (first.files.empty() && first.deletions.empty()) {
+        return create_at(first.parent);
+    }
+    const auto staged = stage_commits(writer, parts);
+    auto made = staged ? create_at(staged->head) : std::nullopt;
+    if (staged && !made) {
+        writer.delete_branch(staged->branch);
+    }
+    return made;
+}
+
+void delete_staging_branches(const HubWriter& writer, std::string_view branch,
+                             std::string_view spared = {}) {
+    for (const HubRef& ref : writer.hub().refs(writer.repo()).get().branches) {
+        if (ref.name.starts_with(staging_prefix(branch)) && ref.name != spared) {
+            writer.delete_branch(ref.name);
+        }
+    }
 }
 
 /// Also removes what killed publishers left. One that is still at work finds its branch gone,
 /// and starts again from the real one.
 void remove_staging_branches(const HubWriter& writer, std::string_view branch, Reporter& reporter) {
     try {
-        for (const HubRef& ref : writer.hub().refs(writer.repo()).get().branches) {
-            if (ref.name.starts_with(staging_prefix(branch))) {
-                writer.delete_branch(ref.name);
-            }
-        }
+        delete_staging_branches(writer, branch);
     } catch (const Error& error) {
         reporter.warning("a staging branch is left for the next publish: " + error.message());
     }
+}
+
+/// Moves an existing branch over all the commits in one step.
+///
+/// A hub moves a branch whatever its head is, which would lose a commit made since the last look.
+/// So publishers delete the staging branches that they see before they write, and the move names
+/// the staging branch, which fails once that is gone.
+std::optional<HubCommit> commit_by_moving(const HubWriter& writer, CommitParts parts) {
+    const std::string branch = parts.commits.front().branch;
+    const std::string parent = parts.commits.front().parent;
+    const auto staged = stage_commits(writer, parts);
+    if (!staged) {
+        return std::nullopt;
+    }
+    delete_staging_branches(writer, branch, staged->branch);
+    if (writer.hub().refs(writer.repo()).get().commit_of(branch) != parent ||
+        !writer.move_branch(branch, staged->branch)) {
+        writer.delete_branch(staged->branch);
+        return std::nullopt;
+    }
+    return HubCommit{.id = staged->head, .pull_request = {}};
 }
 
 bool has_staging_branches(const HubRefs& refs, std::string_view branch) {
@@ -65,9 +130,17 @@ bool has_staging_branches(const HubRefs& refs, std::string_view branch) {
     });
 }
 
+bool has_changes_of(const HubWriter& writer, const std::string& commit,
+                    const CommitRequest& request) {
+    const BranchState state{false, commit, list_commit(writer.hub(), writer.repo(), commit), {}};
+    return std::ranges::all_of(
+               request.files, [&](const PlacedFile& placed) { return state.holds(placed.file); }) &&
+           std::ranges::none_of(request.deletions,
+                                [&](const std::string& path) { return state.find(path); });
+}
+
 /// A pull request whose answer was lost is found by its content, among those that are new.
-std::optional<HubCommit> open_pull_request(const HubWriter& writer, const BranchUpdate& update,
-                                           const CommitRequest& request) {
+std::optional<HubCommit> open_pull_request(const HubWriter& writer, const CommitRequest& request) {
     const HttpOptions& options = writer.hub().client().options();
     const auto earlier = writer.pull_requests();
     for (int failures = 0;; ++failures) {
@@ -81,10 +154,7 @@ std::optional<HubCommit> open_pull_request(const HubWriter& writer, const Branch
             error.rethrow_unless(Errc::network);
             std::this_thread::sleep_for(options.first_backoff * (1 << std::min(failures, 8)));
             for (const auto& [commit, address] : writer.pull_requests()) {
-                if (!earlier.contains(commit) &&
-                    update
-                        .plan({false, commit, list_commit(writer.hub(), writer.repo(), commit), {}})
-                        .empty()) {
+                if (!earlier.contains(commit) && has_changes_of(writer, commit, request)) {
                     return HubCommit{.id = commit, .pull_request = address};
                 }
             }
@@ -116,24 +186,52 @@ CommitRequest upload_changes(const HubWriter& writer, const BranchUpdate& update
     return request;
 }
 
-std::optional<HubCommit> land(const HubWriter& writer, const BranchUpdate& update,
-                              const BranchState& state, CommitRequest request) {
-    if (update.create_pr) {
-        return open_pull_request(writer, update, request);
+std::optional<HubCommit> commit_as_pull_request(const HubWriter& writer, CommitParts parts) {
+    auto made = open_pull_request(writer, parts.commits.front());
+    if (!made || parts.commits.size() == 1) {
+        return made;
     }
-    if (state.is_new) {
-        return commit_as_new_branch(writer, std::move(request));
-    }
+    const std::string address = made->pull_request.value_or("");
     try {
-        return writer.commit(request);
-    } catch (const Error& error) {
-        // If the branch has moved, the next plan shows whether this commit moved it.
-        if (error.code() != Errc::network ||
-            writer.hub().refs(writer.repo()).get().commit_of(update.branch) == state.commit) {
-            throw;
+        const auto head = commit_in_private(writer, "refs/pr/" + split(address, '/').back(),
+                                            made->id, std::span(parts.commits).subspan(1));
+        if (!head) {
+            throw Error(Errc::failure, "the pull request takes no further commits");
         }
-        return std::nullopt;
+        made->id = *head;
+    } catch (const Error& error) {
+        throw error.with_note(
+            fmt::format("the pull request {} is incomplete; close it, and publish again", address));
     }
+    return made;
+}
+
+/// Each commit holds whole builds. `made` counts those that are known to have landed.
+std::optional<HubCommit> commit_in_turn(const HubWriter& writer, CommitParts parts,
+                                        std::size_t& made) {
+    std::optional<HubCommit> last;
+    for (CommitRequest& request : parts.commits) {
+        request.parent = last ? last->id : request.parent;
+        try {
+            last = writer.commit(request);
+        } catch (const Error& error) {
+            // If the branch has moved, the next plan shows whether this commit moved it.
+            if (error.code() == Errc::network &&
+                writer.hub().refs(writer.repo()).get().commit_of(request.branch) !=
+                    request.parent) {
+                return std::nullopt;
+            }
+            throw made == 0 ? error
+                            : error.with_note(
+                                  "some builds were published, each of them whole; "
+                                  "the same command publishes the rest");
+        }
+        if (!last) {
+            break;
+        }
+        ++made;
+    }
+    return last;
 }
 
 }  // namespace
@@ -174,30 +272,54 @@ bool BranchState::holds(const UploadFile& file) const {
 
 void BranchOutcome::record(const BranchChanges& changes) {
     changed = true;
-    deleted = changes.deletions;
-    written.clear();
+    std::set<std::string> known(written.begin(), written.end());
+    known.insert(deleted.begin(), deleted.end());
+    std::ranges::copy_if(changes.deletions, std::back_inserter(deleted),
+                         [&](const std::string& path) { return !known.contains(path); });
     for (const UploadFile& file : changes.files) {
-        written.push_back(file.path());
+        if (!known.contains(file.path())) {
+            written.push_back(file.path());
+        }
     }
 }
 
 BranchOutcome update_branch(const HubWriter& writer, const BranchUpdate& update, BranchState state,
                             Reporter& reporter) {
     BranchOutcome outcome;
+    std::size_t commits_made = 0;
     for (int round = 1; round <= max_rounds; ++round) {
-        if (!state.is_new && !update.create_pr && has_staging_branches(state.refs, update.branch)) {
-            remove_staging_branches(writer, update.branch, reporter);
-        }
+        const auto remove_leftovers = [&] {
+            if (!update.create_pr && has_staging_branches(state.refs, update.branch)) {
+                remove_staging_branches(writer, update.branch, reporter);
+            }
+        };
         BranchChanges changes = update.plan(state);
         if (changes.empty() && !state.is_new) {
+            remove_leftovers();
             outcome.commit = state.commit;
             return outcome;
         }
+        if (commits_made == 0) {
+            outcome = {.uploaded_bytes = outcome.uploaded_bytes};
+        }
         outcome.record(changes);
-        CommitRequest request =
-            upload_changes(writer, update, state, std::move(changes), outcome, reporter);
-        if (const auto commit = land(writer, update, state, std::move(request))) {
-            if (state.is_new) {
+        CommitParts parts = split_commit(
+            upload_changes(writer, update, state, std::move(changes), outcome, reporter),
+            state.files);
+        const bool is_staged = !update.create_pr && (state.is_new || parts.splits_a_build);
+        std::optional<HubCommit> commit;
+        if (update.create_pr) {
+            commit = commit_as_pull_request(writer, std::move(parts));
+        } else if (state.is_new) {
+            commit = commit_as_new_branch(writer, std::move(parts));
+        } else if (is_staged) {
+            commit = commit_by_moving(writer, std::move(parts));
+        } else {
+            remove_leftovers();
+            commit = commit_in_turn(writer, std::move(parts), commits_made);
+        }
+        if (commit) {
+            if (is_staged) {
                 remove_staging_branches(writer, update.branch, reporter);
             }
             outcome.commit = commit->id;
@@ -233,6 +355,10 @@ void require_write_token(const Hub& hub) {
     if (!hub.has_token()) {
         throw Error(Errc::unauthorized, fmt::format("writing to {} needs a token", hub.endpoint()))
             .with_hint(login_hint(hub));
+    }
+    // The exchange has shown that the token is good, and it stands for no account.
+    if (hub.token().kind() == TokenKind::oidc) {
+        return;
     }
     if (const HubAccount account = hub.whoami().get(); is_read_only(account)) {
         throw Error(Errc::unauthorized,

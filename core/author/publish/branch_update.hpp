@@ -58,12 +58,12 @@ struct BranchOutcome {
     Strings deleted;
     std::uint64_t uploaded_bytes = 0;
 
-    /// Notes these as the changes that are made.
+    /// Adds these to the changes that are made.
     void record(const BranchChanges& changes);
 };
 
-/// Moves a branch by one commit, or by none if there is nothing to change. Until then consumers see
-/// no difference, and a new branch appears only with its content. Other writers lose nothing.
+/// Makes the changes in as few commits as the hub allows. Consumers never see a part of a build,
+/// and a new branch appears only with all its content. Other writers lose nothing.
 BranchOutcome update_branch(const HubWriter& writer, const BranchUpdate& update, BranchState state,
                             Reporter& reporter);
 

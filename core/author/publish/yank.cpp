@@ -63,7 +63,8 @@ private:
         if (is_new) {
             for (const auto& [variant, files] :
                  files_by_variant(list_commit(writer_.hub(), repo_, commit))) {
-                entry->second.push_back({.variant = variant, .files_hash = files_hash(files)});
+                entry->second.push_back(
+                    {.variant = variant, .files_hash = files_hash(files), .files = files});
             }
         }
         return entry->second;
@@ -111,10 +112,20 @@ private:
         return commits;
     }
 
+    /// A build that was published in several commits got its metadata with the last of them.
+    bool is_partial(const Build& build) {
+        const auto has_metadata = [](const Build* each) {
+            return each != nullptr && std::ranges::find(each->files, metadata_file,
+                                                        &RepoFile::path) != each->files.end();
+        };
+        return !has_metadata(&build) && has_metadata(build_at(outcome_.commit, build.variant));
+    }
+
     bool is_good(const std::string& commit, const std::string& variant,
                  const Advisories& advisories) {
         const Build* build = build_at(commit, variant);
-        return build != nullptr && advisories.find(commit, *build) == nullptr;
+        return build != nullptr && !is_partial(*build) &&
+               advisories.find(commit, *build) == nullptr;
     }
 
     std::optional<std::string> last_good(const std::string& variant, const Advisories& advisories) {
