@@ -259,8 +259,11 @@ void look_at_kernels(Services& services, Diagnosis& result) {
             is_folder(folder_of(*entry.link))) {
             look_at_import(services, here, *entry.link, build, repair, result);
         }
-        if (const Strings missing =
-                missing_python_packages(services, *services.python(), build.needs.python_depends);
+        Strings needed = build.needs.python_depends;
+        if (!entry.link->alias.empty()) {
+            add_depends_of_alias(needed, services, entry.build.repo);
+        }
+        if (const Strings missing = missing_python_packages(services, *services.python(), needed);
             !missing.empty()) {
             result.problems.push_back(
                 {name, "it needs " + join(missing, ", "),

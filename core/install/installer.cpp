@@ -291,13 +291,20 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
             "Imports and library symbols were not checked{}: that needs an environment", for_whom));
     }
     if (destination.python != nullptr && !options.with_deps) {
-        provide_python_packages(services, *destination.python, python_depends_of(choices), false);
+        Strings names = python_depends_of(choices);
+        for (const KernelToLink& kernel : to_link) {
+            if (kernel.alias && options.linked_python(destination) != nullptr) {
+                add_depends_of_alias(names, services, kernel.link.build.repo);
+            }
+        }
+        provide_python_packages(services, *destination.python, names, false);
     }
     return installed;
 }
 
 bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
-                        std::span<const Destination> destinations) {
+                        std::span<const Destination> destinations,
+                        const std::function<bool(std::size_t)>& is_aliased) {
     std::vector<std::size_t> roots;
     for (const Answer& answer : plan.answers) {
         roots.push_back(answer.taken.front());
@@ -311,8 +318,14 @@ bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
             choices.push_back(&choice);
         }
     }
-    const bool added = python != nullptr &&
-                       provide_python_packages(services, *python, python_depends_of(choices), true);
+    Strings names = python_depends_of(choices);
+    for (std::size_t at = 0; at < roots.size(); ++at) {
+        const Choice& choice = plan.choices[roots[at]];
+        if (is_aliased(at) && destinations[choice.machine].python != nullptr) {
+            add_depends_of_alias(names, services, choice.release().repo);
+        }
+    }
+    const bool added = python != nullptr && provide_python_packages(services, *python, names, true);
     if (added) {
         planner.forget_findings();
     }
@@ -343,7 +356,8 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
     };
     Plan plan = plan_all();
     if (options.common.with_deps &&
-        add_python_depends(services, planning.planner, plan, {&destination, 1})) {
+        add_python_depends(services, planning.planner, plan, {&destination, 1},
+                           [&options](std::size_t) { return options.alias; })) {
         plan = plan_all();
     }
     if (options.common.linked_python(destination) != nullptr) {

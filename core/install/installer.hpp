@@ -49,9 +49,11 @@ std::vector<InstalledKernel> apply_plan(Services& services, const Planner& plann
                                         const Plan& plan, const Installation& installation);
 
 /// For `--with-deps`: installs the missing `python-depends` of a plan that refused nothing. True if
-/// there were any; the verdicts are then out of date, and the caller plans again.
+/// there were any; the verdicts are then out of date, and the caller plans again. `is_aliased`
+/// tells, by its place, whether an answer's kernel gets an alias, whose packages count too.
 bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
-                        std::span<const Destination> destinations);
+                        std::span<const Destination> destinations,
+                        const std::function<bool(std::size_t)>& is_aliased);
 
 /// What a link says of a chosen build, and of all that it depends on.
 Link describe_as_link(const Plan& plan, std::size_t choice);

@@ -22,6 +22,14 @@ Strings missing_python_packages(Services& services, const PythonEnvironment& pyt
     return missing;
 }
 
+void add_depends_of_alias(Strings& names, Services& services, const RepoId& repo) {
+    if (const StandIn* stand_in = services.catalog().stand_in_for(repo)) {
+        for (const std::string& name : stand_in->python_depends) {
+            add_unique(names, name);
+        }
+    }
+}
+
 bool provide_python_packages(Services& services, const PythonEnvironment& python,
                              const Strings& names, bool may_install) {
     const Strings missing = missing_python_packages(services, python, names);

@@ -10,6 +10,9 @@ namespace khub {
 Strings missing_python_packages(Services& services, const PythonEnvironment& python,
                                 const Strings& names);
 
+/// Adds the names of the packages that the alias of this kernel needs beyond the kernel's own.
+void add_depends_of_alias(Strings& names, Services& services, const RepoId& repo);
+
 /// Runs pip or uv for the missing packages, or else warns with the command that would.
 /// Returns whether any were added.
 bool provide_python_packages(Services& services, const PythonEnvironment& python,

@@ -34,7 +34,8 @@ public:
         if (options_.install.with_deps &&
             std::ranges::none_of(plan.answers,
                                  [](const Answer& one) { return one.refused.has_value(); }) &&
-            add_python_depends(services_, planning_.planner, plan, planning_.views.all())) {
+            add_python_depends(services_, planning_.planner, plan, planning_.views.all(),
+                               [this](std::size_t at) { return is_aliased(at); })) {
             plan = planning_.plan_for_machines();
         }
         const bool installs = fits(plan);
@@ -64,6 +65,12 @@ private:
         return options_.install.linked_python(destination) != nullptr;
     }
 
+    [[nodiscard]] bool is_aliased(std::size_t answer) const {
+        const auto [locked, machine] = planning_.wants[answer];
+        const ProjectDependency* listed = project_.file().find_dependency(locked->request.name);
+        return listed != nullptr && listed->alias;
+    }
+
     /// A machine that takes nothing is no failure where the cache is being filled for others.
     [[nodiscard]] bool fits(const Plan& plan) const {
         for (const Answer& answer : plan.answers) {
@@ -91,11 +98,9 @@ private:
             const auto [locked, its_machine] = planning_.wants[at];
             const std::size_t choice = plan.answers[at].taken.front();
             if (its_machine == machine) {
-                const ProjectDependency* listed =
-                    project_.file().find_dependency(locked->request.name);
                 installation.kernels.push_back({.choice = choice,
                                                 .names = {to_lower(locked->request.name)},
-                                                .alias = listed != nullptr && listed->alias});
+                                                .alias = is_aliased(at)});
             } else if (its_machine > machine && may_link(destinations_[its_machine])) {
                 linked_later.push_back(choice);
             }

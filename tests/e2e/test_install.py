@@ -353,7 +353,22 @@ def test_missing_python_packages_come_with_their_command(user):
     assert "the catalog does not know" in said
 
 
-def test_with_deps_runs_the_real_installer(user, tmp_path):
+ALIASED = "[dependencies]\nflash-attn = { version = 1, alias = true }\n"
+
+
+def test_an_alias_needs_the_packages_of_what_it_stands_for(user):
+    user.offer("kernels-community/flash-attn2")
+    assert "einops" not in user.khub("install", "flash-attn").err
+    assert "missing: einops" in user.khub("install", "flash-attn", "--alias").err
+    assert "einops" in user.khub("doctor", status=None).out
+    (user.khub.cwd / "khub.toml").write_text(ALIASED)
+    assert "missing: einops" in user.khub("sync").err
+    user.venv.add_package("einops")
+    assert "einops" not in user.khub("sync").err
+
+
+@pytest.mark.parametrize("command", ["install acme/gelu", "install flash-attn --alias", "sync"])
+def test_with_deps_runs_the_real_installer(user, tmp_path, command):
     with zipfile.ZipFile(tmp_path / "einops-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("einops/__init__.py", "HERE = True")
         wheel.writestr(
@@ -366,7 +381,10 @@ def test_with_deps_runs_the_real_installer(user, tmp_path):
         wheel.writestr("einops-1.0.dist-info/RECORD", "")
     user.venv.add_real("pip")
     user.offer("acme/gelu", metadata={"python-depends": ["einops"]})
-    user.install("acme/gelu", "--with-deps", env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path})
+    user.offer("kernels-community/flash-attn2")
+    (user.khub.cwd / "khub.toml").write_text(ALIASED)
+    index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path}
+    user.khub(*command.split(), "--with-deps", env=index)
     assert user.venv.run("import einops; print(einops.HERE)") == "True"
 
 

@@ -120,7 +120,7 @@ for attempt in (
 ):
     try:
         attempt()
-    except ImportError as error:
+    except FileNotFoundError as error:
         print("khub run --strict" in str(error))
 """
     requests = len(plain_hub.requests)
@@ -189,6 +189,10 @@ tokens = torch.tensor([[1, 2, 3]])
 plain = transformers.LlamaModel.from_pretrained("model")(tokens).last_hidden_state
 layer = kernels.LayerRepository("acme/norm", layer_name="RMSNorm", version=1)
 kernels.register_kernel_mapping({"RMSNorm": {"cpu": layer}})
+model = transformers.LlamaModel.from_pretrained("model", use_kernels=True)
+torch.testing.assert_close(model(tokens).last_hidden_state, plain)
+unlocked = kernels.LayerRepository("acme/unlocked", layer_name="RMSNorm", version=1)
+kernels.register_kernel_mapping({"RMSNorm": {"cpu": unlocked}})
 model = transformers.LlamaModel.from_pretrained("model", use_kernels=True)
 torch.testing.assert_close(model(tokens).last_hidden_state, plain)
 

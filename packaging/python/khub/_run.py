@@ -69,10 +69,17 @@ class _Governor:
             "resolve_kernel_tree": self._resolve,
         }
 
+    def _admit(self, request: Request) -> None:
+        """Refuses as `kernels` does: on no other error do its callers keep their plain layers."""
+        try:
+            self._plan.admit_unlocked(request)
+        except NotLockedError as error:
+            raise FileNotFoundError(str(error)) from None
+
     def _find(self, request: Request) -> Kernel | None:
         kernel = self._plan.find(request)
         if kernel is None:
-            self._plan.admit_unlocked(request)
+            self._admit(request)
             self._plan.note(request)
         return kernel
 
@@ -96,7 +103,7 @@ class _Governor:
     def _get_local(self, given: dict[str, Any], call: Function) -> Any:
         if self._plan.strict:
             folder = given.get("repo_path")
-            raise NotLockedError(f"`khub run --strict` does not load the folder `{folder}`")
+            raise FileNotFoundError(f"`khub run --strict` does not load the folder `{folder}`")
         return _let_through(call)
 
     def _resolve(self, given: dict[str, Any], call: Function) -> Any:
@@ -113,7 +120,7 @@ class _Governor:
             return _LockedTree(kernel)
         is_dependency = bool(given.get("seen"))
         if is_dependency or not _judged.get():
-            self._plan.admit_unlocked(request)
+            self._admit(request)
         if not is_dependency and not _judged.get():
             self._plan.note(request)
         return call()
