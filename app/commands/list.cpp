@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
+#include "environment/startup_file.hpp"
 #include "install/inventory.hpp"
 #include "install/linking.hpp"
 #include "installed_view.hpp"
@@ -44,6 +45,9 @@ int run_list(Services& services, Console& console) {
             console.warning(
                 fmt::format("the record of the link `{}` is damaged{}", module, repair_hint));
         }
+    }
+    if (const std::string damage = python != nullptr ? hook_damage(*python) : ""; !damage.empty()) {
+        console.warning(damage + repair_hint);
     }
     console.result(Value::object({{"kernels", kernels}}));
     if (rows.empty()) {

@@ -155,7 +155,8 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
         read_file_if_exists(location / alias_record_file) != record) {
         StagedPackage package(site, distribution, "alias");
         package.write(alias_record_file, record);
-        package.show_sources(stubs_folder_name(link->module));
+        package.show_sources(stubs_folder_name(link->module),
+                             fmt::format("from {} import *\n", link->module));
         package.commit();
         report(*link, stand_in, reporter);
     }

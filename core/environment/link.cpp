@@ -228,25 +228,28 @@ std::string free_loaded_name(const PythonEnvironment& environment, const Link& l
     return !other || *other == link.location.parent_path() / (name + ".py") ? name : "";
 }
 
-/// Writes the sources of a zipped build into the package. Empty if the build has no Python code.
-fs::path place_sources(const PythonEnvironment& environment, const Link& link,
-                       StagedPackage& package) {
+void show_sources(const PythonEnvironment& environment, const Link& link, StagedPackage& package) {
     if (!link.unzipped_sources.empty()) {
         for (const auto& [path, text] : link.unzipped_sources) {
             package.write("sources" / fs::path(path), text);
         }
-        return fs::path(link.module) / "sources";
+        package.show_sources(fs::path(link.module) / "sources",
+                             link.unzipped_sources.at("__init__.py"));
+        return;
     }
-    const auto below = find_package_folder(list_files(files_of(environment, link.build)),
-                                           {python_name(link.build.repo.name())});
-    const fs::path build =
-        link.mode == LinkMode::copy ? link.module / copy_folder(link, 0) : link.build.folder;
-    return !below ? fs::path() : below->empty() ? build : build / *below;
+    const fs::path files = files_of(environment, link.build);
+    if (const auto below =
+            find_package_folder(list_files(files), {python_name(link.build.repo.name())})) {
+        const fs::path build =
+            link.mode == LinkMode::copy ? link.module / copy_folder(link, 0) : link.build.folder;
+        package.show_sources(below->empty() ? build : build / *below,
+                             read_file(files / *below / "__init__.py"));
+    }
 }
 
 void write_link(const PythonEnvironment& environment, const Link& link, std::string_view record) {
     StagedPackage package(link.location.parent_path(), distribution_of(link), "link");
-    package.show_sources(place_sources(environment, link, package));
+    show_sources(environment, link, package);
     package.add_finder_module(free_loaded_name(environment, link));
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {

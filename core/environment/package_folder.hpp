@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/files.hpp"
@@ -32,6 +33,16 @@ inline std::optional<fs::path> find_package_folder(const Strings& files, const S
 /// package itself only loads the kernel, and would show them nothing.
 inline std::string stubs_folder_name(const std::string& module) {
     return module + "-stubs";
+}
+
+/// What the package itself needs for mypy, which takes only submodules from the stubs folder.
+/// `source` is the kernel's `__init__.py`.
+inline std::map<std::string, std::string> typed_package_files(const std::string& source) {
+    if (contains(source, "__all__")) {
+        return {{"py.typed", ""}, {"__init__.pyi", source}};
+    }
+    // A `.pyi` file would hide the names that it imports, unless they come by a star.
+    return {{"py.typed", ""}, {"__init__.pyi", "from ._source import *\n"}, {"_source.py", source}};
 }
 
 }  // namespace khub

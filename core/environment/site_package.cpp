@@ -226,6 +226,14 @@ void StagedPackage::write(const fs::path& relative, std::string_view bytes) {
     files_.push_back(relative.string());
 }
 
+void StagedPackage::show_sources(fs::path sources, const std::string& init_source) {
+    sources_ = std::move(sources);
+    for (const auto& [name, text] : typed_package_files(init_source)) {
+        write(name, text);
+        fixed_files_.push_back(name);
+    }
+}
+
 void StagedPackage::copy_tree(const fs::path& source, const fs::path& relative) {
     Strings copied;
     for (const std::string& file : list_files(source)) {

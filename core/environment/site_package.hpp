@@ -39,8 +39,8 @@ public:
     void add_finder_module(std::string name) { finder_module_ = std::move(name); }
 
     /// Has type checkers read the package's names from `sources`, which is absolute or starts in
-    /// the site folder.
-    void show_sources(fs::path sources) { sources_ = std::move(sources); }
+    /// the site folder. `init_source` is the `__init__.py` there.
+    void show_sources(fs::path sources, const std::string& init_source);
 
     /// Replaces whatever has the module's name. The package never appears without its metadata.
     /// `in_place` replaces file by file, in the order of writing, and leaves all other files.

@@ -100,6 +100,9 @@ std::optional<std::string> read_bound_plan(const PythonEnvironment& environment,
 }
 
 std::string hook_damage(const PythonEnvironment& environment) {
+    if (!is_folder(bound_plans_folder(environment))) {
+        return {};
+    }
     for (const EmbeddedFile& file : python_hook_files()) {
         if (const fs::path place = place_in_hook(environment, file);
             !holds_text(place, file.content)) {

@@ -23,7 +23,8 @@ std::string startup_file_damage(const fs::path& install_folder, const fs::path& 
 /// The plan that binds a project's lock in this environment; nothing if there is none.
 std::optional<std::string> read_bound_plan(const PythonEnvironment& environment,
                                            const fs::path& project);
-/// What is wrong with the code that applies such plans, as a clause; empty if nothing.
+/// What is wrong with the code that applies such plans, as a clause; empty if nothing is, or
+/// if there are no plans.
 std::string hook_damage(const PythonEnvironment& environment);
 
 /// Sets a project's plan, or removes it, and drops those of vanished projects. If all is in place

@@ -130,7 +130,7 @@ private:
         const auto bound = bound_builds(python, project_.folder());
         if (builds_match && bound.value_or(std::set<BuildKey>()) != wanted_) {
             differences_.emplace_back("the `kernels` package does not answer from this lock");
-        } else if (const std::string damage = bound && builds_match ? hook_damage(python) : "";
+        } else if (const std::string damage = builds_match ? hook_damage(python) : "";
                    !damage.empty()) {
             differences_.push_back(damage);
         }

@@ -68,7 +68,7 @@ class Layer: ...
     assert torch_venv.run(code) == "3 True torch-universal"
     data = torch_venv.run("import gelu, pickle; print(pickle.dumps(gelu.Layer()))")
     assert torch_venv.run(f"import pickle; print(type(pickle.loads({data})).__name__)") == "Layer"
-    assert project.json("list")["kernels"][0]["module"] is None
+    assert project.json("list")["kernels"] == []
     assert "already importable" in project("sync").err
 
 

@@ -109,7 +109,11 @@ def test_list_shows_and_sync_repairs_damage_to_any_file(project, torch_venv, dam
         path: data for path, data in files_in(torch_venv.site.parent).items() if path not in before
     }
     for path, data in sound.items():
-        if path.name == "khub-stamps" or (path.parent.name == "_khub" and path.stem != "link"):
+        if path.name == "khub-stamps" or path.parent.parent.name == "plans":
+            continue
+        if path.parent.name in ("_khub", "_loader") and path.stem != "link":
+            continue
+        if not data and damage != "lost":
             continue
         if damage == "lost":
             path.unlink()

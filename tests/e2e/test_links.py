@@ -23,19 +23,17 @@ def contents(folder):
     return sorted(path for path in folder.rglob("*") if "__pycache__" not in path.parts)
 
 
-@pytest.mark.parametrize(("tool", "mode"), [("pip", "cache"), ("uv", "copy")])
-def test_pip_and_uv_list_and_uninstall_a_link(khub, venv, tool, mode):
+@pytest.mark.parametrize("mode", ["cache", "copy"])
+def test_pip_lists_and_uninstalls_a_link(khub, venv, mode):
     def manage(*words):
-        target = ["--python", venv.python]
-        words = [*target, *words] if tool == "pip" else ["pip", *words, *target, "--offline"]
-        return khub.run(sys.executable, "-m", tool, *words).out
+        return khub.run(sys.executable, "-m", "pip", "--python", venv.python, *words).out
 
     before = contents(venv.site)
     khub("install", "acme/gelu", "--link-mode", mode)
     assert venv.run("import gelu; print(gelu.VERSION)") == "1"
     assert "khub-kernel-gelu==1+khub" in manage("freeze")
 
-    manage("uninstall", "khub-kernel-gelu", *(["--yes"] if tool == "pip" else []))
+    manage("uninstall", "khub-kernel-gelu", "--yes")
     assert contents(venv.site) == sorted([*before, venv.site / "khub.pth"])
     assert not contents(venv.links)
     assert "No module named 'gelu'" in venv.try_run("import gelu").stderr

@@ -59,7 +59,7 @@ def test_a_shared_dependency_is_installed_for_both(gpu_project, torch_venv):
 
 def test_a_backend_that_does_not_exist_or_fit_is_named(gpu_project, torch_venv):
     gpu_project.depend({"acme/attention": '{ version = 1, backend = "cdua" }'})
-    said = gpu_project("lock", status=2).err
+    said = gpu_project("lock", status=3).err
     assert "the `backend` of `acme/attention`" in said and "cuda" in said
     gpu_project.depend({"acme/attention": '{ version = 1, backend = "cuda" }'})
     torch_venv.add_torch()

@@ -20,7 +20,7 @@ CHANGES = {
     ),
     "a link": (lambda project, venv: project("uninstall", "acme/gelu"), "not linked"),
     "a file": (lambda project, venv: (venv.links / "gelu/__init__.py").unlink(), "is missing"),
-    "the cache": (lambda project, venv: shutil.rmtree(project.cache), "is gone"),
+    "the cache": (lambda project, venv: shutil.rmtree(project.stored()[0]), "is gone"),
     "Torch": (lambda project, venv: venv.add_torch("2.14.0"), "this machine takes torch214"),
     "the alias": (
         lambda project, venv: project.write(

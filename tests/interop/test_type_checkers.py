@@ -35,7 +35,9 @@ def zipped():
 def programs(project, torch_venv):
     """A program for each way in which a kernel gets into an environment."""
     nested = {f"nested/{path}": text for path, text in SOURCES.items()} | {"__init__.py": None}
-    for name in ("cached", "copied", "wheeled"):
+    listed = SOURCES | {"__init__.py": SOURCES["__init__.py"] + "__all__ = ['scale', 'layers']\n"}
+    project.release("acme/cached", files=listed)
+    for name in ("copied", "wheeled"):
         project.release(f"acme/{name}", files=SOURCES)
     project.release("kernels-community/flash-attn2", files=SOURCES)
     project.hub.add("acme/nested", release_files("nested", ["torch-cpu"], files=nested))

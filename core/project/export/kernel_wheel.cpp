@@ -83,15 +83,19 @@ Value describe_choice(const Link& placed, const std::string& file_name) {
 
 /// A wheel cannot hold a symlink, so type checkers get copies of the kernel's Python files.
 void add_stubs(WheelArchive& archive, const std::string& module, const LinkedBuild& build) {
-    const fs::path stubs = stubs_folder_name(module);
-    for (const auto& [path, text] : read_zipped_sources(build.folder)) {
-        archive.add_text(stubs / path, text);
-    }
-    const auto below = find_package_folder(list_files(build.folder), {module});
+    std::map<std::string, std::string> sources = read_zipped_sources(build.folder);
+    const auto below =
+        sources.empty() ? find_package_folder(list_files(build.folder), {module}) : std::nullopt;
     for (const std::string& path : below ? list_files(build.folder / *below) : Strings()) {
         if (path.ends_with(".py") || path.ends_with(".pyi")) {
-            archive.add_file(stubs / path, build.folder / *below / path);
+            sources[path] = read_file(build.folder / *below / path);
         }
+    }
+    for (const auto& [path, text] : sources) {
+        archive.add_text(fs::path(stubs_folder_name(module)) / path, text);
+    }
+    for (const auto& [name, text] : typed_package_files(sources["__init__.py"])) {
+        archive.add_text(fs::path(module) / name, text);
     }
 }
 
