@@ -377,7 +377,7 @@ def test_a_fresh_process_unpickles_a_kernels_objects(user, metadata, mode):
         user.venv.run("import kernel, pickle; pickle.dump(kernel.Layer(), open('layer', 'wb'))")
         load = "import pickle; it = pickle.load(open('layer', 'rb')); import kernel; "
         assert user.venv.run(load + "print(type(it) is kernel.Layer)") == "True"
-        assert len(list(user.venv.site.glob("_kernel_*.py"))) == 1
+        assert len(list(user.venv.links.glob("_kernel_*.py"))) == 1
     user.khub("uninstall", "acme/kernel")
     assert {path.name for path in set(user.venv.site.iterdir()) - before} <= {"__pycache__"}
 
@@ -417,7 +417,7 @@ def test_verify_imports_each_kernel_when_asked(user):
 def test_verify_runs_no_code_that_was_changed(user, tmp_path):
     user.offer("acme/kernel", ["torch-cpu"])
     user.install("acme/kernel", "--link-mode", "copy")
-    (init,) = (user.venv.site / "kernel/builds").rglob("__init__.py")
+    (init,) = (user.venv.links / "kernel/builds").rglob("__init__.py")
     init.chmod(0o644)
     init.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     user.khub("verify", "--import", status=5)
