@@ -16,14 +16,13 @@ namespace {
 
 constexpr std::string_view hook_package = "_khub_hook";
 
-// Every Python compiles this line as it starts, so all that can wait until `kernels` is imported is
-// in a string.
+// Every Python compiles this line as it starts. So a function serves as the finder, which is
+// cheaper than a class, and all that can wait until `kernels` is imported is in a string.
 constexpr std::string_view hook_line =
-    R"py(import sys; sys.meta_path.insert(0, type("KhubHook", (), {"find_spec": lambda name, *_: )py"
-    R"py(exec("try: spec = __import__('_khub_hook').find_kernels()\nexcept Exception as error: )py"
-    R"py(spec = print(f'khub: khub.lock is not applied ({error!r}); run `khub sync`, or delete )py"
-    R"py(khub.pth', file=__import__('sys').stderr)", names := {}) or names["spec"] )py"
-    R"py(if name == "kernels" else None})))py"
+    R"py(import sys;hook=hook.find_spec=lambda name,*_:None if name!="kernels" else eval(r"""exec()py"
+    R"py("try:s=__import__('_khub_hook').find_kernels()\nexcept Exception as e:s=print('khub: )py"
+    R"py(khub.lock is not applied; run `khub sync`, or delete khub.pth:',e,file=sys.stderr)",)py"
+    R"py(g:={"sys":sys})or g["s"]""");sys.meta_path.insert(0,hook))py"
     "\n";
 
 fs::path bound_plans_folder(const PythonEnvironment& environment) {

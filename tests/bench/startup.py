@@ -26,7 +26,7 @@ def make_environments(folder):
                 project.release("acme/gelu")
                 project(command, "acme/gelu")
             pythons[label] = venv / "bin/python"
-    assert "KhubHook" in next(venv.rglob("khub.pth")).read_text()
+    assert "_khub_hook" in next(venv.rglob("khub.pth")).read_text()
     return pythons
 
 

@@ -368,7 +368,7 @@ def test_kernels_that_are_installed_together_are_compared(user):
 @pytest.mark.parametrize("mode", ["cache", "copy"])
 def test_a_fresh_process_unpickles_a_kernels_objects(user, metadata, mode):
     files = {"__init__.py": "from .layers import Layer", "layers.py": "class Layer:\n width = 42"}
-    before = set(user.venv.site.iterdir())
+    before = set(user.venv.site.parent.glob("*/*"))
     for edition in ("", "# newer"):
         user.offer(
             "acme/kernel", ["torch-cpu"], files={**files, "x.py": edition}, metadata=metadata
@@ -379,7 +379,9 @@ def test_a_fresh_process_unpickles_a_kernels_objects(user, metadata, mode):
         assert user.venv.run(load + "print(type(it) is kernel.Layer)") == "True"
         assert len(list(user.venv.links.glob("_kernel_*.py"))) == 1
     user.khub("uninstall", "acme/kernel")
-    assert {path.name for path in set(user.venv.site.iterdir()) - before} <= {"__pycache__"}
+    assert {path.name for path in set(user.venv.site.parent.glob("*/*")) - before} <= {
+        "__pycache__"
+    }
 
 
 @pytest.mark.parametrize("name", ["sitecustomize", "_yaml", "_kernel_taken"])
@@ -387,7 +389,7 @@ def test_an_id_puts_no_module_in_the_place_of_another(user, name):
     write_files(user.venv.site, {"_kernel_taken.py": "mine = 1"})
     user.offer("acme/kernel", ["torch-cpu"], metadata={"id": name})
     user.install("acme/kernel")
-    assert [path.name for path in user.venv.site.glob("*.py")] == ["_kernel_taken.py"]
+    assert [path.name for path in user.venv.site.parent.glob("*/*.py")] == ["_kernel_taken.py"]
     user.khub("uninstall", "acme/kernel")
     assert (user.venv.site / "_kernel_taken.py").read_text() == "mine = 1"
 

@@ -18,8 +18,8 @@ def find_kernels() -> ModuleSpec | None:
     from ._run import govern  # type: ignore[import-not-found]
 
     plan = Plan.current() or Plan.bound_in(Path(__file__).parent.parent)
-    # Python may read a `.pth` file twice, and then there are two of them.
-    hooks = [each for each in sys.meta_path if getattr(each, "__name__", "") == "KhubHook"]
+    # The finder of `khub.pth` is its own `find_spec`. Python may read that file twice.
+    hooks = [each for each in sys.meta_path if getattr(each, "find_spec", None) is each]
     spec: ModuleSpec | None = watched_spec(
         hooks[-1], "kernels", None, lambda kernels: govern(kernels, plan)
     )
