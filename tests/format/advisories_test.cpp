@@ -55,7 +55,7 @@ TEST_CASE("advisories that are newer or malformed are refused") {
         return error_of([&] { Advisories::parse(replace_all(first_format, from, to), "file"); });
     };
     check_mentions(refusal("\"format\": 1", "\"format\": 2"), "newer khub");
-    check_mentions(refusal("\"bbbb", "\"; rm "), "40 hex digits");
+    check_mentions(refusal("\"bbbb", "\"; rm "), "40 or 64 hex digits");
     check_mentions(refusal("\"reason\"", "\"why\""), "reason");
 }
 

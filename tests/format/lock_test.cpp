@@ -87,7 +87,7 @@ TEST_CASE("a damaged lock says what is wrong") {
         {"[targets]", "<<<<<<< HEAD\n[targets]",
          "khub.lock:4: the file has merge conflict markers"},
         {"\nversion = 1\n\n", "\nversion = 2\nnew = 1\n", "written by a newer khub"},
-        {"commit = \"aa", "commit = \"../", "40 lower-case hex digits"},
+        {"commit = \"aa", "commit = \"../", "40 or 64 hex digits"},
         {"sha256-11", "sha256-", "`sha256-` and 64"},
         {"torch-cuda", "\"..\"", "`..` cannot name a build"},
         {"repo = \"acme/util\"", "repo = \"../util\"", "khub.lock:33:8"},

@@ -200,7 +200,7 @@ TEST_CASE_FIXTURE(Signing, "a table that would protect less than it seems to is 
         {"signers = [{ kernels = '*', issuer = 'https://a' }]", "a `repository` or an `identity`"},
         {"signers = [{ kernels = '*', issuer = 'a', identity = '' }]", "`identity` is empty"},
         {"signers = [{ kernels = '*', key = 'a', identity = 'b' }]", "not both"},
-        {"deny = ['abc1234']", "40 hex digits"},
+        {"deny = ['abc1234']", "40 or 64 hex digits"},
         {"deny = ['sha256-abc']", "not a files hash"},
         {"deny = [{ reason = 'bad' }]", "needs `kernels`, `commit` or `files`"},
     };
