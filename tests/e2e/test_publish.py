@@ -186,9 +186,21 @@ def test_the_card_goes_to_main_and_benchmarks_to_the_version(author, plain_hub):
     assert on_branch == ["benchmarks/benchmark_b.py"]
 
 
-def test_a_card_template_is_not_published(author, plain_hub):
-    write_files(author.build().cwd, {"CARD.md": "# {{ repo_id }}"})
-    assert "is a template" in author("publish").err
+def test_a_card_template_is_filled_in(author, plain_hub):
+    card = "# {{ repo_id }} v{{ version }}, {{ license }}\n{{ functions[0] }}\n"
+    card += "{% for layer in layers %}\n- {{ layer }}\n{% endfor %}\n"
+    package = {
+        "torch-ext/gelu/__init__.py": '__all__ = ["layers", "tanh", "gelu"]\n',
+        "torch-ext/gelu/layers.py": "class Gelu:\n    class Inner: ...\nclass Tanh: ...\n",
+    }
+    write_files(author.build().cwd, {"CARD.md": card, **package})
+    author("publish", "--repo-id", "acme/gelu")
+    assert on_hub(plain_hub, "main")["README.md"] == b"# acme/gelu v1, mit\ntanh\n- Gelu\n- Tanh\n"
+
+
+def test_a_template_that_cannot_be_filled_in_is_not_published(author, plain_hub):
+    write_files(author.build().cwd, {"CARD.md": "# gelu\n{% include '.env' %}"})
+    assert "CARD.md:2: `include` is not supported" in author("publish").err
     assert "README.md" not in on_hub(plain_hub, "main")
 
 

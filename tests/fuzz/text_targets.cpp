@@ -8,6 +8,7 @@
 #include "base/toml.hpp"
 #include "binary/native_library.hpp"
 #include "catalog/catalog.hpp"
+#include "format/jinja.hpp"
 #include "format/kernels_lock.hpp"
 #include "format/lock.hpp"
 #include "format/manifest.hpp"
@@ -45,6 +46,10 @@ void read_manifest(std::string_view input) {
     if (TomlEditor editor(input, "input"); editor.assign(wanted)) {
         read_back([&] { return Manifest::parse(editor.text(), "output"); });
     }
+}
+
+void read_card(std::string_view input) {
+    render_jinja(input, Value::object({{"a", Strings{"one", "two"}}, {"b", 0}}), "input");
 }
 
 Strings manifest_seeds() {
@@ -251,6 +256,12 @@ std::vector<FuzzTarget> text_fuzz_targets() {
          "core/format/schema*.cpp"},
         {"python", [](auto input) { read_public_names(input); },
          [] { return files_in("examples", "*/__init__.py"); }, "core/format/python_source.cpp"},
+        {"card", read_card,
+         [] {
+             return Strings{"{% if a and not b %}{{ a[0] | lower }}{% else %}{# c #}{% endif %}",
+                            "{%- for x in a %}{{ x }}{% endfor %}{% raw %}{{{% endraw %}"};
+         },
+         "core/format/jinja.cpp"},
         {"sigstore", read_signature, signature_seeds, "core/trust/sigstore/*.cpp"},
         {"url", read_url,
          [] {

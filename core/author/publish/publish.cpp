@@ -73,7 +73,7 @@ public:
           release_(LocalRelease::read(options.folder, reporter)),
           repo_(choose_repo(options, release_)),
           branch_(choose_branch(options, release_)),
-          card_(find_card(release_, reporter)) {
+          card_(find_card(release_, repo_, reporter)) {
         if (options.key) {
             key_ = PrivateKey::load(*options.key, get_nonempty_variable(key_password_variable));
         }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "author/build/card.hpp"
 #include "base/encoding.hpp"
 #include "base/parallel.hpp"
 #include "trust/digest.hpp"
@@ -207,20 +208,24 @@ void ReleaseFiles::read_back(const Hub& hub, const RepoId& repo, const std::stri
     }
 }
 
-std::optional<std::string> find_card(const LocalRelease& release, Reporter& reporter) {
+std::optional<std::string> find_card(const LocalRelease& release, const RepoId& repo,
+                                     Reporter& reporter) {
     auto card = read_file_if_exists(release.builds.parent / card_file, max_card_bytes);
     if (card || !release.source) {
         return card;
     }
     const fs::path path = release.source->folder / card_file;
     card = read_file_if_exists(path, max_card_bytes);
-    if (card && (contains(*card, "{%") || contains(*card, "{{ "))) {
-        reporter.note(fmt::format(
-            "`{}` is a template, so it is not published; put the finished card beside the variants",
-            path.string()));
+    try {
+        return card ? render_card(*card, path.string(), *release.source, repo) : card;
+    } catch (const Error& error) {
+        error.rethrow_unless(Errc::invalid_input);
+        reporter.warning(
+            fmt::format("the card is a template that khub cannot fill in, so it is not "
+                        "published; put the finished card beside the variants: {}",
+                        error.message()));
         return std::nullopt;
     }
-    return card;
 }
 
 }  // namespace khub

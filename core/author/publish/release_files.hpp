@@ -48,7 +48,8 @@ struct ReleaseFiles {
     void read_back(const Hub& hub, const RepoId& repo, const std::string& commit) const;
 };
 
-/// The text of the `CARD.md` beside the variants, or else beside the manifest.
-std::optional<std::string> find_card(const LocalRelease& release, Reporter& reporter);
+/// The text of the `CARD.md` beside the variants, or else beside the manifest, filled in.
+std::optional<std::string> find_card(const LocalRelease& release, const RepoId& repo,
+                                     Reporter& reporter);
 
 }  // namespace khub
