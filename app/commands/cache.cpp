@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "author/build/tool_cache.hpp"
 #include "base/value.hpp"
 #include "command.hpp"
 #include "console.hpp"
@@ -31,7 +32,11 @@ void define_cache_dir(Command& root) {
         };
 }
 
-int run_cache_gc(const CollectionOptions& options, Services& services, Console& console) {
+struct CacheGcOptions : CollectionOptions {
+    bool keep_toolchains = false;
+};
+
+int run_cache_gc(const CacheGcOptions& options, Services& services, Console& console) {
     const char* verb = options.dry_run ? "Would remove" : "Removed";
     Value removed = Value::array();
     Collection total;
@@ -50,12 +55,19 @@ int run_cache_gc(const CollectionOptions& options, Services& services, Console& 
     if (!options.dry_run) {
         sweep_run_plans();
     }
+    const RemovedTools tools =
+        options.keep_toolchains ? RemovedTools() : remove_unused_tools(options.dry_run);
+    for (const std::string& name : tools.names) {
+        console.line(fmt::format("{} the toolchain {}", verb, name));
+    }
+    total.bytes_freed += tools.bytes;
     if (total.leftovers > 0) {
         console.line(fmt::format("{} {}", verb, count_of(total.leftovers, "unfinished download")));
     }
     console.line(fmt::format("{} {}, keeping {}", options.dry_run ? "Would free" : "Freed",
                              format_size(total.bytes_freed), count_of(total.kept, "build")));
     console.result(Value::object({{"removed", std::move(removed)},
+                                  {"toolchains", tools.names},
                                   {"kept", total.kept},
                                   {"bytes_freed", total.bytes_freed},
                                   {"dry_run", options.dry_run}}));
@@ -63,12 +75,14 @@ int run_cache_gc(const CollectionOptions& options, Services& services, Console& 
 }
 
 void define_cache_gc(Command& root) {
-    const auto options = std::make_shared<CollectionOptions>();
+    const auto options = std::make_shared<CacheGcOptions>();
     root.add_to_group("cache", "gc", "Remove the builds that no project or environment uses")
         .example("khub cache gc --dry-run")
         .flag("--dry-run", options->dry_run, "Say what would go, and change nothing")
         .flag("--forget-other-hosts", options->forget_other_hosts,
               "Also remove builds whose only users are on other hosts and cannot be seen from here")
+        .flag("--keep-toolchains", options->keep_toolchains,
+              "Keep the compilers and headers that `khub build` has fetched")
         .runs(options, run_cache_gc);
 }
 

@@ -61,13 +61,18 @@ std::string summary_of(const DistributionHabits& habits) {
     return join(keys, ", ");
 }
 
+std::string summary_of(const PinnedTool& tool) {
+    return fmt::format("{} {}", tool.tool, tool.version.to_string());
+}
+
 Value CatalogItem::to_json() const {
     return Value::object(
         {{"section", section}, {"name", name}, {"source", source}, {"entry", entry}});
 }
 
 Strings catalog_sections() {
-    return {"targets", "aliases", "python_packages", "operations", "distributions", "presets"};
+    return {"targets",       "aliases",    "python_packages", "operations",
+            "distributions", "toolchains", "presets"};
 }
 
 /// By section, then by name. The presets' items hold their whole documents.
@@ -86,6 +91,7 @@ std::vector<CatalogItem> catalog_items(const Catalog& catalog) {
     add(Catalog::Section::python_packages, catalog.python_packages());
     add(Catalog::Section::operations, catalog.operations());
     add(Catalog::Section::distributions, catalog.distributions());
+    add(Catalog::Section::toolchains, catalog.toolchains());
     for (const auto& [name, text] : compiled_presets()) {
         const Value document = parse_json(text, name);
         Strings parts;

@@ -232,21 +232,30 @@ InspectedKernel inspect_local(Services& services, const fs::path& path,
                         variants);
 }
 
-// A build that entered the cache could change which one an offline `kernels` loads.
 Inspection inspect_build(Services& services, const Release& release, const Build& build) {
+    Inspection inspection;
+    visit_build(services, release, build,
+                [&](const fs::path& folder) { inspection = inspect_path(services, folder); });
+    return inspection;
+}
+
+}  // namespace
+
+// A build that entered the cache could change which one an offline `kernels` loads.
+void visit_build(Services& services, const Release& release, const Build& build,
+                 const std::function<void(const fs::path&)>& visit) {
     const BuildKey key{release.repo, release.commit, build.variant};
     if (services.store().find_intact(key)) {
-        return inspect_path(services, services.store().build_folder(key));
+        visit(services.store().build_folder(key));
+        return;
     }
     Staging staging(services.store(), key);
     services.hub_source()->supply(release, build, std::nullopt, staging);
     const StagedBuild& staged = staging.finish();
     static_cast<void>(
         Verifier{services.trust(), services.reporter(), release, build}.check_staged(staged));
-    return inspect_path(services, staged.folder);
+    visit(staged.folder);
 }
-
-}  // namespace
 
 InspectedKernel inspect_kernel(Services& services, const std::string& subject,
                                const std::optional<std::string>& variant) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/value.hpp"
 #include "binary/native_library.hpp"
+#include "format/release.hpp"
 #include "source/services.hpp"
 
 namespace khub {
@@ -68,6 +70,10 @@ struct InspectedKernel {
     std::optional<std::string> variant;
     Inspection inspection;
 };
+
+/// Calls `visit` with the folder of a hub's build, which is fetched and verified but not stored.
+void visit_build(Services& services, const Release& release, const Build& build,
+                 const std::function<void(const fs::path&)>& visit);
 
 /// Inspects a file or a folder if `subject` is one, and else takes it for a spec. Without `variant`
 /// that means the newest release's best build for this machine. It is fetched and verified, but not

@@ -84,6 +84,8 @@ public:
                     origin);
         add_entries(Section::distributions, "distribution", catalog_.distributions_,
                     file.distributions, origin);
+        add_entries(Section::toolchains, "toolchain", catalog_.toolchains_, file.toolchains,
+                    origin);
         // Two files that each know some kernels do not disagree.
         for (const auto& [operation, kernels] : file.offers) {
             std::vector<RepoId>& known = catalog_.offers_[operation];

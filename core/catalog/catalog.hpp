@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/value.hpp"
 #include "base/version.hpp"
+#include "catalog/pinned_tool.hpp"
 #include "format/schema.hpp"
 #include "format/spec.hpp"
 #include "target/target_parser.hpp"
@@ -142,7 +143,7 @@ struct CatalogDocument {
 /// anything: equal entries are kept once, and differing ones are an error that names both sources.
 class Catalog {
 public:
-    enum class Section { targets, aliases, python_packages, operations, distributions };
+    enum class Section { targets, aliases, python_packages, operations, distributions, toolchains };
 
     /// The preset `default` and these files. Throws `Errc::invalid_input`.
     static Catalog load(const std::vector<fs::path>& files = {});
@@ -155,6 +156,7 @@ public:
     [[nodiscard]] const ByName<PythonPackage>& python_packages() const { return python_packages_; }
     [[nodiscard]] const ByName<Operation>& operations() const { return operations_; }
     [[nodiscard]] const ByName<DistributionHabits>& distributions() const { return distributions_; }
+    [[nodiscard]] const ByName<PinnedTool>& toolchains() const { return toolchains_; }
 
     /// Letter case does not count. nullptr when unknown.
     [[nodiscard]] const Alias* find_alias(std::string_view name) const;
@@ -185,6 +187,7 @@ private:
     ByName<PythonPackage> python_packages_;
     ByName<Operation> operations_;
     ByName<DistributionHabits> distributions_;
+    ByName<PinnedTool> toolchains_;
     ByName<std::vector<RepoId>> offers_;
     std::map<std::pair<Section, std::string>, std::string> sources_;
 };

@@ -11,7 +11,8 @@ bool is_letter_or_digit(char c) {
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
 }
 
-/// Names reach commands, paths and generated Python, so each sort has a narrow alphabet.
+}  // namespace
+
 std::string checked_name(const std::string& name, std::string_view punctuation,
                          std::string_view what, const Value& place) {
     const auto is_allowed = [punctuation](char c) {
@@ -26,6 +27,8 @@ std::string checked_name(const std::string& name, std::string_view punctuation,
     }
     return name;
 }
+
+namespace {
 
 std::string module_name(const Value& value, std::string_view punctuation) {
     std::string name = checked_name(value.as_string(), punctuation, "a Python module", value);
@@ -238,7 +241,8 @@ CatalogFile CatalogFile::parse(const Value& document) {
     require_known_version(document);
     document.refuse_unknown_keys({"version", "presets", "targets", "aliases", "python_packages",
                                   "builtins", "operation_shapes", "operation_formats",
-                                  "operation_alternatives", "offers", "distributions"});
+                                  "operation_alternatives", "offers", "distributions",
+                                  "toolchains"});
     CatalogFile file;
     for (const Value& preset : bounded(document.items_or_empty("presets"), max_catalog_list)) {
         if (contains(file.presets, preset.as_string())) {
@@ -263,6 +267,9 @@ CatalogFile CatalogFile::parse(const Value& document) {
         const std::string name =
             checked_name(entry.key(), "-*", "a normalised distribution", entry);
         add_once(file.distributions, to_lower(name), read_habits(entry), entry);
+    }
+    for (const Value& entry : bounded(document.members_or_empty("toolchains"), max_catalog_list)) {
+        add_once(file.toolchains, entry.key(), read_pinned_tool(entry), entry);
     }
     file.operations = read_operations(document);
     for (const Value& entry : bounded(document.members_or_empty("offers"), max_catalog_entries)) {

@@ -18,6 +18,7 @@ struct CatalogFile {
     ByName<PythonPackage> python_packages;
     ByName<Operation> operations;
     ByName<DistributionHabits> distributions;
+    ByName<PinnedTool> toolchains;
     ByName<std::vector<RepoId>> offers;
 
     /// Strict: an unknown key or a repeated name is `Errc::invalid_input`.
@@ -30,5 +31,12 @@ Value entry_json(const Alias& alias);
 Value entry_json(const PythonPackage& package);
 Value entry_json(const Operation& operation);
 Value entry_json(const DistributionHabits& habits);
+Value entry_json(const PinnedTool& tool);
+
+PinnedTool read_pinned_tool(const Value& entry);
+
+/// Names reach commands, paths and generated Python, so each sort has a narrow alphabet.
+std::string checked_name(const std::string& name, std::string_view punctuation,
+                         std::string_view what, const Value& place);
 
 }  // namespace khub

@@ -14,16 +14,14 @@ permissions:
 jobs:
   publish:
     runs-on: ubuntu-latest
-    container: debian:12
     strategy:
       matrix:
         # Jobs may publish at the same time: each keeps the others' variants.
-        framework: ["torch==2.12.*", "torch==2.13.*"]
+        machine: [x86_64, aarch64]
+    env:
+      MACHINE: ${{ matrix.machine }}
     steps:
-      - name: Install the tools
-        run: |
-          apt-get update
-          apt-get install -y ca-certificates curl g++ git ninja-build python3-dev python3-venv
+      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/checkout@v4
       - name: Install khub
         env:
@@ -32,12 +30,8 @@ jobs:
         run: |
           curl --fail --location --output /tmp/khub.tar.gz "$URL"
           echo "$SHA256  /tmp/khub.tar.gz" | sha256sum --check
-          tar --extract --file /tmp/khub.tar.gz --directory /usr/local --strip-components 1
-      - name: Install the framework
-        env:
-          FRAMEWORK: ${{ matrix.framework }}
-        run: python3 -m venv .venv && .venv/bin/pip install "$FRAMEWORK" numpy
-      - run: khub build --backend cpu
+          sudo tar --extract --file /tmp/khub.tar.gz --directory /usr/local --strip-components 1
+      - run: khub build --release --variant "*-$MACHINE-linux"
       - run: khub publish
         env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }}

@@ -151,28 +151,30 @@ Value install(const Value& request) {
 }
 
 Value toolchain(const Value& request) {
-    const auto cxx = find_compiler("CXX", "c++");
+    const Value* pinned = request.find("pinned");
+    const auto cxx =
+        pinned != nullptr ? Strings{pinned->at("cxx").as_string()} : find_compiler("CXX", "c++");
     if (!cxx) {
         throw Error(Errc::failure, "there is no C++ compiler: `c++` is not in PATH")
             .with_hint("install one, such as Debian's `g++`, or name one in CXX");
     }
     const std::string version = ask_compiler(*cxx + Strings{"--version"});
-    const Strings common = {"-O3", "-DNDEBUG", "-fPIC"};
+    const Strings common = Strings{"-O3", "-DNDEBUG", "-fPIC"} + relative_path_flags(request);
     const std::string standard =
         fmt::format("-std=gnu++{}", request.at("cxx_standard").as_integer());
 
     const Value cxx_language = Value::object(
         {{"extensions", Strings{".cpp", ".cc", ".cxx"}},
          {"command", *cxx + common + Strings{standard} + private_statics_flags(version) +
-                         words_of_variable("CXXFLAGS")},
+                         users_flags(request, "CXXFLAGS")},
          {"flags", "cxx"}});
     const Value c_language = Value::object(
         {{"extensions", Strings{".c"}},
-         {"command", *cxx + Strings{"-x", "c"} + common + words_of_variable("CFLAGS")}});
+         {"command", *cxx + Strings{"-x", "c"} + common + users_flags(request, "CFLAGS")}});
     return Value::object({{"identity", version},
                           {"languages", Value::array({cxx_language, c_language})},
                           {"defines", Strings{"CPU_KERNEL"}},
-                          {"linker", *cxx + Strings{"-shared"} + words_of_variable("LDFLAGS")}});
+                          {"linker", *cxx + Strings{"-shared"} + users_flags(request, "LDFLAGS")}});
 }
 
 }  // namespace khub::plugin

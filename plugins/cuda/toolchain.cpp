@@ -130,7 +130,9 @@ struct Nvcc {
 /// The folders of NVIDIA's Python packages: `cu13`, or for CUDA 12 `cublas`, `cuda_runtime`, ...
 std::vector<fs::path> wheel_folders(const Value& request) {
     std::vector<fs::path> folders;
-    for (const std::string& site : request.at("python").strings_or_empty("site_folders")) {
+    const Value* python = request.find("python");
+    for (const std::string& site :
+         python != nullptr ? python->strings_or_empty("site_folders") : Strings{}) {
         for (const std::string& name : list_folder(fs::path(site) / "nvidia")) {
             folders.push_back(fs::path(site) / "nvidia" / name);
         }
@@ -138,8 +140,14 @@ std::vector<fs::path> wheel_folders(const Value& request) {
     return folders;
 }
 
-/// The one that the user names; else the first of the wanted version; else the first.
+/// The pinned one, or the one that the user names; else the first of the wanted version; else the
+/// first.
 Nvcc find_nvcc(const Value& request) {
+    if (const Value* pinned = request.find("pinned")) {
+        // Its headers serve every CPU, but nvcc would look for another's in a folder of their own.
+        return Nvcc(
+            {pinned->at("toolkit").as_string() + "/bin/nvcc", "-target-dir", "x86_64-linux"});
+    }
     if (get_nonempty_variable("CUDACXX")) {
         return Nvcc(*find_compiler("CUDACXX", "nvcc"));
     }
@@ -175,7 +183,10 @@ Nvcc find_nvcc(const Value& request) {
 }
 
 /// Where the toolkit's `include` and `lib` may be. nvcc is asked, since it may be a wrapper.
-std::vector<fs::path> toolkit_folders(const Nvcc& nvcc) {
+std::vector<fs::path> toolkit_folders(const Value& request, const Nvcc& nvcc) {
+    if (const Value* pinned = request.find("pinned")) {
+        return {fs::path(pinned->at("toolkit").as_string()) / "targets/x86_64-linux"};
+    }
     const std::string plan =
         ask_compiler(nvcc.command + Strings{"--dryrun", "-E", "-x", "cu", "/dev/null"});
     const fs::path top = fs::weakly_canonical(text_after(plan, "#$ _HERE_=")).parent_path();
@@ -200,9 +211,22 @@ Strings include_folders(const std::vector<fs::path>& folders) {
     return includes;
 }
 
+std::string runtime_soname(const Nvcc& nvcc) {
+    const int major = nvcc.version.major();
+    return fmt::format("libcudart.so.{}", major == 11 ? "11.0" : std::to_string(major));
+}
+
 /// Torch loads the shared runtime. Nothing does for tvm-ffi, so there the library carries its own.
 Strings link_flags(const Value& request, const Nvcc& nvcc, const std::vector<fs::path>& folders) {
     Strings flags;
+    if (const Value* pinned = request.find("pinned")) {
+        if (is_for_torch(request)) {
+            return {};
+        }
+        if (const auto runtime = pinned->optional_string("runtime")) {
+            flags.push_back("-L" + *runtime);
+        }
+    }
     for (const fs::path& folder : folders) {
         for (const char* name : {"lib64", "lib"}) {
             if (!list_folder(folder / name).empty()) {
@@ -216,38 +240,64 @@ Strings link_flags(const Value& request, const Nvcc& nvcc, const std::vector<fs:
     }
     // NVIDIA's Python packages have no `libcudart.so`.
     return flags + torch_library_flags(request, {"torch_cuda", "c10_cuda"}) +
-           Strings{fmt::format("-l:libcudart.so.{}", nvcc.version.major() == 11
-                                                         ? "11.0"
-                                                         : std::to_string(nvcc.version.major()))};
+           Strings{"-l:" + runtime_soname(nvcc)};
 }
 
 Strings nvcc_command(const Value& request, const Nvcc& nvcc) {
     // nvcc takes one program, so a launcher such as `ccache g++` is left out.
     const char* variable = get_nonempty_variable("CUDAHOSTCXX") ? "CUDAHOSTCXX" : "CXX";
-    const Strings host = find_compiler(variable, "c++").value_or(Strings{"c++"});
+    const Value* pinned = request.find("pinned");
+    const Strings host = pinned != nullptr
+                             ? Strings{pinned->at("cxx").as_string()}
+                             : find_compiler(variable, "c++").value_or(Strings{"c++"});
     const auto compiler = std::find_if(host.rbegin(), host.rend(),
                                        [](const auto& word) { return !word.starts_with('-'); });
     Strings command =
-        nvcc.command + Strings{"-ccbin",
-                               *compiler,
-                               "-forward-unknown-to-host-compiler",
-                               "-O3",
-                               "-DNDEBUG",
-                               fmt::format("-std=c++{}", request.at("cxx_standard").as_integer()),
-                               "--expt-relaxed-constexpr",
-                               "-Xcompiler=-fPIC"};
-    for (const std::string& flag : private_statics_flags(ask_compiler({*compiler, "--version"}))) {
+        nvcc.command +
+        Strings{"-ccbin",
+                *compiler,
+                "-forward-unknown-to-host-compiler",
+                "-O3",
+                "-DNDEBUG",
+                fmt::format("-std=c++{}", request.at("cxx_standard").as_integer()),
+                "--expt-relaxed-constexpr",
+                "--objdir-as-tempdir",  // Other temporary names hold the process's id.
+                "-Xcompiler=-fPIC"};
+    for (const std::string& flag : private_statics_flags(ask_compiler({*compiler, "--version"})) +
+                                       relative_path_flags(request)) {
         command.push_back("-Xcompiler=" + flag);
     }
     if (is_for_torch(request)) {
-        command.emplace_back("-DENABLE_FP8");
+        // kernel-builder gets these from its own and Torch's CMake files, so manifests omit them.
+        command =
+            command + Strings{"-DENABLE_FP8", "--expt-extended-lambda", "-DONNX_NAMESPACE=onnx_c2"};
     }
-    return command + words_of_variable("CUDAFLAGS");
+    return command + users_flags(request, "CUDAFLAGS");
 }
 
-Strings kernel_flags(const Value& kernel, const Nvcc& nvcc) {
+bool takes_random_seed(const Nvcc& nvcc) {
+    return nvcc.version >= Version{12, 9};
+}
+
+/// nvcc otherwise derives internal names from the source's absolute path, or from chance.
+Strings stable_name_flags(const Nvcc& nvcc) {
+    if (nvcc.version < Version{12, 6}) {
+        return {};
+    }
+    const Strings flags = {"-Xcudafe", "--orig_src_path_name={name}",
+                           "-Xcicc",   "--orig_src_path_name",
+                           "-Xcicc",   "{name}"};
+    return takes_random_seed(nvcc) ? flags + Strings{"--frandom-seed={name}"} : flags;
+}
+
+Strings kernel_flags(const Value& request, const Value& kernel, const Nvcc& nvcc) {
     Strings flags;
     for (const std::string& flag : kernel.strings_or_empty("flags")) {
+        // Line tables hold the absolute paths and the times of the sources.
+        if (request.find("pinned") != nullptr &&
+            (flag == "-lineinfo" || flag == "--generate-line-info")) {
+            continue;
+        }
         if (flag.starts_with("-D") || (!flags.empty() && flags.back() == "-D")) {
             // nvcc drops one backslash, and then hands the definition to a shell.
             flags.push_back(replace_all(replace_all(flag, "$", R"(\\$)"), "`", R"(\\`)"));
@@ -282,9 +332,10 @@ Value kernel_answers(const Value& request, const Nvcc& nvcc) {
         const auto chosen =
             choose_archs(allowed != nullptr ? std::optional(allowed->as_strings()) : std::nullopt,
                          nvcc.version, known, capabilities_of(devices));
-        answers.push_back(Value::object({{"archs", chosen.archs},
-                                         {"flags", chosen.flags + kernel_flags(kernel, nvcc)},
-                                         {"fits", chosen.fits}}));
+        answers.push_back(
+            Value::object({{"archs", chosen.archs},
+                           {"flags", chosen.flags + kernel_flags(request, kernel, nvcc)},
+                           {"fits", chosen.fits}}));
     }
     return answers;
 }
@@ -293,7 +344,7 @@ Value kernel_answers(const Value& request, const Nvcc& nvcc) {
 
 Value toolchain(const Value& request) {
     const Nvcc nvcc = find_nvcc(request);
-    std::vector<fs::path> folders = toolkit_folders(nvcc);
+    std::vector<fs::path> folders = toolkit_folders(request, nvcc);
     Strings defines = {"CUDA_KERNEL", "USE_CUDA=1"};
     if (is_for_torch(request)) {
         // Torch's headers include those of cuBLAS and cuSPARSE, which a small toolkit lacks.
@@ -304,9 +355,20 @@ Value toolchain(const Value& request) {
             defines.emplace_back("C10_CUDA_NO_CMAKE_CONFIGURE_FILE");
         }
     }
+    const Strings needed = is_for_torch(request)
+                               ? Strings{"libtorch_cuda.so", "libc10_cuda.so", runtime_soname(nvcc)}
+                               : Strings{};
+    const std::string irreproducible =
+        takes_random_seed(nvcc)
+            ? ""
+            : fmt::format(
+                  "nvcc {} gives random names to the contents of a `.cu` file that defines "
+                  "nothing with external linkage",
+                  nvcc.version.to_string());
     const Value language = Value::object({{"extensions", Strings{".cu"}},
                                           {"command", nvcc_command(request, nvcc)},
                                           {"flags", "device"},
+                                          {"file_flags", stable_name_flags(nvcc)},
                                           {"bare_dollars", true},
                                           {"unsafe_in_paths", "$`,\""}});
     return Value::object({{"toolkit", nvcc.version.to_string()},
@@ -315,6 +377,8 @@ Value toolchain(const Value& request) {
                           {"defines", defines},
                           {"includes", include_folders(folders)},
                           {"link_flags", link_flags(request, nvcc, folders)},
+                          {"needed", needed},
+                          {"irreproducible", irreproducible},
                           {"kernels", kernel_answers(request, nvcc)}});
 }
 

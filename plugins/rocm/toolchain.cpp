@@ -132,7 +132,8 @@ Value toolchain(const Value& request) {
                                     {"flags", "device"},
                                     {"unsafe_in_paths", "$`\" "}});
     if (is_for_torch(request)) {
-        command = command + Strings{"-DENABLE_FP8", "-DHIPBLAS_V2", "-DCUDA_HAS_FP16=1"};
+        command = command + Strings{"-DENABLE_FP8", "-DHIPBLAS_V2", "-DCUDA_HAS_FP16=1",
+                                    "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"};
         language.set("translate", Strings{request.at("python").at("interpreter").as_string(), "-c",
                                           hipify_script});
     }

@@ -66,6 +66,20 @@ inline Strings private_statics_flags(const std::string& version_text) {
                                                               : Strings{};
 }
 
+/// The words of a variable, but none for pinned compilers, since a release must not depend on the
+/// environment.
+inline Strings users_flags(const Value& request, const char* variable) {
+    return request.find("pinned") != nullptr ? Strings{} : words_of_variable(variable);
+}
+
+/// khub calls a pinned GCC by a relative path. These keep it from making that path absolute, which
+/// would reach the library through `__FILE__`.
+inline Strings relative_path_flags(const Value& request) {
+    return request.find("pinned") != nullptr
+               ? Strings{"-no-canonical-prefixes", "-fno-canonical-system-headers"}
+               : Strings{};
+}
+
 inline bool is_for_torch(const Value& request) {
     return request.at("framework").at("name") == Value("torch");
 }

@@ -41,6 +41,9 @@ new acme/relu --framework python
 migrate relu --edition 6
 build relu
 build relu --backend cuda
+build relu --release --dry-run
+build relu --release
+build relu --release --verify ./relu/build
 check relu
 key generate acme
 sign relu --key acme.key

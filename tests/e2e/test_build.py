@@ -3,6 +3,7 @@ which would take most of the time."""
 
 import ctypes
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -158,7 +159,7 @@ def test_spaces_and_dollars_arrive_as_written(khub):
         (TVM_FFI, ["--backend", "metal"], {}, 1, "the `metal` backend cannot compile"),
         (TVM_FFI, ["--backend", "rocm"], {}, 2, "has no `rocm` backend"),
         (TVM_FFI, ["--target", "cpu,machine=riscv64"], {}, 2, "does not cross-compile"),
-        (TVM_FFI, [], {}, 1, "--dep cutlass_3_9=DIR"),
+        (TVM_FFI, ["--offline"], {}, 4, "the cache lacks `cutlass_3_9`"),
         (TVM_FFI, ["--dep", "cutlas_3_9=."], {}, 2, "did you mean `cutlass_3_9`?"),
         (TVM_FFI, ["--dep", "cutlass_3_9=absent"], {}, 2, "is not a folder"),
         ('[tvm-ffi]\nsrc = ["gone.cpp"]\n', [], {}, 2, "`gone.cpp` does not exist"),
@@ -283,7 +284,27 @@ def test_cuda_archs_follow_the_manifest_and_the_target(khub):
     build = build_one(khub, "--target", "cuda,arch=sm_86")
     assert build["archs"] == archs_inside(khub, build) == ["8.0", "9.0a"]
     assert "no code for" in khub("build", "--target", "cuda,arch=sm_75", status=3).err
-    assert "11.0" in khub("build", "--target", "cuda,arch=sm_80,cuda=11.0", status=1).err
+    too_old = ("--target", "cuda,arch=sm_80,cuda=11.0")
+    assert "11.0" in khub("build", *too_old, status=1).err
+    toolkit = re.sub(r".*-cu(\d\d)(\d)-.*", r"\1.\2", build["variant"])
+    fitting = ("--target", f"cuda,arch=sm_89,cuda={toolkit}")
+    assert "11.0" in khub("build", *fitting, *too_old, status=1).err
+    assert "8.0" in build_one(khub, *fitting, "--target", "cuda,arch=sm_80")["archs"]
+
+
+@needs("nvcc")
+def test_a_torch_kernel_gets_kernel_builders_flags_and_the_same_bytes_in_any_folder(khub):
+    source = (
+        "namespace { template <class F> __global__ void apply(float* x, F f) { *x = f(*x); } }\n"
+        "void start(float* x) { apply<<<1, 1>>>(x, [] __device__(float v) { return v + 1; }); }\n"
+    )
+    tables = '[torch]\n[kernel.k]\nbackend = "cuda"\ndepends = []\nsrc = ["k.cu"]\n'
+    libraries = []
+    for place in ("here", "some/where/else"):
+        folder = write_kernel(khub.cwd / place, tables, {"k.cu": source}, backends=["cuda"])
+        (library,) = Path(build_one(khub, folder, "--target", "nvidia/h100")["path"]).glob("*.so")
+        libraries.append((library.name, library.read_bytes()))
+    assert libraries[0] == libraries[1]
 
 
 @needs("nvcc")

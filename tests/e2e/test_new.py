@@ -19,7 +19,8 @@ def test_a_new_kernel_is_valid_and_has_its_own_name_throughout(khub, framework):
     assert khub.json("check", folder)["edition"] == 6
     assert list(map(str, _rust.Build.open(folder).general.backends)) == ["cpu", "cuda"]
     workflow = yaml.safe_load((folder / ".github/workflows/kernel.yml").read_text())
-    assert workflow["jobs"]["cpu"]["steps"][-1]["run"] == "khub publish"
+    assert "khub build --release" in str(workflow["jobs"]["build"]["steps"])
+    assert workflow["jobs"]["publish"]["steps"][-1]["run"] == "khub publish"
 
 
 @pytest.mark.parametrize(

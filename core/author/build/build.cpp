@@ -1,6 +1,9 @@
 #include "author/build/build.hpp"
 
+#include <algorithm>
+
 #include "author/build/compilation.hpp"
+#include "author/build/header_libraries.hpp"
 #include "author/build/package.hpp"
 #include "install/this_machine.hpp"
 #include "source/services.hpp"
@@ -8,9 +11,6 @@
 
 namespace khub {
 namespace {
-
-/// From a backend to the devices to compile for; none means all that it may serve.
-using Selection = std::map<std::string, std::vector<Target>>;
 
 Selection select_targets(Services& services) {
     const GlobalOptions& options = services.settings().options();
@@ -83,14 +83,39 @@ void check_dependencies(const Manifest& manifest, const BuildRequest& request) {
     }
 }
 
+/// Devices that name different toolkits each get a build, unless one compiler is all there is for
+/// them.
+std::vector<Compilation> plan_each_toolkit(const CompilationContext& context,
+                                           const std::string& backend,
+                                           const std::vector<Target>& devices) {
+    const std::string& attribute = context.backends.require(backend).kind().toolkit_attribute;
+    std::map<std::optional<Version>, std::vector<Target>> by_toolkit;
+    for (const Target& device : devices) {
+        const auto toolkit = device.version(attribute);
+        by_toolkit[toolkit ? std::optional(toolkit->major_minor()) : std::nullopt].push_back(
+            device);
+    }
+    if (by_toolkit.size() < 2) {
+        return {plan_compilation(context, backend, devices)};
+    }
+    std::map<std::string, std::vector<Target>> by_variant;
+    for (const auto& [toolkit, some] : by_toolkit) {
+        std::vector<Target>& all = by_variant[plan_compilation(context, backend, some).variant];
+        all.insert(all.end(), some.begin(), some.end());
+    }
+    std::vector<Compilation> compilations;
+    compilations.reserve(by_variant.size());
+    for (const auto& [variant, all] : by_variant) {
+        compilations.push_back(plan_compilation(context, backend, all));
+    }
+    return compilations;
+}
+
 std::vector<BuildOutcome> package_python(Services& services, const KernelSource& source,
                                          const Selection& selection) {
-    const bool is_mlx = source.manifest.framework.kind == FrameworkTable::Kind::mlx_noarch;
     std::vector<BuildOutcome> outcomes;
     for (const auto& [backend, devices] : selection) {
-        VariantName name;
-        name.framework = is_mlx ? Framework::mlx : Framework::torch;
-        name.backend = backend;
+        const VariantName name = python_variant(source.manifest, backend);
         outcomes.push_back(Package(source, name.to_string(), backend, "").write(services.python()));
     }
     return outcomes;
@@ -107,9 +132,20 @@ Value BuildOutcome::to_value() const {
                           {"changed", changed}});
 }
 
-std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& source,
-                                       const BuildRequest& request) {
-    const Manifest& manifest = source.manifest;
+Selection requested_selection(Services& services, const Manifest& manifest) {
+    const GlobalOptions& options = services.settings().options();
+    Selection selection;
+    if (!options.targets.empty()) {
+        selection = select_targets(services);
+    } else if (options.backend) {
+        selection[*options.backend] = {};
+    }
+    check_backends(manifest, selection);
+    return selection;
+}
+
+void check_build_inputs(Services& services, const KernelSource& source,
+                        const BuildRequest& request) {
     for (const std::string& warning : source.warnings) {
         services.reporter().warning(warning);
     }
@@ -117,22 +153,39 @@ std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& s
         throw Error(Errc::invalid_input, "the manifest lists files that are missing")
             .with_notes(missing);
     }
-    check_dependencies(manifest, request);
+    check_dependencies(source.manifest, request);
+}
+
+std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& source,
+                                       const BuildRequest& request) {
+    const Manifest& manifest = source.manifest;
+    check_build_inputs(services, source, request);
     const Selection selection = select(services, manifest, request.for_this_machine);
     check_backends(manifest, selection);
     if (!manifest.framework.is_compiled()) {
         return package_python(services, source, selection);
     }
 
-    const CompilationContext context{source, request, services.require_python(),
+    const CompilationContext context{source, request, &services.require_python(),
                                      services.backends(), services.reporter()};
     std::vector<Compilation> compilations;
     for (const auto& [backend, devices] : selection) {
-        compilations.push_back(plan_compilation(context, backend, devices));
+        std::ranges::move(plan_each_toolkit(context, backend, devices),
+                          std::back_inserter(compilations));
     }
+    Strings names;
+    for (const Compilation& compilation : compilations) {
+        for (const std::string& name : compilation.libraries) {
+            add_unique(names, name);
+        }
+    }
+    const HeaderLibraries libraries(services, names, request, false);
+    const std::vector<File> holds = provide_tools(services, libraries.tools());
+
     std::vector<BuildOutcome> outcomes;
     outcomes.reserve(compilations.size());
-    for (const Compilation& compilation : compilations) {
+    for (Compilation& compilation : compilations) {
+        compilation.library_includes = libraries.include_folders(compilation.libraries);
         outcomes.push_back(run_compilation(context, compilation));
     }
     return outcomes;

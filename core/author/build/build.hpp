@@ -7,6 +7,7 @@
 
 #include "author/build/kernel_source.hpp"
 #include "base/value.hpp"
+#include "target/target.hpp"
 
 namespace khub {
 
@@ -18,7 +19,7 @@ struct BuildRequest {
     /// Compile for this machine's devices alone. Otherwise a build without `--target` has all the
     /// archs that the manifest and the toolchain allow.
     bool for_this_machine = false;
-    /// How many compilers may run at once; 0 leaves it to Ninja.
+    /// How many compilers may run at once; 0 leaves it to khub or Ninja.
     int jobs = 0;
     /// Shows the compilers' output only when they fail.
     bool quiet = false;
@@ -36,6 +37,17 @@ struct BuildOutcome {
 
     [[nodiscard]] Value to_value() const;
 };
+
+/// From a backend to the devices to compile for; none means all that it may serve.
+using Selection = std::map<std::string, std::vector<Target>>;
+
+/// What `--target` names, else `--backend`; empty without either. Throws for a backend that the
+/// manifest lacks.
+Selection requested_selection(Services& services, const Manifest& manifest);
+
+/// Gives the manifest's warnings, and throws for a missing file or a wrong `--dep`.
+void check_build_inputs(Services& services, const KernelSource& source,
+                        const BuildRequest& request);
 
 /// Builds `source` into its `build/VARIANT/`: for `--backend`, else for the backend of each
 /// `--target`, else for this machine's, or without compiled code for all of the manifest's. What is

@@ -9,18 +9,12 @@ namespace {
 
 /// The backend's kernel tables, and last the framework's table in the form of one.
 std::vector<KernelTable> tables_of(const Manifest& manifest, const std::string& backend) {
+    require_compilable_tables(manifest, backend);
     std::vector<KernelTable> tables;
     for (const KernelTable& table : manifest.kernels) {
-        if (table.backend != backend) {
-            continue;
+        if (table.backend == backend) {
+            tables.push_back(table);
         }
-        if (!table.language.empty()) {
-            throw Error(Errc::failure,
-                        fmt::format("the kernel `{}` is in `{}`, which khub cannot compile",
-                                    table.name, table.language))
-                .with_hint("build it with kernel-builder; `khub publish` takes its output");
-        }
-        tables.push_back(table);
     }
     KernelTable& binding = tables.emplace_back();
     binding.name = manifest.framework.table_name();
@@ -43,7 +37,8 @@ public:
     }
 
     Compilation plan() {
-        plan_.framework = FrameworkSetup::find(manifest_.framework, plan_.backend, context_.python);
+        plan_.framework =
+            FrameworkSetup::find(manifest_.framework, plan_.backend, *context_.python);
         const Target host = context_.backends.probe_host();
         check_devices(host);
         plan_.toolchain = Toolchain::ask(context_.backends, plan_.backend, toolchain_request());
@@ -58,6 +53,20 @@ public:
 
         add_tables();
         plan_.ninja = find_ninja();
+        return std::move(plan_);
+    }
+
+    Compilation plan_pinned(const PinnedCompilers& pinned) {
+        plan_.framework = pinned.framework;
+        plan_.variant = pinned.variant.to_string();
+        plan_.toolchain = Toolchain::ask(context_.backends, plan_.backend,
+                                         toolchain_request().set("pinned", pinned.programs));
+        if (plan_.toolchain.toolkit != pinned.variant.toolkit) {
+            throw Error(Errc::failure,
+                        fmt::format("the pinned compiler for `{}` is of version {}", plan_.variant,
+                                    plan_.toolchain.toolkit.value_or(Version()).to_string()));
+        }
+        add_tables();
         return std::move(plan_);
     }
 
@@ -105,9 +114,12 @@ private:
         for (const Target& device : devices_) {
             targets.push_back(device.to_json());
         }
-        Strings site_folders;
-        for (const fs::path& folder : context_.python.site_folders()) {
-            site_folders.push_back(folder.string());
+        Value python;
+        if (const PythonEnvironment* found = context_.python) {
+            const std::vector<fs::path>& sites = found->site_folders();
+            python = Value::object({{"interpreter", found->interpreter().string()},
+                                    {"prefix", found->prefix().string()},
+                                    {"site_folders", Strings(sites.begin(), sites.end())}});
         }
         const FrameworkSetup& framework = plan_.framework;
         const auto toolkit = wanted_toolkit();
@@ -115,9 +127,7 @@ private:
             {{"framework", Value::object({{"name", framework.name},
                                           {"folder", framework.installed.folder.string()},
                                           {"headers", framework.headers.string()}})},
-             {"python", Value::object({{"interpreter", context_.python.interpreter().string()},
-                                       {"prefix", context_.python.prefix().string()},
-                                       {"site_folders", site_folders}})},
+             {"python", python},
              {"toolkit", toolkit ? Value(toolkit->to_string()) : Value()},
              {"cxx_standard", framework.cxx_standard},
              {"targets", targets},
@@ -157,7 +167,6 @@ private:
     void add_tables() {
         bool fits = false;
         Strings offered;
-        Strings missing;
         for (std::size_t index = 0; index < tables_.size(); ++index) {
             const KernelTable& table = tables_[index];
             if (table.toolkit_minver && plan_.toolchain.toolkit < table.toolkit_minver) {
@@ -171,7 +180,11 @@ private:
                 fits = fits || code.fits;
                 append(offered, table.archs.value_or(code.archs));
             }
-            add_libraries(table, missing);
+            for (const std::string& name : table.depends) {
+                if (name != "torch") {
+                    add_unique(plan_.libraries, name);
+                }
+            }
         }
         if (plan_.units.empty()) {
             throw Error(Errc::invalid_input,
@@ -183,13 +196,12 @@ private:
                                     devices_.empty() ? "this toolkit" : devices_[0].to_string()))
                 .with_note("its tables are for " + join(offered, ", "));
         }
-        if (!missing.empty()) {
-            throw Error(Errc::failure, fmt::format("this kernel depends on `{}`, which khub does "
-                                                   "not fetch",
-                                                   join(missing, "`, `")))
-                .with_hint(
-                    fmt::format("run `khub build --dep {}=DIR`", join(missing, "=DIR --dep ")));
-        }
+    }
+
+    [[nodiscard]] Strings usable(const Strings& flags) const {
+        const FrameworkSetup& framework = plan_.framework;
+        return framework.demands_standard ? with_standard_at_least(flags, framework.cxx_standard)
+                                          : flags;
     }
 
     /// Returns whether the table has device code.
@@ -210,9 +222,9 @@ private:
                 add_unique(unit->includes, normal_path(folder));
             }
             if (language->flags == Language::Flags::cxx) {
-                append(unit->flags, table.cxx_flags);
+                append(unit->flags, usable(table.cxx_flags));
             } else if (language->flags == Language::Flags::device) {
-                append(unit->flags, code.flags);
+                append(unit->flags, usable(code.flags));
                 has_device_code = true;
             }
         }
@@ -233,27 +245,9 @@ private:
         }
     }
 
-    void add_libraries(const KernelTable& table, Strings& missing) {
-        for (const std::string& name : table.depends) {
-            const auto given = context_.request.dependencies.find(name);
-            if (given == context_.request.dependencies.end()) {
-                if (name != "torch") {
-                    add_unique(missing, name);
-                }
-                continue;
-            }
-            const fs::path root = fs::absolute(given->second);
-            const bool is_checkout = is_folder(root / "include");
-            add_unique(plan_.library_includes, (is_checkout ? root / "include" : root).string());
-            if (is_folder(root / "tools/util/include")) {
-                add_unique(plan_.library_includes, (root / "tools/util/include").string());
-            }
-        }
-    }
-
     [[nodiscard]] fs::path find_ninja() const {
         for (const std::string& name :
-             {std::string("ninja"), (context_.python.prefix() / "bin/ninja").string()}) {
+             {std::string("ninja"), (context_.python->prefix() / "bin/ninja").string()}) {
             if (const auto program = find_program(name)) {
                 return fs::absolute(*program);
             }
@@ -272,9 +266,39 @@ private:
 
 }  // namespace
 
+void require_compilable_tables(const Manifest& manifest, const std::string& backend) {
+    for (const KernelTable& table : manifest.kernels) {
+        if (table.backend == backend && !table.language.empty()) {
+            throw Error(Errc::failure,
+                        fmt::format("the kernel `{}` is in `{}`, which khub cannot compile",
+                                    table.name, table.language))
+                .with_hint("build it with kernel-builder; `khub publish` takes its output");
+        }
+    }
+}
+
 Compilation plan_compilation(const CompilationContext& context, const std::string& backend,
-                             const std::vector<Target>& devices) {
-    return CompilationPlanner(context, backend, devices).plan();
+                             const std::vector<Target>& devices, const PinnedCompilers* pinned) {
+    CompilationPlanner planner(context, backend, devices);
+    return pinned != nullptr ? planner.plan_pinned(*pinned) : planner.plan();
+}
+
+Strings with_standard_at_least(Strings flags, int standard) {
+    for (std::size_t index = 0; index < flags.size(); ++index) {
+        std::string& flag = flags[index];
+        // nvcc also takes the value as the next word, and passes lists on to the host's compiler.
+        const bool is_value =
+            index > 0 && (flags[index - 1] == "-std" || flags[index - 1] == "--std");
+        if (!is_value && (!contains(flag, "-std=") || flag.starts_with("-D"))) {
+            continue;
+        }
+        for (const auto& [old, year] : {std::pair("11", 11), {"14", 14}, {"17", 17}, {"1z", 17}}) {
+            if (year < standard) {
+                flag = replace_all(flag, fmt::format("++{}", old), fmt::format("++{}", standard));
+            }
+        }
+    }
+    return flags;
 }
 
 }  // namespace khub

@@ -28,7 +28,8 @@ struct Compilation {
     FrameworkSetup framework;
     Toolchain toolchain;
     std::vector<CompileUnit> units;
-    /// The header folders of the libraries in `depends`.
+    /// The names in `depends`, and their header folders, which the planner leaves to its caller.
+    Strings libraries;
     Strings library_includes;
     /// The union over the kernel tables.
     Strings archs;
@@ -38,15 +39,31 @@ struct Compilation {
 struct CompilationContext {
     const KernelSource& source;
     const BuildRequest& request;
-    const PythonEnvironment& python;
+    /// Null only with pinned compilers.
+    const PythonEnvironment* python;
     const Backends& backends;
     Reporter& reporter;
 };
 
-/// Finds the framework, compilers and libraries, and writes nothing. `devices` are those of this
+/// What a release is compiled with, in place of the environment's framework and compilers.
+struct PinnedCompilers {
+    VariantName variant;
+    FrameworkSetup framework;
+    /// The `pinned` member of the plugins' request.
+    Value programs;
+};
+
+/// Throws if one of the backend's tables is in a language that khub cannot compile.
+void require_compilable_tables(const Manifest& manifest, const std::string& backend);
+
+/// Finds the framework and the compilers, and writes nothing. `devices` are those of this
 /// backend that the build is for; none means all that it may serve.
 Compilation plan_compilation(const CompilationContext& context, const std::string& backend,
-                             const std::vector<Target>& devices);
+                             const std::vector<Target>& devices,
+                             const PinnedCompilers* pinned = nullptr);
+
+/// Replaces each request for a C++ standard before `standard` by one for that.
+Strings with_standard_at_least(Strings flags, int standard);
 
 /// Compiles what is out of date, and writes the variant's folder.
 BuildOutcome run_compilation(const CompilationContext& context, const Compilation& compilation);

@@ -69,8 +69,13 @@ fs::path make_work_folder(const KernelSource& source, const std::string& variant
     return root / variant;
 }
 
+VariantName python_variant(const Manifest& manifest, const std::string& backend) {
+    const bool is_mlx = manifest.framework.kind == Kind::mlx_noarch;
+    return {.framework = is_mlx ? Framework::mlx : Framework::torch, .backend = backend};
+}
+
 Package::Package(const KernelSource& source, std::string variant, const std::string& backend,
-                 std::string_view code_identity)
+                 std::string_view code_identity, const Value& toolchain)
     : source_(source),
       variant_(std::move(variant)),
       python_files_(python_files(source)),
@@ -78,10 +83,17 @@ Package::Package(const KernelSource& source, std::string variant, const std::str
     metadata_.zipped = source.manifest.build_layout == "zip";
     // The `kernels` package refuses metadata without a licence. This is SPDX's word for none given.
     metadata_.license = metadata_.license.value_or("NOASSERTION");
+    if (!toolchain.is_null()) {
+        const Value* present = metadata_.document.find("khub");
+        Value ours = present != nullptr ? *present : Value::object();
+        metadata_.document.set("khub", ours.set("toolchain", toolchain));
+    }
 
+    // A release goes by the version in its toolchain, so that a later khub can arrive at its id.
+    const std::string_view builder = toolchain.is_null() ? khub_version() : "";
     Hasher hasher(HashKind::sha256);
-    hasher.update(fmt::format("{}\n{}\n{}\n{}\n", khub_version(), variant_, metadata_.to_text(),
-                              code_identity));
+    hasher.update(
+        fmt::format("{}\n{}\n{}\n{}\n", builder, variant_, metadata_.to_text(), code_identity));
     for (const std::string& path : python_files_) {
         hasher.update(path).update(
             Hasher(HashKind::sha256)
@@ -133,7 +145,11 @@ void Package::stage(const fs::path& folder, const PythonEnvironment* python) con
 }
 
 BuildOutcome Package::write(const PythonEnvironment* python) {
-    const fs::path destination = source_.folder / "build" / variant_;
+    return write_in(source_.folder / "build", python);
+}
+
+BuildOutcome Package::write_in(const fs::path& parent, const PythonEnvironment* python) {
+    const fs::path destination = parent / variant_;
     // Inside `build/`, which may be another file system, and two levels down, so that no reader
     // takes what is unfinished for a variant.
     make_folders(destination.parent_path());

@@ -8,6 +8,7 @@
 #include "author/build/build.hpp"
 #include "base/hash.hpp"
 #include "environment/python_environment.hpp"
+#include "format/variant.hpp"
 
 namespace khub {
 
@@ -25,12 +26,16 @@ inline constexpr std::string_view work_folder_name = ".khub-build";
 /// Makes the folder for one variant's intermediate files, which git then ignores.
 fs::path make_work_folder(const KernelSource& source, const std::string& variant);
 
+/// The name of a build without compiled code.
+VariantName python_variant(const Manifest& manifest, const std::string& backend);
+
 /// One variant's folder in the making: the Python package, generated files and metadata.
 class Package {
 public:
-    /// `code_identity` must change whenever the library would; it is empty without one.
+    /// `code_identity` must change whenever the library would; it is empty without one. A
+    /// release has a `toolchain`, for its metadata.
     Package(const KernelSource& source, std::string variant, const std::string& backend,
-            std::string_view code_identity);
+            std::string_view code_identity, const Value& toolchain = {});
 
     /// `_NAME_BACKEND_HASH`. It changes with any input, since loaders keep one module for each id.
     [[nodiscard]] const std::string& id() const { return *metadata_.id; }
@@ -40,6 +45,8 @@ public:
     /// Replaces `build/VARIANT/` as a whole, unless it already is this build. `python` is needed
     /// only for the zip layout.
     BuildOutcome write(const PythonEnvironment* python);
+    /// The same, in `parent/VARIANT/`.
+    BuildOutcome write_in(const fs::path& parent, const PythonEnvironment* python);
 
 private:
     void write_python(const fs::path& folder) const;

@@ -33,20 +33,37 @@ void add_include(FrameworkSetup& setup, const fs::path& folder) {
     }
 }
 
-void check_torch_version(const FrameworkTable& table, const std::optional<Version>& stable_abi,
-                         const InstalledTorch& torch) {
-    VersionBounds bounds = table.versions;
-    if (stable_abi && (!bounds.min || *bounds.min < *stable_abi)) {
-        bounds.min = stable_abi;
+/// All that follows from the framework's version and headers.
+FrameworkSetup describe_setup(const FrameworkTable& table, const std::string& backend,
+                              const InstalledFramework& installed, const fs::path& headers,
+                              bool cxx11_abi = true) {
+    FrameworkSetup setup;
+    setup.name = table.table_name();
+    setup.installed = installed;
+    setup.variant = framework_variant(table, backend, installed.version);
+    setup.headers = headers;
+    add_include(setup, headers);
+    if (table.kind != FrameworkTable::Kind::torch) {
+        setup.id_macro = "TVM_FFI_EXTENSION_NAME";
+        setup.library_suffix = ".so";
+        return setup;
     }
-    if (!bounds.allows(torch.version)) {
-        throw Error(Errc::failure, fmt::format("this kernel needs Torch {}, and this is Torch {}",
-                                               bounds.to_string(), torch.full_version))
-            .with_hint("choose another environment with `--python`");
+    setup.id_macro = "TORCH_EXTENSION_NAME";
+    setup.library_suffix = ".abi3.so";
+    setup.cxx_standard = installed.version >= Version{2, 12} ? 20 : 17;
+    setup.demands_standard = installed.version >= Version{2, 14};
+    add_include(setup, headers / "torch/csrc/api/include");
+    if (const auto stable_abi = table.stable_abi_of(backend)) {
+        setup.defines.push_back(fmt::format("TORCH_TARGET_VERSION=0x{:02x}{:02x}000000000000",
+                                            stable_abi->major(), stable_abi->minor()));
+    } else {
+        setup.variant.cxx11_abi = cxx11_abi;
+        setup.defines.push_back(fmt::format("_GLIBCXX_USE_CXX11_ABI={:d}", cxx11_abi));
     }
+    return setup;
 }
 
-void use_python_headers(FrameworkSetup& setup, const PythonEnvironment& python) {
+fs::path find_python_headers(const PythonEnvironment& python) {
     if (python.free_threaded()) {
         throw Error(Errc::failure, "a Torch kernel cannot be built with free-threaded Python")
             .with_note("it uses Python's limited API, which this interpreter lacks");
@@ -56,8 +73,7 @@ void use_python_headers(FrameworkSetup& setup, const PythonEnvironment& python) 
                     fmt::format("`Python.h` is not in `{}`", python.include_folder().string()))
             .with_hint("install Python's headers; on Debian they are in `python3-dev`");
     }
-    add_include(setup, python.include_folder());
-    setup.defines.emplace_back("Py_LIMITED_API=0x03090000");
+    return python.include_folder();
 }
 
 FrameworkSetup torch_setup(const FrameworkTable& table, const std::string& backend,
@@ -66,33 +82,17 @@ FrameworkSetup torch_setup(const FrameworkTable& table, const std::string& backe
     if (!torch) {
         throw not_installed(python, "torch");
     }
-    const auto stable_abi = table.stable_abi_of(backend);
-    check_torch_version(table, stable_abi, *torch);
-
-    FrameworkSetup setup;
-    setup.name = "torch";
-    setup.installed = static_cast<const InstalledFramework&>(*torch);
-    setup.toolkit = torch->backend == backend ? torch->toolkit : std::nullopt;
-    setup.id_macro = "TORCH_EXTENSION_NAME";
-    setup.library_suffix = ".abi3.so";
-    setup.cxx_standard = torch->version >= Version{2, 12} ? 20 : 17;
-    setup.headers = find_headers(torch->folder, "libc10.so", "torch/library.h");
-    add_include(setup, setup.headers);
-    add_include(setup, setup.headers / "torch/csrc/api/include");
-    use_python_headers(setup, python);
-
-    if (stable_abi) {
-        setup.variant.framework = Framework::torch_stable_abi;
-        setup.variant.framework_version = stable_abi->major_minor();
-        setup.defines.push_back(fmt::format("TORCH_TARGET_VERSION=0x{:02x}{:02x}000000000000",
-                                            stable_abi->major(), stable_abi->minor()));
-    } else {
-        setup.variant.framework_version = torch->version;
-        setup.variant.cxx11_abi = python.torch_cxx11_abi().value_or(true);
-        setup.defines.push_back(
-            fmt::format("_GLIBCXX_USE_CXX11_ABI={:d}", *setup.variant.cxx11_abi));
+    if (const VersionBounds bounds = framework_bounds(table, backend);
+        !bounds.allows(torch->version)) {
+        throw Error(Errc::failure, fmt::format("this kernel needs Torch {}, and this is Torch {}",
+                                               bounds.to_string(), torch->full_version))
+            .with_hint("choose another environment with `--python`");
     }
-
+    FrameworkSetup setup = describe_setup(
+        table, backend, *torch, find_headers(torch->folder, "libc10.so", "torch/library.h"),
+        python.torch_cxx11_abi().value_or(true));
+    setup.toolkit = torch->backend == backend ? torch->toolkit : std::nullopt;
+    setup.use_python_headers(find_python_headers(python));
     // libtorch defines nothing, but leads the loader to the device's and the vendor's libraries.
     setup.link_flags = {"-L" + (torch->folder / "lib").string(),
                         "-Wl,--no-as-needed",
@@ -103,30 +103,56 @@ FrameworkSetup torch_setup(const FrameworkTable& table, const std::string& backe
     return setup;
 }
 
-FrameworkSetup tvm_ffi_setup(const PythonEnvironment& python) {
+FrameworkSetup tvm_ffi_setup(const FrameworkTable& table, const std::string& backend,
+                             const PythonEnvironment& python) {
     const auto& tvm_ffi = python.tvm_ffi();
     if (!tvm_ffi) {
         throw not_installed(python, "apache-tvm-ffi");
     }
-    FrameworkSetup setup;
-    setup.name = "tvm-ffi";
-    setup.installed = *tvm_ffi;
-    setup.id_macro = "TVM_FFI_EXTENSION_NAME";
-    setup.library_suffix = ".so";
-    setup.variant.framework = Framework::tvm_ffi;
-    setup.variant.framework_version = tvm_ffi->version;
-    setup.headers = find_headers(tvm_ffi->folder, "libtvm_ffi.so", "tvm/ffi/c_api.h");
-    add_include(setup, setup.headers);
+    FrameworkSetup setup =
+        describe_setup(table, backend, *tvm_ffi,
+                       find_headers(tvm_ffi->folder, "libtvm_ffi.so", "tvm/ffi/c_api.h"));
     setup.link_flags = {"-L" + (tvm_ffi->folder / "lib").string(), "-Wl,--as-needed", "-ltvm_ffi"};
     return setup;
 }
 
 }  // namespace
 
+VariantName framework_variant(const FrameworkTable& table, const std::string& backend,
+                              const Version& version) {
+    VariantName name{.framework_version = version};
+    if (table.kind != FrameworkTable::Kind::torch) {
+        name.framework = Framework::tvm_ffi;
+    } else if (const auto stable_abi = table.stable_abi_of(backend)) {
+        name.framework = Framework::torch_stable_abi;
+        name.framework_version = stable_abi->major_minor();
+    } else {
+        name.cxx11_abi = true;
+    }
+    return name;
+}
+
+VersionBounds framework_bounds(const FrameworkTable& table, const std::string& backend) {
+    VersionBounds bounds = table.versions;
+    bounds.min = std::max(bounds.min, table.stable_abi_of(backend));
+    return bounds;
+}
+
 FrameworkSetup FrameworkSetup::find(const FrameworkTable& table, const std::string& backend,
                                     const PythonEnvironment& python) {
     return table.kind == FrameworkTable::Kind::torch ? torch_setup(table, backend, python)
-                                                     : tvm_ffi_setup(python);
+                                                     : tvm_ffi_setup(table, backend, python);
+}
+
+FrameworkSetup FrameworkSetup::of_headers(const FrameworkTable& table, const std::string& backend,
+                                          const fs::path& folder, const Version& version) {
+    return describe_setup(table, backend, describe_framework(folder, version.to_string(), {}),
+                          folder / "include");
+}
+
+void FrameworkSetup::use_python_headers(const fs::path& folder) {
+    add_include(*this, folder);
+    defines.emplace_back("Py_LIMITED_API=0x03090000");
 }
 
 namespace {
@@ -139,6 +165,7 @@ Language read_language(const Value& value) {
     if (flags == "cxx" || flags == "device") {
         language.flags = flags == "cxx" ? Language::Flags::cxx : Language::Flags::device;
     }
+    language.file_flags = value.strings_or_empty("file_flags");
     language.unsafe_in_paths = value.optional_string("unsafe_in_paths").value_or("");
     language.bare_dollars = value.optional_bool("bare_dollars").value_or(false);
     language.translate = value.strings_or_empty("translate");
@@ -164,6 +191,8 @@ Toolchain ask_one(const Backend& backend, const Value& request) {
     toolchain.includes = answer->strings_or_empty("includes");
     toolchain.linker = answer->strings_or_empty("linker");
     toolchain.link_flags = answer->strings_or_empty("link_flags");
+    toolchain.needed = answer->strings_or_empty("needed");
+    toolchain.irreproducible = answer->optional_string("irreproducible").value_or("");
     for (const Value& kernel : answer->items_or_empty("kernels")) {
         toolchain.kernels.push_back({kernel.strings_or_empty("archs"),
                                      kernel.strings_or_empty("flags"),

@@ -24,6 +24,8 @@ struct FrameworkSetup {
     /// The framework's part of the build's name.
     VariantName variant;
     int cxx_standard = 17;
+    /// Its headers refuse an older standard, whatever a manifest asks for.
+    bool demands_standard = false;
     Strings defines;
     Strings includes;
     Strings link_flags;
@@ -35,7 +37,18 @@ struct FrameworkSetup {
     /// Throws if the framework or a header is absent, or its version is outside the manifest's.
     static FrameworkSetup find(const FrameworkTable& table, const std::string& backend,
                                const PythonEnvironment& python);
+    /// For a package of which `folder` holds only the headers. It has no `link_flags`.
+    static FrameworkSetup of_headers(const FrameworkTable& table, const std::string& backend,
+                                     const fs::path& folder, const Version& version);
+
+    void use_python_headers(const fs::path& folder);
 };
+
+/// The framework's part of the name of a build against this major and minor version.
+VariantName framework_variant(const FrameworkTable& table, const std::string& backend,
+                              const Version& version);
+/// The framework's versions that the kernel can be built against.
+VersionBounds framework_bounds(const FrameworkTable& table, const std::string& backend);
 
 /// How files with some extensions are compiled.
 struct Language {
@@ -45,6 +58,8 @@ struct Language {
     Strings command;
     /// Whose flags apply: `cxx-flags`, the kernel table's device flags and archs, or none.
     enum class Flags { cxx, device, none } flags = Flags::none;
+    /// More flags for each file, in which `{name}` stands for a word that only that file gets.
+    Strings file_flags;
     /// Characters that this compiler mangles in the name of its input.
     std::string unsafe_in_paths;
     /// It writes `$` in its list of headers, where Make and Ninja expect `$$`.
@@ -72,6 +87,10 @@ struct Toolchain {
     Strings includes;
     Strings linker;
     Strings link_flags;
+    /// With pinned compilers: the sonames of the libraries to link, for which khub makes stand-ins.
+    Strings needed;
+    /// Why the same sources may not give the same bytes; empty if they do.
+    std::string irreproducible;
     /// One for each of the request's `kernels`.
     std::vector<TableCode> kernels;
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace khub {
+
+struct Job {
+    /// The most that it is expected to take, in bytes.
+    std::uint64_t memory = 0;
+    std::function<void()> run;
+};
+
+/// Jobs that stand or fall together, such as one variant's.
+struct JobGroup {
+    std::vector<Job> jobs;
+    /// Runs once all the others have succeeded.
+    Job last;
+};
+
+struct PoolLimits {
+    std::size_t jobs = 1;
+    std::uint64_t memory = 0;
+
+    /// The processors and the memory that this process may use now, within its cgroups' limits.
+    /// Tests put `/proc` and `/sys` below another `root`.
+    static PoolLimits of_this_machine(const fs::path& root = "/");
+};
+
+/// Runs the jobs of all groups in their order, as many at once as `limits` allow. A job that needs
+/// more than all the memory runs alone. After a job throws, no more of its group start, and the
+/// other groups go on. Returns each group's first exception, or null.
+std::vector<std::exception_ptr> run_job_groups(const std::vector<JobGroup>& groups,
+                                               const PoolLimits& limits);
+
+}  // namespace khub

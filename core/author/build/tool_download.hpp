@@ -1,0 +1,25 @@
+#pragma once
+
+#include "author/build/tool_cache.hpp"
+
+namespace khub {
+
+/// Gets pinned tools through the user's own package managers and git, so that their mirrors,
+/// proxies and credentials apply.
+class ToolDownloader {
+public:
+    /// Throws if a program that one of `tools` needs is not installed.
+    ToolDownloader(Services& services, const PinnedTools& tools);
+
+    /// Returns a new folder in `scratch` with the tool's files. Throws `Errc::network` if they
+    /// cannot be had, and `Errc::integrity` if they are not the pinned ones.
+    [[nodiscard]] fs::path download(const PinnedTool& tool, const fs::path& scratch) const;
+
+private:
+    Strings conda_;
+    /// Of these two, at most one is set.
+    Strings pip_;
+    Strings uv_;
+};
+
+}  // namespace khub
