@@ -1,4 +1,5 @@
 #include "project/lock_files.hpp"
+#include "project/provenance.hpp"
 #include "project_view.hpp"
 
 namespace khub {
@@ -15,7 +16,8 @@ int run_lock(const LockFlags& flags, Services& services, Console& console) {
     const auto before = read_file_if_exists(project.lock_path());
     std::vector<PinChange> changes;
     if (flags.check) {
-        current_lock(services, project, LockMode::locked);
+        require_allowed_licenses(services, project,
+                                 current_lock(services, project, LockMode::locked));
     } else {
         changes = lock_project(services, project, flags.lock, flags.dry_run);
     }

@@ -6,6 +6,7 @@
 #include "install/spec_planner.hpp"
 #include "project/lock_files.hpp"
 #include "project/pin_planner.hpp"
+#include "project/provenance.hpp"
 #include "select/judge_release.hpp"
 #include "select/refusal.hpp"
 #include "target/predicate.hpp"
@@ -269,9 +270,9 @@ Strings repos_to_update(Services& services, const Project& project, const Lock* 
 
 }  // namespace
 
-MadeLock make_lock(Services& services, const Project& project, const Lock* previous,
-                   const LockOptions& options) {
-    const std::optional<KernelsLock> kernels_lock = project.read_kernels_lock();
+PlannedLock plan_lock(Services& services, const Project& project,
+                      const std::vector<ProjectDependency>& dependencies, const Lock* previous,
+                      const std::optional<KernelsLock>& kernels_lock, const LockOptions& options) {
     Fleet fleet(services, project.file().targets);
     std::vector<Destination> destinations;
     for (Machine& machine : fleet.machines()) {
@@ -282,7 +283,8 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         destinations.push_back(*options.here);
     }
     std::vector<const Request*> requests;
-    for (const ProjectDependency& dependency : project.file().dependencies) {
+    requests.reserve(dependencies.size());
+    for (const ProjectDependency& dependency : dependencies) {
         requests.push_back(&dependency);
     }
     const BackendViews views(services, destinations, requests);
@@ -292,7 +294,6 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
                                                    pinned_repos(previous, kernels_lock), options)) {
         planning.let_go(RepoId::parse(repo));
     }
-    const std::vector<ProjectDependency>& dependencies = project.file().dependencies;
     std::vector<std::vector<std::size_t>> machines;
     for (const ProjectDependency& dependency : dependencies) {
         // A bad predicate is refused even if there is no target to try it on.
@@ -308,8 +309,15 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
         }
         planning.want(dependency, its_machines);
     }
+    return {planning.plan(options.all_or_nothing), std::move(machines)};
+}
 
-    const Plan plan = planning.plan();
+MadeLock make_lock(Services& services, const Project& project, const Lock* previous,
+                   const LockOptions& options) {
+    const std::optional<KernelsLock> kernels_lock = project.read_kernels_lock();
+    const std::vector<ProjectDependency>& dependencies = project.file().dependencies;
+    const auto [plan, machines] =
+        plan_lock(services, project, dependencies, previous, kernels_lock, options);
     for (std::size_t at = 0; at < dependencies.size(); ++at) {
         if (plan.answers[at].refused) {
             throw no_release_error(plan, plan.answers[at], dependencies[at], machines[at]);
@@ -327,6 +335,8 @@ MadeLock make_lock(Services& services, const Project& project, const Lock* previ
     }
     made.lock.targets = project.file().targets;
     require_readable(made.lock);
+    remember_provenances(plan);
+    require_allowed_licenses(services, project, made.lock);
     if (previous != nullptr) {
         check_signers(*previous, made.lock, options.accept_signer_change, services.reporter());
     }

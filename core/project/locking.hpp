@@ -21,7 +21,21 @@ struct LockOptions {
     Strings must_fit_here;
     std::optional<Destination> here;
     InstallOptions install;
+    /// False has the other kernels' signatures checked even when one kernel is refused.
+    bool all_or_nothing = true;
 };
+
+struct PlannedLock {
+    /// It has an answer for each dependency, which may be a refusal.
+    Plan plan;
+    /// For each dependency, the machines of the plan that it must fit.
+    std::vector<std::vector<std::size_t>> machines;
+};
+
+/// The first step of `make_lock`, for any dependencies on the project's targets.
+PlannedLock plan_lock(Services& services, const Project& project,
+                      const std::vector<ProjectDependency>& dependencies, const Lock* previous,
+                      const std::optional<KernelsLock>& kernels_lock, const LockOptions& options);
 
 struct MadeLock {
     Lock lock;

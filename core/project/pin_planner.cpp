@@ -82,7 +82,8 @@ void PinPlanner::want(const ProjectDependency& dependency, std::vector<std::size
     planner_.request.kernels.push_back({requirement, sources, std::move(machines)});
 }
 
-Plan PinPlanner::plan() {
+Plan PinPlanner::plan(bool all_or_nothing) {
+    planner_.request.all_or_nothing = all_or_nothing;
     find_replacements();
     Plan plan = planner_.plan();
     // One commit has one content, so a hub must not contradict either lock.

@@ -23,7 +23,8 @@ public:
     /// Its release must fit these destinations. The first choice of its answer is for
     /// `any_machine`.
     void want(const ProjectDependency& dependency, std::vector<std::size_t> machines);
-    Plan plan();
+    /// See `PlanRequest::all_or_nothing`.
+    Plan plan(bool all_or_nothing = true);
 
     /// Whether the pin comes from `kernels.lock`.
     [[nodiscard]] static bool is_from_kernels_lock(const Choice& choice);

@@ -262,6 +262,26 @@ HubSetting Settings::hub(const std::optional<std::string>& name) const {
     return hub;
 }
 
+std::optional<std::string> Settings::endpoint_in_project(
+    const std::optional<std::string>& name) const {
+    const Value* projects_default = in_project("hub");
+    if (!project_ || (!name && projects_default == nullptr)) {
+        return std::nullopt;
+    }
+    const std::string& choice = name ? *name : projects_default->as_string();
+    if (contains(choice, "://")) {
+        return normalized_endpoint({choice, project_->file});
+    }
+    if (const Value* hubs = in_project("hubs")) {
+        for (const Value& hub : hubs->members()) {
+            if (to_lower(hub.key()) == to_lower(choice)) {
+                return normalized_endpoint({url_of(hub), project_->file});
+            }
+        }
+    }
+    return std::nullopt;
+}
+
 bool Settings::token_may_travel_to(const std::string& endpoint) const {
     const Url url = Url::parse(endpoint);
     bool allowed = url.is_https() || url.is_loopback();
@@ -319,7 +339,11 @@ Setting Settings::cache() const {
 
 fs::path Settings::cache_root_for(const HubSetting& hub) const {
     const fs::path root = cache().value;
-    return hub.known_to_user ? root : root / project_hubs_folder / percent_encode(hub.endpoint);
+    return hub.known_to_user ? root : project_hub_root(root, hub.endpoint);
+}
+
+fs::path Settings::project_hub_root(const fs::path& cache, const std::string& endpoint) {
+    return cache / project_hubs_folder / percent_encode(endpoint);
 }
 
 std::vector<fs::path> Settings::cache_roots() const {

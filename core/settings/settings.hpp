@@ -75,6 +75,9 @@ public:
 
     /// The default hub, or the one that a project's dependency names by name or URL.
     [[nodiscard]] HubSetting hub(const std::optional<std::string>& name = {}) const;
+    /// The same hub's URL as far as the project's own file gives it, whatever the user chose.
+    [[nodiscard]] std::optional<std::string> endpoint_in_project(
+        const std::optional<std::string>& name) const;
     /// The token for a hub. Its value is empty if there is none or it may not travel there.
     [[nodiscard]] TokenSetting token_for(const HubSetting& hub) const;
     /// Whether this endpoint is HTTPS or loopback, or the config allows plain HTTP for it.
@@ -82,6 +85,8 @@ public:
 
     [[nodiscard]] Setting cache() const;
     [[nodiscard]] fs::path cache_root_for(const HubSetting& hub) const;
+    /// Where in a cache the kernels of a hub lie that only a project names.
+    static fs::path project_hub_root(const fs::path& cache, const std::string& endpoint);
     /// The cache, then the roots within it of hubs that only projects name.
     [[nodiscard]] std::vector<fs::path> cache_roots() const;
 

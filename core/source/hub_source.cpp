@@ -97,8 +97,10 @@ void read_builds(Services& services, const Hub& hub, const Advisories& advisorie
     const bool listed = in_full || services.trust().denies_by_hash() ||
                         std::ranges::any_of(advisories.yanks, is_wanted, &Yank::variant);
     // A download brings the signature with it, but one that is required can spare the download.
-    const bool needs_signatures =
-        !reading.will_fetch || services.trust().requires_signer(release.repo);
+    // The licence is judged with it.
+    const bool needs_signatures = !reading.will_fetch ||
+                                  services.trust().requires_signer(release.repo) ||
+                                  services.trust().limits_licenses();
     release.builds =
         builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
     if (release.builds.size() > max_builds_per_release) {

@@ -59,6 +59,7 @@ struct Libarchive {
     KHUB_ARCHIVE_FUNCTION(read_new);
     KHUB_ARCHIVE_FUNCTION(read_free);
     KHUB_ARCHIVE_FUNCTION(read_support_format_tar);
+    KHUB_ARCHIVE_FUNCTION(read_support_format_raw);
     KHUB_ARCHIVE_FUNCTION(read_support_filter_zstd);
     KHUB_ARCHIVE_FUNCTION(read_support_format_zip_seekable);
     KHUB_ARCHIVE_FUNCTION(read_open_fd);

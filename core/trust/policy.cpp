@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "format/license.hpp"
 #include "trust/rules.hpp"
 #include "trust/sigstore/verify.hpp"
 
@@ -152,6 +153,17 @@ Error missing_signer(const SignedBuild& build, const SignerFinding& finding, boo
         .with_hint("if you trust its signer, name them in `signers` under `[trust]`");
 }
 
+void require_allowed_license(const TrustPolicy& policy, const SignedBuild& build) {
+    const std::string license = license_or_unknown(
+        build.metadata ? Metadata::parse(*build.metadata, metadata_file).license : std::nullopt);
+    if (const auto why = policy.license_refusal(license)) {
+        throw Error(Errc::untrusted, fmt::format("{} {}", name_of(build), *why))
+            .with_hint(license == unknown_license
+                           ? "ask its publisher to state a `license`, or list `\"unknown\"` there"
+                           : "take another kernel or version, or list the licence there");
+    }
+}
+
 }  // namespace
 
 struct TrustPolicy::State {
@@ -203,6 +215,24 @@ void TrustPolicy::require_not_denied(const KernelIds& kernel, std::string_view c
     if (const auto reason = denial(kernel, commit, build)) {
         throw denial_error(kernel.repo, commit, build.variant, *reason);
     }
+}
+
+bool TrustPolicy::limits_licenses() const {
+    return std::ranges::any_of(state_->tables,
+                               [](const TrustTable& table) { return table.licenses.has_value(); });
+}
+
+std::optional<std::string> TrustPolicy::license_refusal(const std::string& license) const {
+    for (const TrustTable& table : state_->tables) {
+        if (table.licenses && !is_license_allowed(license, *table.licenses)) {
+            return fmt::format("{}, which `licenses` under `[trust]`{} does not allow",
+                               license == unknown_license
+                                   ? "has an unknown licence"
+                                   : fmt::format("has the licence `{:.200}`", license),
+                               table.licenses_origin.empty() ? "" : " in " + table.licenses_origin);
+        }
+    }
+    return std::nullopt;
 }
 
 bool TrustPolicy::denies_by_hash() const {
@@ -260,6 +290,9 @@ SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
         check.warnings.push_back(fmt::format("the signature of `{}` counts for nothing: {}",
                                              build.kernel.repo.to_string(), finding.doubt));
     }
+    if (limits_licenses()) {
+        require_allowed_license(*this, build);
+    }
     check.signer = finding.signer;
     return check;
 }
@@ -279,6 +312,9 @@ std::string TrustPolicy::fingerprint(const KernelIds& kernel) const {
                                   rule.key.empty() ? Value() : content(rule.key), rule.issuer,
                                   rule.repository, rule.identity, rule.workflows}));
             }
+        }
+        if (table.licenses) {
+            part.push_back(Value::object({{"licenses", *table.licenses}}));
         }
         parts.push_back(std::move(part));
     }

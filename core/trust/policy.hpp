@@ -79,7 +79,14 @@ public:
     /// Throws `Errc::integrity` for an invalid signature, and `Errc::untrusted` for a missing or
     /// uncheckable one where the policy requires a signer or the lock records one. The caller must
     /// also check the files against the digest, since only `metadata.json` is signed.
+    ///
+    /// A licence that is not allowed is `Errc::untrusted` too, so that no way in can forget it.
     [[nodiscard]] SignerCheck check_signature(const SignedBuild& build) const;
+
+    /// Whether a table has `licenses`.
+    [[nodiscard]] bool limits_licenses() const;
+    /// Why a table does not allow a build with this licence, as a sentence without its subject.
+    [[nodiscard]] std::optional<std::string> license_refusal(const std::string& license) const;
 
     /// Whether a `deny` entry needs the builds' files hashes.
     [[nodiscard]] bool denies_by_hash() const;

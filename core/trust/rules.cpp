@@ -4,10 +4,12 @@
 
 #include "base/encoding.hpp"
 #include "base/process.hpp"
+#include "format/license.hpp"
 
 namespace khub {
 namespace {
 
+constexpr std::size_t max_allowed_licenses = 1000;
 constexpr std::string_view files_hash_prefix = "sha256-";
 
 /// Empty when absent. An empty string is refused, since it would match everything.
@@ -130,6 +132,14 @@ DenyRule read_denial(const Value& entry) {
     return rule;
 }
 
+std::string read_license(const Value& entry) {
+    const std::string& text = entry.as_string();
+    if (trim(text).empty() || text.size() > max_license_bytes) {
+        throw entry.error(fmt::format("a licence's name has 1 to {} bytes", max_license_bytes));
+    }
+    return license_or_unknown(text);
+}
+
 SignerRule community_workflows(std::string_view repository, const Strings& files) {
     SignerRule rule;
     rule.kernels = fmt::format("{}/*", default_owner);
@@ -170,7 +180,7 @@ TrustTable TrustTable::read(const TrustSource& source) {
     if (source.table.is_null()) {
         return table;
     }
-    source.table.refuse_unknown_keys({"publishers", "signers", "deny", "trusted-root"});
+    source.table.refuse_unknown_keys({"publishers", "signers", "deny", "licenses", "trusted-root"});
     for (const Value& publisher : source.table.items_or_empty("publishers")) {
         const std::string pattern = read_pattern(publisher);
         table.publishers.push_back(contains(pattern, "/") ? pattern : pattern + "/*");
@@ -180,6 +190,14 @@ TrustTable TrustTable::read(const TrustSource& source) {
     }
     for (const Value& entry : source.table.items_or_empty("deny")) {
         table.denials.push_back(read_denial(entry));
+    }
+    if (const Value* licenses = source.table.find("licenses")) {
+        require_at_most(max_allowed_licenses, source.table, {"licenses"});
+        table.licenses_origin = licenses->source() != nullptr ? licenses->source()->origin : "";
+        table.licenses.emplace();
+        for (const Value& entry : licenses->items()) {
+            table.licenses->push_back(read_license(entry));
+        }
     }
     if (const std::string root = text_member(source.table, "trusted-root"); !root.empty()) {
         table.trusted_root = read_path(root, source.folder);

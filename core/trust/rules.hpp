@@ -50,6 +50,10 @@ struct TrustTable {
     Strings publishers;
     std::vector<SignerRule> signers;
     std::vector<DenyRule> denials;
+    /// Absent allows any licence, and empty none.
+    std::optional<Strings> licenses;
+    /// The file that lists them.
+    std::string licenses_origin;
     /// The root for this table's signers only, so that a project cannot vouch for the user's.
     std::optional<fs::path> trusted_root;
 

@@ -72,7 +72,10 @@ update
 sync
 status
 sync --check
+outdated
 export
+export --format cyclonedx
+export --format oci -o image
 export --format wheel
 bundle create -o k.tar.zst
 bundle import k.tar.zst

@@ -10,6 +10,7 @@
 #include "catalog/catalog.hpp"
 #include "format/jinja.hpp"
 #include "format/kernels_lock.hpp"
+#include "format/license.hpp"
 #include "format/lock.hpp"
 #include "format/manifest.hpp"
 #include "format/python_source.hpp"
@@ -35,6 +36,11 @@ void read_document(std::string_view input) {
     const std::string text = Document::parse(input, "input").to_text();
     require_property(read_back([&] { return Document::parse(text, "output").to_text(); }) == text,
                      "what was written is written again the same");
+}
+
+void read_license_expression(std::string_view input) {
+    is_license_allowed(input, {"MIT", "GPL-2.0"});
+    require_property(!is_license_allowed(input, {}), "an empty list allows nothing");
 }
 
 void read_manifest(std::string_view input) {
@@ -234,6 +240,8 @@ std::vector<FuzzTarget> text_fuzz_targets() {
          "core/format/variant.cpp"},
         {"metadata", read_document<Metadata>, [] { return Strings{metadata_seed}; },
          "core/format/metadata.cpp"},
+        {"license", read_license_expression,
+         [] { return Strings{"(MIT OR Apache-2.0) AND GPL-2.0+ WITH Classpath-exception-2.0"}; }},
         {"lock", read_document<Lock>, [] { return files_in("tests/golden", "*/khub.lock"); },
          "core/format/lock_text.cpp"},
         {"kernels-lock", read_document<KernelsLock>,

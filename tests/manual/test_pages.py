@@ -11,8 +11,12 @@ from support.command_tree import PROGRAMS, assert_parses, help_pages, options_of
 from support.pages import PAGES, anchors_of, blocks_of, code_spans_of, links_of
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-LANGUAGES = {"sh", "console", "python", "dockerfile", "toml", "json", "c", "cpp", "text"}
-WORKFLOWS = ["packaging/github/publish-kernel.yml", "core/author/build/templates/workflow.yml.in"]
+LANGUAGES = {"sh", "console", "python", "dockerfile", "toml", "yaml", "json", "c", "cpp", "text"}
+WORKFLOWS = [
+    "packaging/github/update-kernels.yml",
+    "packaging/github/publish-kernel.yml",
+    "core/author/build/templates/workflow.yml.in",
+]
 
 
 def khub_commands_in(script):

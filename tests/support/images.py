@@ -125,3 +125,25 @@ def oci_files(*images):
         {"manifests": [store("index.v1+json", json.dumps({"manifests": listed}))]}
     )
     return files
+
+
+def unpack_with_umoci(layout, folder):
+    """Returns the root file system. umoci checks each digest and each diff id."""
+    command = ["umoci", "unpack", "--rootless", "--image", f"{layout}:latest", folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return folder / "rootfs"
+
+
+def mounted_as_volume(user, root):
+    """Runs programs with `root` as their cache, on a read-only mount. Where the tests run as root,
+    which can give files away, it also belongs to another user."""
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-hR", "4242:4242", root], check=True)
+    script = 'mount --bind -o ro "$HF_HUB_CACHE" "$HF_HUB_CACHE" && exec "$@"'
+
+    def run(*command, env=None, **options):
+        wrapper = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+        return user.run(*wrapper, *command, env={"HF_HUB_CACHE": root, **(env or {})}, **options)
+
+    return run
