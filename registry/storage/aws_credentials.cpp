@@ -117,7 +117,7 @@ std::optional<Url> container_endpoint() {
     if (!address) {
         return std::nullopt;
     }
-    const Url url = Url::parse(*address);
+    Url url = Url::parse(*address);
     const Strings agents_of_ecs_and_eks{"169.254.170.2", "169.254.170.23", "[fd00:ec2::23]"};
     if (!url.is_https() && !url.is_loopback() && !contains(agents_of_ecs_and_eks, url.host())) {
         throw Error(Errc::usage,

@@ -1,5 +1,7 @@
 #include "storage/aws_credentials.hpp"
 
+#include <fmt/format.h>
+
 #include "support/errors.hpp"
 
 namespace khub::registry {
