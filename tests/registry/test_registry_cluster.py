@@ -114,3 +114,9 @@ def test_wrong_credentials_stop_the_start(plain_registries, postgres, s3):
     registry = plain_registries.make(**SharedStorage(postgres, s3).settings)
     registry.env["AWS_SECRET_ACCESS_KEY"] = "wrong"
     assert "S3 answered 403" in registry.admin("serve", "--listen", "127.0.0.1:0", status=1)
+
+
+def test_a_real_server_takes_the_signed_completion_of_a_large_upload(pair):
+    content = bytes(17 << 20)
+    pair[0].publish("acme/large", {"table.bin": content})
+    assert pair[1].get("/kernels/acme/large/resolve/v1/table.bin").body == content
