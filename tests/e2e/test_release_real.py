@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -72,7 +73,7 @@ def test_the_example_is_released_portably_and_reproducibly(tmp_path, environment
     builds = author.json("build", "--release", *REAL_TARGETS)["builds"]
     assert [build["variant"] for build in builds] == VARIANTS
     assert builds[2]["archs"] == ["9.0"]
-    assert author.json("check", "--strict")["problems"] == []
+    assert author.json("check", "--strict", "--python", sys.executable)["problems"] == []
     for library in author.cwd.glob("build/*/*.so"):
         assert str(tmp_path).encode() not in library.read_bytes()
 
