@@ -1,6 +1,7 @@
 #include "author/build/card.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "format/jinja.hpp"
 #include "format/python_source.hpp"
