@@ -1,6 +1,6 @@
 # The layers of core/, lowest first. Each may use only those before it.
 set(KHUB_LAYERS base format binary target catalog backend environment trust store http hub
-                settings check select source runtime install project scan author)
+                settings check select source runtime install project scan wheel author)
 
 # Defines the static library khub_NAME from the current folder.
 #

@@ -65,6 +65,14 @@ std::string summary_of(const PinnedTool& tool) {
     return fmt::format("{} {}", tool.tool, tool.version.to_string());
 }
 
+std::string summary_of(const WheelMakers& makers) {
+    Strings urls;
+    for (const WheelPlace& place : makers.places) {
+        urls.push_back(place.url);
+    }
+    return join(urls.empty() ? makers.spellings : urls, ", ");
+}
+
 Value CatalogItem::to_json() const {
     return Value::object(
         {{"section", section}, {"name", name}, {"source", source}, {"entry", entry}});
@@ -72,7 +80,7 @@ Value CatalogItem::to_json() const {
 
 Strings catalog_sections() {
     return {"targets",       "aliases",    "python_packages", "operations",
-            "distributions", "toolchains", "presets"};
+            "distributions", "toolchains", "wheels",          "presets"};
 }
 
 /// By section, then by name. The presets' items hold their whole documents.
@@ -92,6 +100,7 @@ std::vector<CatalogItem> catalog_items(const Catalog& catalog) {
     add(Catalog::Section::operations, catalog.operations());
     add(Catalog::Section::distributions, catalog.distributions());
     add(Catalog::Section::toolchains, catalog.toolchains());
+    add(Catalog::Section::wheels, catalog.wheels());
     for (const auto& [name, text] : compiled_presets()) {
         const Value document = parse_json(text, name);
         Strings parts;

@@ -86,7 +86,12 @@ public:
                     file.distributions, origin);
         add_entries(Section::toolchains, "toolchain", catalog_.toolchains_, file.toolchains,
                     origin);
-        // Two files that each know some kernels do not disagree.
+        // Two files that each know some kernels, or some places with wheels, do not disagree.
+        for (const auto& [name, makers] : file.wheels) {
+            catalog_.wheels_[name].join(makers);
+            std::string& sources = catalog_.sources_[{Section::wheels, name}];
+            sources += (sources.empty() ? "" : ", ") + origin;
+        }
         for (const auto& [operation, kernels] : file.offers) {
             std::vector<RepoId>& known = catalog_.offers_[operation];
             known.insert(known.end(), kernels.begin(), kernels.end());
@@ -206,6 +211,16 @@ DistributionHabits Catalog::habits_of(std::string_view distribution) const {
         }
     }
     return {};
+}
+
+WheelMakers Catalog::makers_of(std::string_view distribution) const {
+    WheelMakers all;
+    for (const auto& [pattern, makers] : wheels_) {
+        if (glob_match(pattern, distribution)) {
+            all.join(makers);
+        }
+    }
+    return all;
 }
 
 RepoId Catalog::resolve_name(std::string_view name) const {

@@ -13,6 +13,7 @@
 #include "base/value.hpp"
 #include "base/version.hpp"
 #include "catalog/pinned_tool.hpp"
+#include "catalog/wheel_makers.hpp"
 #include "format/schema.hpp"
 #include "format/spec.hpp"
 #include "target/target_parser.hpp"
@@ -143,7 +144,15 @@ struct CatalogDocument {
 /// anything: equal entries are kept once, and differing ones are an error that names both sources.
 class Catalog {
 public:
-    enum class Section { targets, aliases, python_packages, operations, distributions, toolchains };
+    enum class Section {
+        targets,
+        aliases,
+        python_packages,
+        operations,
+        distributions,
+        toolchains,
+        wheels
+    };
 
     /// The preset `default` and these files. Throws `Errc::invalid_input`.
     static Catalog load(const std::vector<fs::path>& files = {});
@@ -165,6 +174,10 @@ public:
 
     /// By a normalised name, which an entry's name may match with `*`. Empty for most projects.
     [[nodiscard]] DistributionHabits habits_of(std::string_view distribution) const;
+
+    [[nodiscard]] const ByName<WheelMakers>& wheels() const { return wheels_; }
+    /// All that the entries which match a normalised name say about its wheels.
+    [[nodiscard]] WheelMakers makers_of(std::string_view distribution) const;
 
     /// The kernels that are known to offer an operation, sorted.
     [[nodiscard]] const ByName<std::vector<RepoId>>& offers() const { return offers_; }
@@ -188,6 +201,7 @@ private:
     ByName<Operation> operations_;
     ByName<DistributionHabits> distributions_;
     ByName<PinnedTool> toolchains_;
+    ByName<WheelMakers> wheels_;
     ByName<std::vector<RepoId>> offers_;
     std::map<std::pair<Section, std::string>, std::string> sources_;
 };

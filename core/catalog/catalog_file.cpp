@@ -241,8 +241,8 @@ CatalogFile CatalogFile::parse(const Value& document) {
     require_known_version(document);
     document.refuse_unknown_keys({"version", "presets", "targets", "aliases", "python_packages",
                                   "builtins", "operation_shapes", "operation_formats",
-                                  "operation_alternatives", "offers", "distributions",
-                                  "toolchains"});
+                                  "operation_alternatives", "offers", "distributions", "toolchains",
+                                  "wheels"});
     CatalogFile file;
     for (const Value& preset : bounded(document.items_or_empty("presets"), max_catalog_list)) {
         if (contains(file.presets, preset.as_string())) {
@@ -270,6 +270,18 @@ CatalogFile CatalogFile::parse(const Value& document) {
     }
     for (const Value& entry : bounded(document.members_or_empty("toolchains"), max_catalog_list)) {
         add_once(file.toolchains, entry.key(), read_pinned_tool(entry), entry);
+    }
+    for (const Value& entry : bounded(document.members_or_empty("wheels"), max_catalog_entries)) {
+        const WheelMakers makers = WheelMakers::parse(entry);
+        Strings names = entry.strings_or_empty("also");
+        names.push_back(entry.key());
+        for (const std::string& name : names) {
+            add_once(file.wheels,
+                     name == "*"
+                         ? name
+                         : to_lower(checked_name(name, "-*", "a normalised distribution", entry)),
+                     makers, entry);
+        }
     }
     file.operations = read_operations(document);
     for (const Value& entry : bounded(document.members_or_empty("offers"), max_catalog_entries)) {

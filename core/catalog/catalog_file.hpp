@@ -19,6 +19,7 @@ struct CatalogFile {
     ByName<Operation> operations;
     ByName<DistributionHabits> distributions;
     ByName<PinnedTool> toolchains;
+    ByName<WheelMakers> wheels;
     ByName<std::vector<RepoId>> offers;
 
     /// Strict: an unknown key or a repeated name is `Errc::invalid_input`.

@@ -32,6 +32,23 @@ bool has_control_character(std::string_view text) {
                                [](unsigned char letter) { return letter < ' ' || letter == 0x7f; });
 }
 
+/// RFC 3986, 5.2.4. `path` starts with `/`.
+std::string without_dot_segments(const std::string& path) {
+    Strings kept;
+    const Strings segments = split(path.substr(1), '/');
+    for (const std::string& segment : segments) {
+        if (segment == ".." && !kept.empty()) {
+            kept.pop_back();
+        }
+        if (segment != "." && segment != "..") {
+            kept.push_back(segment);
+        } else if (&segment == &segments.back()) {
+            kept.emplace_back();
+        }
+    }
+    return "/" + join(kept, "/");
+}
+
 }  // namespace
 
 std::optional<Url> Url::try_parse(std::string_view text) {
@@ -90,7 +107,11 @@ std::optional<Url> Url::resolve(std::string_view reference) const {
     const std::string base = reference.starts_with('/')   ? ""
                              : reference.starts_with('?') ? path_
                                                           : path_.substr(0, path_.rfind('/') + 1);
-    return try_parse(fmt::format("{}{}{}", origin(), base, reference));
+    auto url = try_parse(fmt::format("{}{}{}", origin(), base, reference));
+    if (url) {
+        url->path_ = without_dot_segments(url->path_);
+    }
+    return url;
 }
 
 std::string Url::origin() const {

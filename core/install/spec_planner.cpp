@@ -200,6 +200,12 @@ Strings SpecPlanner::alternatives_to(const Choice& refused) const {
         }
     });
     std::erase(lines, "");
+    for (const auto& [name, makers] : services_.catalog().wheels()) {
+        if (contains(makers.kernels, repo.to_string())) {
+            lines.push_back(fmt::format(
+                "its makers' own wheel does the same job, and may fit: try `khub pick {}`", name));
+        }
+    }
     return lines;
 }
 

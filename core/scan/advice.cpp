@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "environment/import_path.hpp"
+
 namespace khub {
 namespace {
 
@@ -56,7 +58,7 @@ std::string fix_for(const Reason& cause, const LibraryExaminer& examiner) {
 
 }  // namespace
 
-void advise(PackageReport& report, const LibraryExaminer& examiner) {
+void advise(PackageReport& report, const LibraryExaminer& examiner, bool is_distribution) {
     std::vector<Reason>& reasons = report.judgement.reasons;
     // That no GPU is known is the least of all causes.
     std::ranges::stable_sort(reasons, std::greater(), [](const Reason& reason) {
@@ -64,6 +66,14 @@ void advise(PackageReport& report, const LibraryExaminer& examiner) {
     });
     if (!reasons.empty()) {
         report.fix = fix_for(reasons.front(), examiner);
+        // `pick` chooses for a Torch, and so cannot choose Torch.
+        const bool can_pick =
+            is_distribution && report.name != "torch" && is_package_requirement(report.name);
+        if (can_pick && contains(Strings{"arch", "backend", "framework-version", "machine",
+                                         "python", "symbol", "toolkit-version"},
+                                 reasons.front().topic)) {
+            report.fix = fmt::format("use `khub pick {}` to {}", report.name, report.fix);
+        }
     }
 }
 

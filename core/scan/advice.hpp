@@ -7,7 +7,8 @@
 
 namespace khub {
 
-/// Puts the reasons that decide the verdict first, and sets `fix` by the first one's topic.
-void advise(PackageReport& report, const LibraryExaminer& examiner);
+/// Puts the reasons that decide the verdict first, and sets `fix` by the first one's topic. For a
+/// distribution that needs another build, it names `khub pick`.
+void advise(PackageReport& report, const LibraryExaminer& examiner, bool is_distribution);
 
 }  // namespace khub

@@ -7,6 +7,7 @@
 #include "base/parallel.hpp"
 #include "binary/native_library.hpp"
 #include "environment/import_path.hpp"
+#include "scan/package_metadata.hpp"
 
 namespace khub {
 namespace {
@@ -22,7 +23,7 @@ std::string read_metadata_file(const Root& root, const fs::path& file) {
     }
 }
 
-/// `torch (==2.10.0)`, `torch==2.10.*`, `torch~=2.10.0`.
+/// `==2.10.0`, `==2.10.*`, `~=2.10.0`.
 std::optional<Version> pinned_minor(std::string_view versions) {
     const std::size_t sign = std::min(versions.find("=="), versions.find("~="));
     if (sign == std::string_view::npos) {
@@ -35,18 +36,13 @@ std::optional<Version> pinned_minor(std::string_view versions) {
 }
 
 void read_requirements(NativePackage& package, std::string_view metadata) {
-    constexpr std::string_view field = "Requires-Dist:";
-    for (const std::string& line : split_lines(metadata.substr(0, metadata.find("\n\n")))) {
-        const std::size_t marker = std::min(line.find(';'), line.size());
-        if (!line.starts_with(field) || contains(line.substr(marker), "extra")) {
+    for (const PackageRequirement& requirement : PackageMetadata::parse(metadata).requirements) {
+        if (contains(requirement.marker, "extra")) {
             continue;
         }
-        const std::string_view text =
-            trim(std::string_view(line).substr(0, marker).substr(field.size()));
-        const std::string_view name = text.substr(0, text.find_first_of(" [(<>=!~@"));
-        package.requirements.push_back(normalized_distribution_name(name));
-        if (package.requirements.back() == "torch" && marker == line.size()) {
-            package.torch_pin = pinned_minor(text);
+        package.requirements.push_back(requirement.name);
+        if (requirement.name == "torch" && requirement.marker.empty()) {
+            package.torch_pin = pinned_minor(requirement.versions);
         }
     }
 }

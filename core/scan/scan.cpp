@@ -122,7 +122,7 @@ Reports scan_file(Services& services, const ScanTarget& target, const fs::path& 
     std::string start(4, '\0');
     File::open_for_reading(file).read(start.data(), start.size());
     if (file.extension() == ".whl" || start == "PK\3\4") {
-        PackageReport report = judge_wheel(services, target, file);
+        PackageReport report = judge_wheel(services, target, file).report;
         return report.libraries.empty() && report.judgement.reasons.empty()
                    ? Reports()
                    : Reports{std::move(report)};

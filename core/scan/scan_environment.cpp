@@ -3,45 +3,18 @@
 #include <algorithm>
 
 #include "backend/backends.hpp"
-#include "base/json.hpp"
-#include "base/process.hpp"
-#include "catalog/catalog_file.hpp"
-#include "check/examination.hpp"
 #include "check/loader_limits.hpp"
 #include "check/memo.hpp"
 #include "check/stack_check.hpp"
 #include "scan/advice.hpp"
 #include "scan/kernels.hpp"
 #include "scan/package_scanner.hpp"
+#include "scan/scan_memo.hpp"
 
 namespace khub {
 namespace {
 
 constexpr std::string_view scan_memo_kind = "scanned-v1";
-
-/// All that a scan depends on, but for files.
-std::string scan_memo_key(Services& services, const ScanTarget& target,
-                          const PythonEnvironment& python,
-                          const std::optional<fs::path>& interpreter) {
-    Strings parts{std::string(khub_version()),
-                  python.interpreter(),
-                  interpreter.value_or(""),
-                  examination_settings(&python, python.install_folder()),
-                  get_variable("KHUB_PLUGIN_PATH").value_or(""),
-                  target.is_described ? "described" : "probed",
-                  target.backend.value_or("")};
-    for (const fs::path& site : python.site_folders()) {
-        parts.push_back(site.native() + (is_on_noexec_mount(site) ? " noexec" : ""));
-    }
-    for (const Target& device : target.devices) {
-        parts.push_back(to_json(device.to_json()));
-    }
-    for (const auto& [name, habits] : services.catalog().distributions()) {
-        parts.push_back(name + to_json(entry_json(habits)) +
-                        get_variable(habits.toolkit_variable.c_str()).value_or(""));
-    }
-    return join(parts, "\n");
-}
 
 std::optional<std::string> cpu_of(const fs::path& file) {
     try {
@@ -112,7 +85,7 @@ EnvironmentScan scan_afresh(Services& services, const ScanTarget& target,
             consulted.insert(consulted.end(), check.consulted.begin(), check.consulted.end());
         }
         report.environment = python.root().spell(python.prefix().native());
-        advise(report, examiner);
+        advise(report, examiner, index < first_kernel);
         scan.reports.push_back(std::move(report));
         scan.is_lasting &= is_lasting;
         scan.consulted.insert(scan.consulted.end(), consulted.begin(), consulted.end());
@@ -136,7 +109,7 @@ std::vector<PackageReport> scan_environment(Services& services, const ScanTarget
     if (python.root().is_foreign()) {
         return scan_afresh(services, target, python, interpreter).reports;
     }
-    const std::string key = scan_memo_key(services, target, python, interpreter);
+    const std::string key = scan_memo_key(services, target, &python, interpreter);
     StampChecker checker;
     if (const auto memo = recall_memo(scan_memo_kind, key, checker)) {
         std::vector<PackageReport> reports;
@@ -149,16 +122,13 @@ std::vector<PackageReport> scan_environment(Services& services, const ScanTarget
 
     EnvironmentScan scan = scan_afresh(services, target, python, interpreter);
     if (scan.is_lasting) {
-        scan.consulted.push_back(executable_path());
-        for (const Backend* backend : services.backends().all()) {
-            scan.consulted.push_back(backend->path());
-        }
         Value packages = Value::array();
         for (const PackageReport& report : scan.reports) {
             packages.push_back(report.to_memo());
         }
-        remember_memo(scan_memo_kind, key,
-                      {Value::object({{"packages", packages}}), Stamps::of(scan.consulted)});
+        remember_memo(
+            scan_memo_kind, key,
+            {Value::object({{"packages", packages}}), stamps_of_scan(services, scan.consulted)});
     }
     return std::move(scan.reports);
 }

@@ -15,22 +15,6 @@
 namespace khub {
 namespace {
 
-/// The current environment, if it is like the target's.
-struct Neighbourhood {
-    Neighbourhood(Services& services, const ScanTarget& target)
-        : python(services.python()), cpu(target.stated_cpu().value_or(this_platform().machine)) {
-        why_none = python == nullptr
-                       ? "no Python environment was found"
-                       : environment_mismatch(target.machine_for(services.backends(), python, cpu),
-                                              *python);
-        python = why_none.empty() ? python : nullptr;
-    }
-
-    const PythonEnvironment* python;
-    std::string cpu;
-    std::string why_none;
-};
-
 /// Fills the gaps in `copy` with links to what `real` has, so that a search path which starts at
 /// `$ORIGIN` leads where it would after an installation. `replaced` has the files of the release
 /// that the installation would remove, and their folders.
@@ -116,9 +100,38 @@ void strip_folder(Judgement& judgement, const fs::path& folder) {
     }
 }
 
+/// What lies in the private folder stands for the same place in the environment.
+std::vector<fs::path> in_real_places(std::vector<fs::path> paths, const fs::path& prefix,
+                                     const fs::path& real_prefix) {
+    for (fs::path& path : paths) {
+        if (path.native().starts_with(prefix.native())) {
+            path = real_prefix.native() + path.native().substr(prefix.native().size());
+        }
+    }
+    return paths;
+}
+
 }  // namespace
 
-PackageReport judge_wheel(Services& services, const ScanTarget& target, const fs::path& wheel) {
+Neighbourhood::Neighbourhood(Services& services, const ScanTarget& target)
+    : python(services.python()), cpu(target.stated_cpu().value_or(this_platform().machine)) {
+    const Machine machine = target.machine_for(services.backends(), python, cpu);
+    const Target& device = machine.devices.front();
+    why_none = python == nullptr ? "no Python environment was found"
+                                 : environment_mismatch(machine, *python);
+    python = why_none.empty() ? python : nullptr;
+    platform = {cpu, device.version("python"), device.boolean("free_threaded").value_or(false),
+                device.host().version("glibc")};
+    if (python != nullptr) {
+        platform.python = python->version();
+        platform.free_threaded = python->free_threaded();
+        if (!platform.glibc) {
+            platform.glibc = services.backends().probe_host().version("glibc");
+        }
+    }
+}
+
+JudgedWheel judge_wheel(Services& services, const ScanTarget& target, const fs::path& wheel) {
     const Neighbourhood around(services, target);
     const ScratchFolder scratch;
     const fs::path real_site =
@@ -138,27 +151,32 @@ PackageReport judge_wheel(Services& services, const ScanTarget& target, const fs
     }
     const LibraryExaminer examiner(services.backends(), target, around.cpu,
                                    python ? &*python : nullptr, around.why_none);
-    PackageReport report =
+    auto [report, consulted, is_lasting] =
         scan_packages(services, {package}, examiner, find_reading_python(services.python()))
-            .front()
-            .report;
+            .front();
     if (python) {
         allow_for_requirements(report, package, *python);
         report.environment = python->prefix();
+        std::ranges::copy(examiner.loader()->consulted(), std::back_inserter(consulted));
+        std::ranges::copy(around.python->site_folders(), std::back_inserter(consulted));
+        if (python->torch()) {
+            consulted.push_back(python->torch()->version_file);
+        }
+        is_lasting &= !examiner.loader()->was_denied_access();
     }
-    Judgement tags = judge_wheel_tags(
-        wheel.filename().native(), around.cpu,
-        python ? python->version() : examiner.machine().devices.front().version("python"),
-        python ? python->free_threaded()
-               : examiner.machine().devices.front().boolean("free_threaded").value_or(false));
-    tags.merge(report.judgement);
-    report.judgement = std::move(tags);
+    if (const auto tags = CompatibilityTags::of_file(wheel.filename().native())) {
+        Judgement judgement = tags->judge(around.platform);
+        judgement.merge(report.judgement);
+        report.judgement = std::move(judgement);
+    }
     strip_folder(report.judgement, site);
     for (LibraryReport& library : report.libraries) {
         strip_folder(library.judgement, site);
     }
-    advise(report, examiner);
-    return report;
+    advise(report, examiner, true);
+    return {std::move(report), unpacked.metadata,
+            in_real_places(python ? consulted : std::vector<fs::path>(), prefix, real_prefix),
+            is_lasting};
 }
 
 PackageReport judge_library(Services& services, const ScanTarget& target, const fs::path& library) {
@@ -172,7 +190,7 @@ PackageReport judge_library(Services& services, const ScanTarget& target, const 
     PackageReport report =
         scan_packages(services, {package}, examiner, std::nullopt).front().report;
     report.environment = around.python != nullptr ? around.python->prefix() : "";
-    advise(report, examiner);
+    advise(report, examiner, false);
     return report;
 }
 

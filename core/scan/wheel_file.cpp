@@ -48,21 +48,6 @@ std::uint64_t check_members(const Extent& whole) {
     return total;
 }
 
-bool tags_fit_python(const std::string& python_tag, const std::string& abi, const Version& python,
-                     bool free_threaded) {
-    const std::string own = fmt::format("cp{}{}", python.major(), python.minor());
-    const bool is_python3 = python_tag.starts_with("py3") || python_tag.starts_with("cp3");
-    const bool is_no_newer =
-        is_python3 && parse_integer(python_tag.substr(3)).value_or(0) <= python.minor();
-    if (abi == "none") {
-        return python_tag == own || (python_tag.starts_with("py") && is_no_newer);
-    }
-    if (abi.starts_with("abi3")) {
-        return is_no_newer && (abi == "abi3t" || !free_threaded);
-    }
-    return abi == own + (free_threaded ? "t" : "") || abi == own + "m";
-}
-
 }  // namespace
 
 UnpackedWheel UnpackedWheel::unpack(const fs::path& wheel, const fs::path& prefix,
@@ -113,40 +98,6 @@ UnpackedWheel UnpackedWheel::unpack(const fs::path& wheel, const fs::path& prefi
     unpacked.version = stem.substr(std::min(dash + 1, stem.size()));
     unpacked.metadata = read_file(site / *metadata);
     return unpacked;
-}
-
-Judgement judge_wheel_tags(std::string_view file_name, const std::string& cpu,
-                           const std::optional<Version>& python, bool free_threaded) {
-    Judgement judgement;
-    const Strings parts = split(file_name.substr(0, file_name.rfind(".whl")), '-');
-    constexpr std::size_t fewest_parts = 5;
-    // A variant's label would come after the platform.
-    const auto platforms = std::find_if(parts.rbegin(), parts.rend(), [](const std::string& part) {
-        return part == "any" || contains(part, "linux") || part.starts_with("macosx") ||
-               part.starts_with("win");
-    });
-    if (std::cmp_less(parts.rend() - platforms, fewest_parts)) {
-        return judgement;
-    }
-    if (std::ranges::none_of(split(*platforms, '.'), [&](const std::string& tag) {
-            return tag == "any" || (contains(tag, "linux") && tag.ends_with("_" + cpu));
-        })) {
-        judgement.add(
-            Verdict::no, "machine",
-            fmt::format("the wheel is for {}, not {} Linux", split(*platforms, '.').front(), cpu));
-    }
-    bool fits = !python;
-    for (const std::string& abi : split(platforms[1], '.')) {
-        for (const std::string& python_tag : split(platforms[2], '.')) {
-            fits = fits || tags_fit_python(python_tag, abi, *python, free_threaded);
-        }
-    }
-    if (!fits) {
-        judgement.add(Verdict::no, "python",
-                      fmt::format("the wheel is for {}-{}, not Python {}{}", platforms[2],
-                                  platforms[1], python->to_string(), free_threaded ? "t" : ""));
-    }
-    return judgement;
 }
 
 }  // namespace khub

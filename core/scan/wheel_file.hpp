@@ -1,11 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
-#include "base/verdict.hpp"
-#include "base/version.hpp"
+#include "base/error.hpp"
 #include "environment/python_environment.hpp"
 
 namespace khub {
@@ -23,10 +20,5 @@ struct UnpackedWheel {
     static UnpackedWheel unpack(const fs::path& wheel, const fs::path& prefix, const fs::path& site,
                                 Reporter& reporter);
 };
-
-/// `no` if the tags in a wheel's file name rule out this CPU, Linux, or this Python, which need not
-/// be known. A name without tags rules out nothing.
-Judgement judge_wheel_tags(std::string_view file_name, const std::string& cpu,
-                           const std::optional<Version>& python, bool free_threaded);
 
 }  // namespace khub

@@ -10,6 +10,7 @@ from support.builds import write_files
 from support.cli import DEAD_HUB, ROOT
 from support.command_tree import assert_parses, command_of, help_pages, options_of
 from support.user import CPU
+from support.wheel_indexes import pure
 
 GOLDEN = ROOT / "tests/golden"
 PROMISED_LINES = [
@@ -60,6 +61,7 @@ list
 verify
 3 verify --import
 scan
+pick p --find-links wheels
 1 doctor
 cache dir
 cache list
@@ -186,6 +188,7 @@ def test_json_keeps_its_fields(user, hardware, registry):
     khub = user.khub
     khub.env.update(hardware.nvidia(["9.0"]), HF_TOKEN=user.hub.token, KHUB_BACKEND="cpu")
     user.offer("acme/compiled", files={"_ops.so": library(calling("gettid"))})
+    pure("p-1.0").write(khub.cwd / "wheels")
     found, covered = set(), set()
     for line in SESSION.strip().splitlines():
         words = shlex.split(line)

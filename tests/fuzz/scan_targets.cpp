@@ -1,6 +1,7 @@
 #include "base/atomic_file.hpp"
 #include "base/error.hpp"
 #include "fuzz_target.hpp"
+#include "scan/compatibility_tags.hpp"
 #include "scan/image.hpp"
 #include "scan/image_pythons.hpp"
 #include "scan/layers.hpp"
@@ -88,7 +89,11 @@ void read_wheel(std::string_view input) {
 /// The same text serves as each of the small things that describe a distribution.
 void read_distribution_texts(std::string_view input) {
     NativePackage::of_files("p", "1", "/site", read_record(input), input);
-    judge_wheel_tags(input, "x86_64", Version{3, 12}, false);
+    if (const auto tags = CompatibilityTags::of_file(input)) {
+        const WheelPlatform platform{"x86_64", Version{3, 12}, false, Version{2, 28}};
+        require_property(tags->judge(platform).reasons.empty() == tags->rank(platform).has_value(),
+                         "a wheel has a rank or a reason");
+    }
 }
 
 }  // namespace

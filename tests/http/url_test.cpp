@@ -33,6 +33,8 @@ TEST_CASE("a reference is resolved against the URL that gave it") {
         return base.resolve(reference)->to_string();
     };
     CHECK(resolved("/z?k=a%2Fb") == "https://a.example:8443/z?k=a%2Fb");
+    CHECK(resolved("../../../a/./b/../c?d=../e") == "https://a.example:8443/a/c?d=../e");
+    CHECK(resolved("z/..") == "https://a.example:8443/x/");
     CHECK(resolved("z w") == "https://a.example:8443/x/z%20w");
     CHECK(resolved("?t=1:2") == "https://a.example:8443/x/y?t=1:2");
     CHECK(resolved("//b.example/z") == "https://b.example/z");

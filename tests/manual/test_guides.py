@@ -19,6 +19,7 @@ from support.examples import LEFTOVERS
 from support.pages import PAGES, blocks_of
 from support.projects import CPU_BUILD, CUDA_BUILD, ROCM_BUILD
 from support.publishing import MANIFEST
+from support.wheel_indexes import add_loadable_torch, built, confine_to
 
 GPUS = {CUDA_BUILD: ["8.0", "9.0"], ROCM_BUILD: ["gfx942"]}
 NEXT_TORCH = {CUDA_BUILD.replace("213", "214"): ["9.0"]}
@@ -142,7 +143,7 @@ def write_kernel(folder):
     return write_files(folder, {**builds, "build.toml": MANIFEST.format(version=2)})
 
 
-def prepare(name, reader, environments, hardware):
+def prepare(name, reader, environments, hardware, wheel_sites):
     """Gives the reader what the page takes for granted. Most pages get a described Torch and a fake
     H100, and those that compile or load real code get real frameworks on the CPU."""
     real = {
@@ -181,6 +182,15 @@ def prepare(name, reader, environments, hardware):
         reader("new", "relu", "--framework", "python", cwd=folder)
         reader("build")
         reader("publish", "--repo-id", "kernels-community/activation", "--branch", "v2")
+    elif name == "picking.md":
+        add_loadable_torch(venv)
+        confine_to(site := wheel_sites(), reader)
+        reader.env["PATH"] += f":{KHUB.parent}"
+        reader.env["UV_DEFAULT_INDEX"] = f"{site.url}/simple"
+        stems = ["2.8.3+cu13torch2.13", "2.7.4+cu13torch2.10"]
+        wheels = [built(f"flash_attn-{stem}cxx11abiTRUE", renamed=True) for stem in stems]
+        site.releases("Dao-AILab/flash-attention", wheels)
+        site.links(built("natten-0.21.6+torch2130cu130"), at="/whl.natten.org")
     elif name == "projects.md":
         reader.run("git", "init", "--quiet")
         write_files(folder, {"catalog.json": "{}"})
@@ -216,10 +226,10 @@ def case_of(page):
 
 
 @pytest.mark.parametrize("page", [case_of(page) for page in PAGES if steps_of(page)])
-def test_the_commands_of_a_page_work(page, tmp_path, registry, environments, hardware):
+def test_the_commands_of_a_page_work(page, tmp_path, registry, environments, hardware, wheel_sites):
     fill(registry)
     reader = Reader(tmp_path, registry)
-    prepare(page.name, reader, environments, hardware)
+    prepare(page.name, reader, environments, hardware, wheel_sites)
     try:
         for block in steps_of(page):
             reader.follow(block)

@@ -1,0 +1,2 @@
+khub_layer(wheel)
+target_link_libraries(khub_wheel PRIVATE OpenSSL::Crypto)
