@@ -179,7 +179,8 @@ TestOutcome run_project_tests(const PythonEnvironment& python, const fs::path& f
         .folder = folder,
         .output = ProcessOptions::Output::to_stderr};
     if (source && source->manifest.repo) {
-        // For tests that load the kernel with `kernels.get_kernel`.
+        // For tests that load the kernel with `kernels.get_kernel`, where a lock must not answer.
+        pytest.variables.emplace_back("KHUB_NO_HOOK", "1");
         pytest.variables.emplace_back(
             "LOCAL_KERNELS", source->manifest.repo->to_string() + "=" + link.build.folder.string());
     }

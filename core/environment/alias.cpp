@@ -163,6 +163,11 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
     return true;
 }
 
+bool may_have_alias(const PythonEnvironment& environment, const Link& link,
+                    const StandIn& stand_in) {
+    return alias_refusal(environment, link, distribution_of(stand_in, link.build.repo)).empty();
+}
+
 void withdraw_alias(const PythonEnvironment& environment, const Link& link,
                     std::string_view owner) {
     const bool has_moved = std::ranges::any_of(link.alias_owners, is_vanished_project) &&

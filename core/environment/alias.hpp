@@ -24,6 +24,10 @@ const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo);
 bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const StandIn& stand_in,
                 std::string_view owner, Reporter& reporter);
 
+/// Whether `make_alias` would make it for this link, which was read.
+bool may_have_alias(const PythonEnvironment& environment, const Link& link,
+                    const StandIn& stand_in);
+
 /// For a project that no longer says `alias = true`: the alias goes unless another owner wants it.
 /// `link` was read; if `owner` has no alias there, no file is touched.
 void withdraw_alias(const PythonEnvironment& environment, const Link& link, std::string_view owner);

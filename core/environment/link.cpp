@@ -298,12 +298,25 @@ void remove_locked(const Link& link, const Strings& entries) {
     remove_metadata(link.location.parent_path(), entries, distribution_of(link).name);
 }
 
+/// An image may have an environment without its project, whose lock then stays bound. That ends
+/// when the user removes or replaces one of the project's links.
+void unbind_vanished_owners(const PythonEnvironment& environment, const Link& link) {
+    for (const std::string& owner : link.owners) {
+        if (is_vanished_project(owner)) {
+            bind_plan(environment, owner, std::nullopt);
+        }
+    }
+}
+
 LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     LinkOutcome outcome{link_refusal(environment, link), link.module, false};
     if (!outcome.linked()) {
         return outcome;
     }
     const auto existing = read_link(environment, link.module);
+    if (existing && !is_same_build(existing->build, link.build)) {
+        unbind_vanished_owners(environment, *existing);
+    }
     link.location = link_location(environment, link.module);
     write_startup_file(environment);
     link.copies.clear();
@@ -532,6 +545,7 @@ void remove_links(const PythonEnvironment& environment, const std::vector<Link>&
     }
     for (const Link& link : links) {
         if (const auto current = read_link(environment, link.module)) {
+            unbind_vanished_owners(environment, *current);
             remove_locked(*current, entries[current->location.parent_path()]);
         }
     }

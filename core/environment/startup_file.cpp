@@ -19,7 +19,7 @@ constexpr std::string_view hook_package = "_khub_hook";
 // Every Python compiles this line as it starts. So a function serves as the finder, which is
 // cheaper than a class, and all that can wait until `kernels` is imported is in a string.
 constexpr std::string_view hook_line =
-    R"py(import sys;hook=hook.find_spec=lambda name,*_:None if name!="kernels" else eval(r"""exec()py"
+    R"py(import sys;hook=hook.find_spec=lambda name,*_,**__:None if name!="kernels" else eval(r"""exec()py"
     R"py("try:s=__import__('_khub_hook').find_kernels()\nexcept Exception as e:s=print('khub: )py"
     R"py(khub.lock is not applied; run `khub sync`, or delete khub.pth:',e,file=sys.stderr)",)py"
     R"py(g:={"sys":sys})or g["s"]""");sys.meta_path.insert(0,hook))py"
@@ -51,16 +51,6 @@ fs::path place_in_hook(const PythonEnvironment& environment, const EmbeddedFile&
 
 bool holds_text(const fs::path& file, std::string_view text) {
     return is_file(file) && read_file_if_exists(file) == text;
-}
-
-void drop_vanished_plans(const PythonEnvironment& environment, const fs::path& own) {
-    for (const std::string& name : list_folder(own.parent_path())) {
-        const fs::path other = bound_plans_folder(environment) / name;
-        const auto project = other != own ? read_file_if_exists(other / "project") : std::nullopt;
-        if (project && is_vanished_project(*project)) {
-            remove_tree(other);
-        }
-    }
 }
 
 }  // namespace
@@ -98,6 +88,17 @@ std::optional<std::string> read_bound_plan(const PythonEnvironment& environment,
     return read_file_if_exists(bound_plan_folder(environment, project) / "plan.json");
 }
 
+std::vector<fs::path> bound_projects(const PythonEnvironment& environment) {
+    std::vector<fs::path> projects;
+    const fs::path plans = bound_plans_folder(environment);
+    for (const std::string& name : list_folder(plans)) {
+        if (const auto project = read_file_if_exists(plans / name / "project")) {
+            projects.emplace_back(*project);
+        }
+    }
+    return projects;
+}
+
 std::string hook_damage(const PythonEnvironment& environment) {
     if (!is_folder(bound_plans_folder(environment))) {
         return {};
@@ -112,25 +113,25 @@ std::string hook_damage(const PythonEnvironment& environment) {
 }
 
 void bind_plan(const PythonEnvironment& environment, const fs::path& project,
-               const std::optional<std::string>& plan, bool goes_first) {
+               const std::optional<std::string>& plan) {
     const fs::path folder = bound_plan_folder(environment, project);
     if (!plan && !is_folder(folder.parent_path())) {
         return;
     }
-    const auto lock = lock_site(environment.install_folder());
     if (plan) {
         for (const EmbeddedFile& file : python_hook_files()) {
             replace_file(place_in_hook(environment, file), file.content);
         }
         replace_file(folder / "project", project.native());
         replace_file(folder / "plan.json", *plan);
-        if (goes_first) {
-            touch_file(folder / "plan.json");
-        }
     } else {
         remove_tree(folder);
     }
-    drop_vanished_plans(environment, folder);
+    for (const fs::path& other : bound_projects(environment)) {
+        if (other != project && is_vanished_project(other)) {
+            remove_tree(bound_plan_folder(environment, other));
+        }
+    }
     // The line goes before the code that it imports.
     const bool is_unused = list_folder(folder.parent_path()).empty();
     if (is_unused) {

@@ -23,13 +23,15 @@ std::string startup_file_damage(const fs::path& install_folder, const fs::path& 
 /// The plan that binds a project's lock in this environment; nothing if there is none.
 std::optional<std::string> read_bound_plan(const PythonEnvironment& environment,
                                            const fs::path& project);
+/// The projects that have one.
+std::vector<fs::path> bound_projects(const PythonEnvironment& environment);
 /// What is wrong with the code that applies such plans, as a clause; empty if nothing is, or
 /// if there are no plans.
 std::string hook_damage(const PythonEnvironment& environment);
 
 /// Sets a project's plan, or removes it, and drops those of vanished projects. If all is in place
-/// it writes nothing, unless `goes_first` is set: of several projects, the last to say so decides.
+/// it writes nothing. The caller holds `lock_site`.
 void bind_plan(const PythonEnvironment& environment, const fs::path& project,
-               const std::optional<std::string>& plan, bool goes_first);
+               const std::optional<std::string>& plan);
 
 }  // namespace khub

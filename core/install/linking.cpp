@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/process.hpp"
 #include "environment/alias.hpp"
 #include "environment/site_package.hpp"
 #include "environment/startup_file.hpp"
@@ -247,12 +248,18 @@ std::optional<Link> find_link_holding(const PythonEnvironment& python, const Bui
 std::vector<InstalledKernel> link_kernels(const PythonEnvironment& python,
                                           const std::vector<KernelToLink>& kernels,
                                           const LinkOptions& options, Reporter& reporter) {
+    const fs::path startup_file = python.install_folder() / startup_file_name;
+    // Jupyter sets this for a notebook's Python, and so for the commands that it runs.
+    const bool may_need_restart = get_variable("JPY_PARENT_PID") && !is_file(startup_file);
     Linker linker(python, kernels, options, reporter);
     linker.prepare();
     std::vector<InstalledKernel> results;
     results.reserve(kernels.size());
     for (const KernelToLink& kernel : kernels) {
         results.push_back(linker.link(kernel));
+    }
+    if (may_need_restart && is_file(startup_file)) {
+        reporter.note("Restart the notebook once, so that its Python finds khub's links");
     }
     return results;
 }

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "environment/alias.hpp"
+#include "environment/site_package.hpp"
 #include "environment/startup_file.hpp"
 #include "store/layout.hpp"
 
@@ -32,6 +33,13 @@ Value parse_bound_plan(const PythonEnvironment& python, const fs::path& project)
         }
         return {};
     }
+}
+
+void save_plan(const PythonEnvironment& python, const fs::path& project, const std::string& text) {
+    write_if_allowed([&] {
+        const auto lock = lock_site(python.install_folder());
+        bind_plan(python, project, text.empty() ? std::nullopt : std::optional(text));
+    });
 }
 
 }  // namespace
@@ -70,15 +78,9 @@ std::string RunPlan::to_text(const PythonEnvironment* python, const fs::path& ba
                    StrayBytes::escape);
 }
 
-void bind_lock(const PythonEnvironment& python, const fs::path& project, const RunPlan& plan,
-               bool goes_first) {
+void bind_lock(const PythonEnvironment& python, const fs::path& project, const RunPlan& plan) {
     const bool is_empty = plan.kernels.empty() && plan.for_others.empty();
-    write_if_allowed([&] {
-        bind_plan(
-            python, project,
-            is_empty ? std::nullopt : std::optional(plan.to_text(&python, python.link_folder())),
-            goes_first);
-    });
+    save_plan(python, project, is_empty ? "" : plan.to_text(&python, python.link_folder()));
 }
 
 void unbind_kernels(const PythonEnvironment& python, const fs::path& project,
@@ -94,9 +96,7 @@ void unbind_kernels(const PythonEnvironment& python, const fs::path& project,
                   [&](const std::string& id) { return is_unwanted(RepoId::parse(id)); });
     const bool is_empty = kernels.empty() && for_others.empty();
     plan.set("kernels", Value::array(std::move(kernels))).set("for_others", for_others);
-    const std::string text = replace_all(to_json(plan), "\\\\udc", "\\udc");
-    write_if_allowed(
-        [&] { bind_plan(python, project, is_empty ? std::nullopt : std::optional(text), false); });
+    save_plan(python, project, is_empty ? "" : replace_all(to_json(plan), "\\\\udc", "\\udc"));
 }
 
 std::optional<std::set<BuildKey>> bound_builds(const PythonEnvironment& python,

@@ -30,8 +30,7 @@ struct RunPlan {
 };
 
 /// Has every Python of the environment answer from this plan, where that may be written.
-void bind_lock(const PythonEnvironment& python, const fs::path& project, const RunPlan& plan,
-               bool goes_first);
+void bind_lock(const PythonEnvironment& python, const fs::path& project, const RunPlan& plan);
 /// Takes out of the project's plan the kernels that are no longer wanted.
 void unbind_kernels(const PythonEnvironment& python, const fs::path& project,
                     const std::function<bool(const RepoId&)>& is_unwanted);

@@ -189,8 +189,7 @@ private:
             kernel.link.owners = {project_.folder()};
         }
         bind_lock(python, project_.folder(),
-                  RunPlan::of(services_, kernels, result_.pinned_for_others),
-                  std::ranges::any_of(kernels, &InstalledKernel::changed));
+                  RunPlan::of(services_, kernels, result_.pinned_for_others));
     }
 
     void note_what_is_for_others() {

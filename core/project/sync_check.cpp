@@ -1,5 +1,8 @@
 #include "project/sync_check.hpp"
 
+#include <unistd.h>
+
+#include "environment/alias.hpp"
 #include "environment/startup_file.hpp"
 #include "project/lock_plan.hpp"
 #include "project/run_plan.hpp"
@@ -40,8 +43,13 @@ public:
             if (wish != direct.end() && plan.answers[wish->second].taken.front() == index &&
                 link_refusal(*python, link).empty()) {
                 check_link(*python, link, planning_.wants[wish->second].locked->request);
-            } else if (!is_copied(python, key_of(link.build))) {
+                continue;
+            }
+            if (!is_copied(python, key_of(link.build))) {
                 check_stored(planning_.planner.source(choice.source).store(), link.build);
+            }
+            if (wanted_.contains(key_of(link.build)) && wish == direct.end()) {
+                check_dependency_link(*python, link);
             }
         }
         if (python != nullptr) {
@@ -77,7 +85,9 @@ private:
         }
         const Link link = find_link(python, build.repo).value();
         const ProjectDependency* listed = project_.file().find_dependency(request.name);
-        const bool wants_alias = listed != nullptr && listed->alias;
+        const bool wants_alias =
+            listed != nullptr && listed->alias &&
+            may_have_alias(python, link, require_stand_in(services_.catalog(), build.repo));
         const auto mode = options_.link_mode_asked_for();
         if (link.build.variant != build.variant) {
             differ(build, fmt::format("`import {}` gives {}, and this machine takes {}",
@@ -94,6 +104,30 @@ private:
         } else if (!wants_alias && link.alias_owners == Strings{project_.folder()}) {
             differ(build, fmt::format("it still has the alias `{}`", link.alias));
         }
+    }
+
+    /// Where another build has the name, the dependency goes without a link.
+    void check_dependency_link(const PythonEnvironment& python, Link wanted) {
+        wanted.direct = false;
+        const auto link = find_link(python, wanted.build.repo);
+        if (!link && link_refusal(python, wanted).empty()) {
+            differ(wanted.build, "it is not linked");
+        } else if (const std::string damage =
+                       link && is_same_build(link->build, wanted.build) ? link_damage(*link) : "";
+                   !damage.empty()) {
+            differ(wanted.build, damage);
+        }
+    }
+
+    /// An environment that cannot be written serves any checkout of the project that synced it.
+    [[nodiscard]] bool is_bound(const PythonEnvironment& python) const {
+        std::vector<fs::path> projects{project_.folder()};
+        if (access(python.install_folder().c_str(), W_OK) != 0) {
+            std::ranges::copy(bound_projects(python), std::back_inserter(projects));
+        }
+        return std::ranges::any_of(projects, [&](const fs::path& project) {
+            return bound_builds(python, project).value_or(std::set<BuildKey>()) == wanted_;
+        });
     }
 
     /// A link with copies needs no cache, which an image usually leaves out.
@@ -127,8 +161,7 @@ private:
                 differ(link.build, "it is linked, and the lock does not have it for this machine");
             }
         }
-        const auto bound = bound_builds(python, project_.folder());
-        if (builds_match && bound.value_or(std::set<BuildKey>()) != wanted_) {
+        if (builds_match && !is_bound(python)) {
             differences_.emplace_back("the `kernels` package does not answer from this lock");
         } else if (const std::string damage = builds_match ? hook_damage(python) : "";
                    !damage.empty()) {

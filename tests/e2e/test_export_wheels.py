@@ -139,6 +139,19 @@ def test_a_folder_of_builds_gives_a_wheel_for_each_cpu_that_chooses_at_import(kh
     assert "is for Torch 2.13, and this is 2.12" in venv.add_torch("2.12.0").try_run(VARIANT).stderr
 
 
+def test_builds_that_torch_does_not_bind_follow_its_toolkit_and_share_requirements(
+    khub, environments
+):
+    variants = [f"tvm-ffi01-cu{toolkit}-{MACHINE}-linux" for toolkit in (126, 130)]
+    for variant, needs in zip(variants, (["einops"], ["einops", "helion"])):
+        write_files(khub.cwd, release_files("gelu", [variant], metadata={"python-depends": needs}))
+    (wheel,) = export(khub, ".")
+    assert describe(wheel)[1] == ["apache-tvm-ffi==0.1.*", "einops"]
+    venv = environments.with_torch(cuda="12.8").add_tvm_ffi()
+    pip_install(khub, venv, "--no-deps", wheel)
+    assert venv.run(VARIANT) == variants[0]
+
+
 def test_what_cannot_be_a_wheel_is_refused(khub):
     def refusal(*arguments, status=2):
         said = khub("export", "--format", "wheel", *arguments, status=status).err

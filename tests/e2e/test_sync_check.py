@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from support.caches import stamps
+from support.caches import stamps, without_privileges
+from support.cli import KHUB
 from support.projects import CPU_BUILD, depends_on
 
 FLASH = "kernels-community/flash-attn2"
@@ -20,6 +21,8 @@ CHANGES = {
     ),
     "a link": (lambda project, venv: project("uninstall", "acme/gelu"), "not linked"),
     "a file": (lambda project, venv: (venv.links / "gelu/__init__.py").unlink(), "is missing"),
+    "a dependency": (lambda project, venv: (venv.links / "util/py.typed").unlink(), "is missing"),
+    "the real package": (lambda project, venv: venv.add_package("flash_attn"), "still has the"),
     "the cache": (lambda project, venv: shutil.rmtree(project.stored()[0]), "is gone"),
     "Torch": (lambda project, venv: venv.add_torch("2.14.0"), "this machine takes torch214"),
     "the alias": (
@@ -70,3 +73,9 @@ def test_without_links_it_is_about_the_cache(project):
 def test_a_machine_that_no_build_fits_does_not_match(synced, torch_venv):
     torch_venv.add_torch("2.15.0")
     assert "acme/gelu" in synced("sync", "--check", status=6).err
+
+
+def test_a_read_only_environment_matches_any_checkout(synced, torch_venv):
+    checkout = shutil.copytree(synced.cwd, synced.home / "checkout")
+    synced.run("chmod", "-R", "a-w", torch_venv.path)
+    synced.run(*without_privileges(KHUB, "sync", "--check"), cwd=checkout)

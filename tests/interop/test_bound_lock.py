@@ -95,9 +95,32 @@ def test_of_two_projects_in_one_environment_both_bind_and_the_last_decides(
     project("sync")
     assert venv.run(ROUND) == venv.run(ROUND.replace("gelu", "other")) == "0"
 
+    elsewhere("remove", "acme/other")
+    assert venv.run(ROUND) == "0"
+
     shutil.rmtree(elsewhere.cwd)
     project("sync")
     assert len(list(venv.links.glob("_khub_hook/plans/*"))) == 1
+
+
+def test_a_deleted_projects_lock_holds_until_its_link_is_replaced(project, venv):
+    for name in ("khub.toml", "khub.lock"):
+        (project.cwd / name).unlink()
+    assert venv.run(ROUND) == "0"
+    project("install", "acme/gelu", "--upgrade")
+    assert project.run(venv.python, "-c", ROUND).out == f"{NEWER}\n"
+
+
+def test_the_lock_outlives_the_copy_that_it_named(project, venv):
+    project("sync", "--link-mode", "copy")
+    project("install", "acme/gelu", "--upgrade", "--link-mode", "cache")
+    assert venv.run(ROUND) == "0"
+
+
+def test_a_notebook_is_told_to_restart_once(project, torch_venv):
+    project.release("acme/gelu")
+    said = [project("install", "acme/gelu", env={"JPY_PARENT_PID": 1}).err for _ in range(2)]
+    assert ["Restart the notebook" in text for text in said] == [True, False]
 
 
 def test_khub_run_keeps_its_own_rules(project, venv):

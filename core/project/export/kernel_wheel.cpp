@@ -99,6 +99,14 @@ void add_stubs(WheelArchive& archive, const std::string& module, const LinkedBui
     }
 }
 
+bool is_needed_by_all(const KernelWheel& wheel, const std::string& package) {
+    return std::ranges::all_of(wheel.choices, [&](const Link& choice) {
+        return std::ranges::any_of(builds_of(choice), [&](const LinkedBuild* build) {
+            return contains(metadata_of(*build).needs.python_depends, package);
+        });
+    });
+}
+
 Strings requirements_of(const KernelWheel& wheel, const Catalog& catalog, Reporter& reporter) {
     Strings own_variants;
     Strings packages;
@@ -111,7 +119,12 @@ Strings requirements_of(const KernelWheel& wheel, const Catalog& catalog, Report
                 add_unique(packages, requirement);
             }
             for (const std::string& name : metadata_of(*build).needs.python_depends) {
-                if (const PythonPackage* known = catalog.find_python_package(name)) {
+                const PythonPackage* known = catalog.find_python_package(name);
+                if (known != nullptr && !is_needed_by_all(wheel, name)) {
+                    reporter.warning(
+                        fmt::format("only some builds need `{}`, so the wheel does not require it",
+                                    known->distribution));
+                } else if (known != nullptr) {
                     add_unique(packages, known->distribution);
                 } else {
                     reporter.warning(fmt::format(

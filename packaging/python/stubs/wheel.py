@@ -12,7 +12,8 @@ def _load(folder: Path) -> ModuleType:
     misfits = []
     entries = record.read_record(folder / "builds.json")["kernels"]
     kernels = [record.Kernel(entry, folder) for entry in entries]
-    for kernel in sorted(kernels, key=lambda each: frameworks.is_last_resort(each.build.backend)):
+    kernels.sort(key=lambda each: frameworks.unlikeness(each.build.backend, each.build.framework))
+    for kernel in kernels:
         misfit = frameworks.find_misfit(kernel.build.framework)
         if misfit is None:
             module: ModuleType = builds.load_kernel(kernel)

@@ -69,24 +69,30 @@ def find_misfit(framework: Mapping[str, Any] | None) -> str | None:
         if abi != importlib.import_module(package).compiled_with_cxx11_abi():
             return f"is for the other C++ ABI than this {title} has"
     backend, toolkit = framework["backend"], _numbers(framework["toolkit"])
-    if package != "torch" or backend in ("", "cpu"):
+    # Other backends come as extensions, which Torch's version file does not name.
+    if package != "torch" or backend not in ("cuda", "rocm", "xpu", "metal"):
         return None
-    # CUDA runs code of an older minor release. The other toolkits must be the same.
-    is_older_cuda = backend == "cuda" and now.toolkit[:1] == toolkit[:1] and now.toolkit > toolkit
-    if now.backend != backend or (toolkit and now.toolkit != toolkit and not is_older_cuda):
+    if now.backend != backend or not _runs_toolkit(now, toolkit):
         wanted = f"{backend} {framework['toolkit'] or ''}".strip()
         return f"needs a {title} for {wanted}, and this is {now}"
     return None
 
 
-def is_last_resort(backend: str) -> bool:
-    """Whether builds for `backend` are not what this environment is meant to run."""
+def _runs_toolkit(torch: _Installed, toolkit: tuple[int, ...]) -> bool:
+    """CUDA runs code of an older minor release. The other toolkits must be the same."""
+    is_older = torch.toolkit[:1] == toolkit[:1] and torch.toolkit > toolkit
+    return not toolkit or toolkit == torch.toolkit or (torch.backend == "cuda" and is_older)
+
+
+def unlikeness(backend: str, framework: Mapping[str, Any] | None) -> tuple[bool, bool]:
+    """Sorts first the builds for the backend and the toolkit that this environment is meant for."""
     version_file = _find_version_file("torch")
     torch = _read("torch", version_file) if version_file else None
     if torch is not None:
-        return backend not in ("", torch.backend)
+        toolkit = _numbers(framework["toolkit"] if framework else None)
+        return backend not in ("", torch.backend), not _runs_toolkit(torch, toolkit)
     with_device = [name for name, node in _DEVICE_NODES.items() if Path(node).exists()]
-    return backend not in ("", *(with_device or ["cpu"]))
+    return backend not in ("", *(with_device or ["cpu"])), False
 
 
 def _find_version_file(package: str) -> Path | None:

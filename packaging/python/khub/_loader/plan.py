@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .record import Build, Kernel, parse_record, read_record, spec
+from .record import LINK_RECORD, Build, Kernel, parse_record, read_record, spec
 
 PLAN_VARIABLE = "KHUB_RUN_PLAN"
 _SHORTEST_COMMIT = 7
@@ -29,7 +29,6 @@ class Request(NamedTuple):
 
 class Plan:
     def __init__(self, records: list[dict[str, Any]], base: Path) -> None:
-        """Several projects may share an environment, and then the first record decides."""
         self.strict: bool = records[0]["strict"]
         self._requests_file: str | None = records[0]["record"]
         self._for_others = {repo for record in records for repo in record.get("for_others", [])}
@@ -50,10 +49,17 @@ class Plan:
 
     @staticmethod
     def bound_in(link_folder: Path) -> Plan | None:
-        """What `khub sync` left in an environment, the last project that synced first."""
-        files = list(link_folder.glob("_khub_hook/plans/*/plan.json"))
-        files.sort(key=lambda file: file.stat().st_mtime_ns, reverse=True)
-        return Plan([read_record(file) for file in files], link_folder) if files else None
+        """What `khub sync` left in an environment, for each project that uses it."""
+        records = list(map(read_record, sorted(link_folder.glob("_khub_hook/plans/*/plan.json"))))
+        for entry in (entry for record in records for entry in record["kernels"]):
+            # A later install may have replaced the link that held this copy.
+            for build in entry["builds"]:
+                if build["copy"] and not (link_folder / entry["location"] / build["copy"]).is_dir():
+                    build["copy"] = None
+        plan = Plan(records, link_folder) if records else None
+        if plan is not None and len(records) > 1:
+            plan.kernels.sort(key=lambda each: (not each.direct, not _is_linked(each, link_folder)))
+        return plan
 
     def find(self, request: Request) -> Kernel | None:
         return next((kernel for kernel in self.kernels if _answers(kernel, request)), None)
@@ -103,6 +109,12 @@ class Plan:
         if os.path.exists(self._requests_file):
             with open(self._requests_file, "ab", buffering=0) as file:
                 file.write(line.encode())
+
+
+def _is_linked(kernel: Kernel, link_folder: Path) -> bool:
+    """Of two projects that lock one kernel, the one whose commit `import` gives decides."""
+    file = link_folder / kernel.build.python_name / LINK_RECORD
+    return file.is_file() and kernel.build.commit in file.read_text(errors="replace")
 
 
 def _major_of(build: Build) -> object:
