@@ -209,7 +209,10 @@ int run_catalog_show(const CatalogShowOptions& options, Services& services, Cons
     Strings known;
     for (const CatalogItem& item : catalog_items(services.catalog())) {
         known.push_back(item.name);
-        if (to_lower(item.name) == to_lower(options.name)) {
+        // Scripts take one entry for an alias. `catalog list wheels` has the project of its name.
+        const bool is_hidden =
+            item.section == "wheels" && services.catalog().find_alias(item.name) != nullptr;
+        if (to_lower(item.name) == to_lower(options.name) && !is_hidden) {
             entries.push_back(item.to_json());
             console.line(fmt::format("{} in {}, from {}", item.name, item.section, item.source));
             console.line(to_pretty_json(item.entry));

@@ -1,4 +1,4 @@
-"""After `khub sync`, the `kernels` package answers from the lock in any Python of the environment."""
+"""After `khub sync`, `kernels` answers from the lock in any Python of the environment."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Made by khub. `khub.pth` imports this when `kernels` is imported, so that the lock holds there."""
+"""Made by khub. `khub.pth` imports this when `kernels` is imported, so that the lock holds."""
 
 from __future__ import annotations
 

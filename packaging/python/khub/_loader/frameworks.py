@@ -64,10 +64,9 @@ def find_misfit(framework: Mapping[str, Any] | None) -> str | None:
         later = " or later" if rule == "at-least" else ""
         return f"is for {title} {framework['version']}{later}, and this is {now}"
     # From 2.7 on, Torch comes only with the C++11 ABI.
-    abi = framework["cxx11_abi"]
-    if abi is not None and have < (2, 7):
-        if abi != importlib.import_module(package).compiled_with_cxx11_abi():
-            return f"is for the other C++ ABI than this {title} has"
+    abi = framework["cxx11_abi"] if have < (2, 7) else None
+    if abi is not None and abi != importlib.import_module(package).compiled_with_cxx11_abi():
+        return f"is for the other C++ ABI than this {title} has"
     backend, toolkit = framework["backend"], _numbers(framework["toolkit"])
     # Other backends come as extensions, which Torch's version file does not name.
     if package != "torch" or backend not in ("cuda", "rocm", "xpu", "metal"):
