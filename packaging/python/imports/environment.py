@@ -23,7 +23,8 @@ _NEVER_IMPORTED = {
     "__phello__",
 }
 _UNREADABLE = (OSError, SyntaxError, ValueError, RecursionError)
-# Torch copies names from its compiled core as it starts. These files of it spell them all.
+# Torch copies names from its compiled core as it starts. These files of it spell all but a few,
+# among which only the types `int1` to `uint7` are in common use.
 _TORCH_NAME_FILES = ("__init__.py", "functional.py", "_C/__init__.pyi", "_C/_VariableFunctions.pyi")
 
 
@@ -67,12 +68,10 @@ class Environment:
             return True
         if found.file is None:
             return False
-        if module == "torch" and found.folders and not name.startswith("_"):
+        if module == "torch" and found.folders and not re.match(r"_|u?int\d", name):
             with contextlib.suppress(OSError):
-                sources = [self._files.read(f"{found.folders[0]}/{f}") for f in _TORCH_NAME_FILES]
-                return any(
-                    re.search(rb"%b\b(?<!\w%b)" % (2 * (name.encode(),)), s) for s in sources
-                )
+                texts = [self._files.read(f"{found.folders[0]}/{f}") for f in _TORCH_NAME_FILES]
+                return any(re.search(rb"%b\b(?<!\w%b)" % (2 * (name.encode(),)), s) for s in texts)
         names = self._names_of(found)
         if names is None or names.makes_names or names.makes_modules or name in names.bound:
             return True

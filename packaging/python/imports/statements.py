@@ -162,8 +162,8 @@ class Statements:
         lookup = frame if len(frame.sink) == faults else frame.branch(frame.reach)
         for alias in node.names:
             if alias.name == "*":
-                is_done = isinstance(source, Module) and not source.is_running
-                for each in source.names.public if is_done and source.names else []:
+                done = source if isinstance(source, Module) and not source.is_running else None
+                for each in done.names.public if done and done.names else []:
                     self.modules.import_name(source, name or "", each, lookup)
                 self._import_star(source, frame)
             else:
