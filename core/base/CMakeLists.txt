@@ -1,10 +1,11 @@
 find_package(nlohmann_json 3.11 REQUIRED)
-# Compiled in from its headers: one library less to load at every start.
+# toml++ is compiled in from its headers, so there is one library less to load at every start.
 find_path(KHUB_TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 khub_layer(base)
 target_include_directories(khub_base SYSTEM PRIVATE "${KHUB_TOMLPLUSPLUS_INCLUDE_DIR}")
-# The trust layer links OpenSSL, so that a plugin, which hashes nothing, does not load it.
+# Only the trust layer depends on the OpenSSL library, so that plugins, which hash nothing, do not
+# load it. This layer needs only the headers.
 target_include_directories(khub_base SYSTEM PRIVATE "${OPENSSL_INCLUDE_DIR}")
 target_link_libraries(khub_base
     PUBLIC fmt::fmt Threads::Threads

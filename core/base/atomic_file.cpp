@@ -15,8 +15,9 @@
 namespace khub {
 namespace {
 
-/// Removes what killed processes left in `folder`. A process on another machine cannot be seen, so
-/// its file goes once it has lain unchanged for long, and its folder, which may be in use, stays.
+/// Removes the temporary files and folders that killed processes left in `folder`. We cannot tell
+/// whether a process on another machine still runs, so its files are removed once they are old, and
+/// its folders, which may be in use, are kept.
 void sweep(const fs::path& folder) {
     // A large folder is listed less often, so that replacing all of its files takes linear time.
     constexpr std::size_t entries_per_sweep = 16;
@@ -43,13 +44,15 @@ void sweep(const fs::path& folder) {
     }
 }
 
-/// The name says which process made it, so that the next one to come here can clear it away.
+/// The name identifies this process, so that a later `sweep` can tell whether the file is
+/// abandoned.
 fs::path temporary_path(const fs::path& folder) {
     sweep(folder);
     return folder / fmt::format("{}{}-{}", temporary_prefix, process_mark(), random_hex(8));
 }
 
-/// A file in `folder` that has no name yet, or -1 where that cannot be had or named later.
+/// Opens an unnamed file in `folder`. Returns -1 if the system cannot create such a file, or could
+/// not give it a name later.
 int open_unnamed([[maybe_unused]] const fs::path& folder, [[maybe_unused]] unsigned mode) {
 #ifdef O_TMPFILE
     if (path_exists("/proc/self/fd")) {
@@ -94,7 +97,8 @@ void AtomicFile::commit() {
         const std::string self = fmt::format("/proc/self/fd/{}", file_.descriptor());
         return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
     };
-    // A link cannot replace a file, so only then is a temporary name needed.
+    // `linkat` cannot replace an existing file. In that case, make the hard link under a temporary
+    // name and rename it.
     if (!named_ && !link_as(destination_)) {
         if (errno == EEXIST) {
             staged_ = temporary_path(destination_.parent_path());

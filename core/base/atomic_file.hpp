@@ -16,8 +16,8 @@ bool is_abandoned_temporary(const fs::path& path);
 /// power cut. Destruction without `commit` leaves the destination untouched.
 class AtomicFile {
 public:
-    /// Makes missing folders. The content has no name until `commit`, where the file system
-    /// allows it, so a killed process leaves nothing behind.
+    /// Creates missing folders. Where the file system allows, the new file has no name until
+    /// `commit`, so a killed process leaves nothing behind.
     explicit AtomicFile(fs::path destination, unsigned mode = 0666);
     AtomicFile(const AtomicFile&) = delete;
     AtomicFile& operator=(const AtomicFile&) = delete;
@@ -42,7 +42,7 @@ void replace_file(const fs::path& path, std::string_view bytes, unsigned mode = 
 /// A fresh folder that is removed on destruction.
 class TempDir {
 public:
-    /// In the system's temporary folder.
+    /// Creates the folder in the system's temporary folder.
     TempDir();
     explicit TempDir(const fs::path& parent);
     TempDir(const TempDir&) = delete;

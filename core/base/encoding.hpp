@@ -7,14 +7,14 @@
 
 namespace khub {
 
-// Raw bytes travel in `std::string`.
+// These functions hold raw bytes in `std::string`.
 
 std::string to_hex(std::string_view bytes);
 std::optional<std::string> from_hex(std::string_view text);
 /// True for exactly `length` lower-case hex digits.
 bool is_hex(std::string_view text, std::size_t length);
 
-/// The standard, padded alphabet.
+/// Uses the standard alphabet, with padding.
 std::string to_base64(std::string_view bytes);
 std::optional<std::string> from_base64(std::string_view text);
 
@@ -34,13 +34,13 @@ bool is_utf8(std::string_view text);
 /// `2 * bytes` hex digits from the system's secure generator.
 std::string random_hex(std::size_t bytes);
 
-/// For naming a record or noticing a change; an attacker can make it collide.
+/// A fast hash for naming a record or noticing a change. An attacker can make it collide.
 ///
-/// Its values are stored, so they never change: unlike `std::hash`, it is the same with every
-/// toolchain. Unlike SHA-256, it does not start OpenSSL, which a run with nothing to do must avoid.
+/// The hashes are stored on disk, so the algorithm must never change; `std::hash` differs between
+/// toolchains. SHA-256 would initialize OpenSSL, which is too slow for a run with nothing to do.
 std::uint64_t quick_hash(std::string_view bytes);
 
-/// As 16 hex digits.
+/// `quick_hash` as 16 hex digits.
 std::string quick_hash_hex(std::string_view bytes);
 
 }  // namespace khub

@@ -43,12 +43,12 @@ public:
     [[nodiscard]] Error with_code(Errc code) const;
     /// Marks a network error as one where no connection could be made at all.
     [[nodiscard]] Error as_unreachable() const;
-    /// Marks a refusal as that of a soundly signed build which belongs to another version.
+    /// Marks the error as the refusal of a build that is validly signed, but for another version.
     [[nodiscard]] Error as_misplaced() const;
     /// Puts `context: ` before the message.
     [[nodiscard]] Error with_context(std::string_view context) const;
 
-    /// In a `catch` block that deals with one kind of error only.
+    /// Rethrows the current exception unless it has this code. Call it only in a `catch` block.
     void rethrow_unless(Errc code) const {
         if (code_ != code) {
             throw;
@@ -63,7 +63,8 @@ public:
 
     /// The `errno` behind an `os_error`, else 0.
     [[nodiscard]] int os_code() const { return os_code_; }
-    /// Whether the system failed, as for want of memory. That says nothing about the file at hand.
+    /// Whether the system itself failed, for example by running out of memory. Such an error says
+    /// nothing about the file being used.
     [[nodiscard]] bool is_system_fault() const;
     [[nodiscard]] bool is_unreachable() const { return is_unreachable_; }
     [[nodiscard]] bool is_misplaced() const { return is_misplaced_; }
@@ -83,13 +84,14 @@ private:
 /// "cannot ACTION `SUBJECT`: REASON", where `number` is an `errno`.
 Error os_error(std::string_view action, std::string_view subject, int number);
 
-/// How the core talks to the user while it works. Any thread may call it. This base says nothing.
+/// How the core talks to the user while it works. Any thread may call it. This base class discards
+/// every message.
 class Reporter {
 public:
     virtual ~Reporter() = default;
 
     virtual void warning(std::string_view /*message*/) {}
-    /// Worth knowing; hidden by `-q`.
+    /// Shown by default, and hidden by `-q`.
     virtual void note(std::string_view /*message*/) {}
     /// Shown only with `-v`.
     virtual void detail(std::string_view /*message*/) {}

@@ -20,7 +20,8 @@ namespace khub {
 std::optional<FileLock> FileLock::acquire(const fs::path& path, std::chrono::milliseconds patience,
                                           Mode mode) {
     using namespace std::chrono_literals;
-    // A cache's `.locks` folder may be made before anything else has looked at that cache.
+    // Taking a lock may be the first use of a cache, so the cache's root may not yet be registered
+    // for shared permissions.
     if (const std::size_t end = path.native().rfind("/.locks/"); end != std::string::npos) {
         share_new_files_below(path.native().substr(0, end));
     }
@@ -64,7 +65,7 @@ std::string make_mark() {
     return fmt::format("{:.12}-{:x}-{}", sha256_hex(boot), pid_namespace.st_ino, getpid());
 }
 
-/// 0, or the `errno` of opening or locking. Shared locks let many processes look at once.
+/// Returns 0, or the `errno` from opening or locking. `holder` keeps the lock until it is closed.
 int try_lock(const fs::path& path, int kind, File& holder) {
     const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
@@ -88,7 +89,7 @@ LockState lock_state(const fs::path& path) {
 
 File hold(const fs::path& path) {
     File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    // `is_held` has the lock for a moment, so this has to wait.
+    // This call must block, because `is_held` takes the exclusive lock for a moment.
     flock(file.descriptor(), LOCK_SH);
     return file;
 }

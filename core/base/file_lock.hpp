@@ -9,10 +9,11 @@
 
 namespace khub {
 
-/// A held `flock(2)`, the kind that Python's cache uses. Its file is never removed.
+/// A held `flock(2)`, the kind of lock that Python's Hugging Face cache uses. The lock file is
+/// never removed.
 ///
-/// Locks only save work, so there is no lock, and no error, when the file cannot be made, the
-/// file system has no locks, or the wait runs out.
+/// These locks only prevent duplicate work. So `acquire` returns nothing, and does not throw, when
+/// the file cannot be created, the file system has no locks, or the wait times out.
 class FileLock {
 public:
     enum class Mode { exclusive, shared };
@@ -35,21 +36,22 @@ enum class LockState {
 
 LockState lock_state(const fs::path& path);
 
-/// Shows other processes that a folder or file is in use for as long as the result is open. It
-/// writes nothing. Where the path is absent or there are no locks, it holds nothing.
+/// Marks a folder or file as in use for as long as the returned `File` is open, by taking a shared
+/// lock. Does nothing if the path is absent or its file system has no locks.
 File hold(const fs::path& path);
-/// Whether some process holds the path, by `hold` or as Python's loader does.
+/// Whether some process has marked the path as in use, through `hold` or the Python loader.
 bool is_held(const fs::path& path);
 
 std::string host_name();
 
 /// Names this process among all that share a cache: `BOOT-NAMESPACE-PID`.
 const std::string& process_mark();
-/// Whether the process that a name begins with ran on this machine since it last started.
+/// Whether `mark`, which starts with a `process_mark()`, is from this machine's current boot.
 bool is_mark_of_this_boot(std::string_view mark);
 
-/// Whether the process that a name begins with may still be at work. One on another machine or in
-/// another container cannot be seen, so it counts for an hour after `trace` last changed.
+/// Whether the process may still be running whose `process_mark()` starts `mark`. A process on
+/// another machine or in another container cannot be checked, so it is assumed to run for an hour
+/// after the file `trace` last changed.
 bool may_be_running(std::string_view mark, const fs::path& trace);
 
 /// Sets a file's time to now, where that is allowed.

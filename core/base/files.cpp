@@ -49,7 +49,8 @@ bool means_absent(int number) {
     return number == ENOENT || number == ENOTDIR;
 }
 
-/// Process-wide, like the umask that they correct. Each ends in a slash.
+/// The folders given to `share_new_files_below`, each ending in a slash. The list is process-wide,
+/// like the umask that it overrides.
 struct SharedRoots {
     std::mutex mutex;
     Strings paths;
@@ -86,7 +87,8 @@ std::string read_all(const File& file, std::size_t limit) {
         }
         const std::size_t count = file.read(bytes.data() + filled, bytes.size() - filled);
         filled += count;
-        // More was asked for, so getting just the stated size means the end.
+        // The buffer is larger than the stated size, so a read that stops at exactly that size has
+        // reached the end of the file.
         if (count == 0 || (filled == stated && filled <= limit)) {
             bytes.resize(filled);
             return bytes;
@@ -173,7 +175,7 @@ void File::close() {
 }
 
 MappedFile::MappedFile(const fs::path& path) {
-    // Opening a named pipe would wait for a writer.
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
     const File file = File::open(path, O_RDONLY | O_NONBLOCK);
     const std::size_t size = file.size();
     if (size == 0) {
@@ -197,7 +199,8 @@ std::string read_file(const fs::path& path, std::size_t limit) {
 }
 
 std::optional<std::string> read_file_if_exists(const fs::path& path, std::size_t limit) {
-    // Absence is common here, and a process's first exception costs a good part of a millisecond.
+    // Missing files are common, so avoid throwing: a process's first exception costs a good part of
+    // a millisecond.
     const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor >= 0) {
         return read_all(File(descriptor, path), limit);
@@ -294,7 +297,7 @@ void sync_folder(const fs::path& path) {
 }
 
 Strings list_folder(const fs::path& path) {
-    // `fs::directory_iterator` builds and splits a whole path for each entry.
+    // `readdir` is faster than `fs::directory_iterator`, which builds a whole path for each entry.
     const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
     Strings names;
     while (folder) {

@@ -34,7 +34,7 @@ public:
     [[nodiscard]] const fs::path& path() const { return path_; }
     [[nodiscard]] std::uint64_t size() const;
 
-    /// Returns how many bytes came; 0 at the end.
+    /// Returns the number of bytes read, which is 0 at the end of the file.
     std::size_t read(char* buffer, std::size_t capacity) const;
     std::size_t read_at(std::uint64_t offset, char* buffer, std::size_t capacity) const;
     void write(std::string_view bytes) const;
@@ -69,7 +69,8 @@ inline constexpr std::size_t max_read_bytes = std::size_t{64} << 20;
 std::string read_file(const fs::path& path, std::size_t limit = max_read_bytes);
 std::optional<std::string> read_file_if_exists(const fs::path& path,
                                                std::size_t limit = max_read_bytes);
-/// A plain write that makes missing folders; for private places. See also `replace_file`.
+/// Creates missing folders and writes in place. Use `replace_file` if another process may be
+/// reading the file.
 void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666);
 
 /// What is compared to notice a change without reading the file.
@@ -79,9 +80,10 @@ struct FileStamp {
     friend bool operator==(const FileStamp&, const FileStamp&) = default;
 };
 
-/// Follows symlinks; nothing for what cannot be reached.
-/// Image builders give all files one time in whole seconds, changed or not. With `strict`, the time
-/// when the file's inode last changed stands in for such a time.
+/// Follows symlinks, and returns nothing if `stat` fails.
+///
+/// Container image builders give all files the same modification time, in whole seconds, whether
+/// they changed or not. With `strict`, such a time is replaced by the inode's change time.
 std::optional<FileStamp> stamp_of(const fs::path& path, bool strict = false);
 
 // These three follow symlinks, and answer false where `std::filesystem` would throw.
@@ -89,16 +91,16 @@ bool path_exists(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 
-/// If a group or everyone may write to `root`, what this process makes below it from now on gets
-/// the permissions that `root` gives them, whatever the umask.
+/// If `root` is writable by its group or by everyone, files and folders that this process creates
+/// below it from now on get the same group and other permissions as `root`, whatever the umask.
 void share_new_files_below(const fs::path& root);
-/// Applies that rule to something that was just made, for those who do not use `File::open` or
-/// `make_folders`. `mode` limits what is added.
+/// Applies the rule of `share_new_files_below` to a new file or folder; `File::open` and
+/// `make_folders` already do so. Only permissions that are in `mode` are added.
 void share_new_file(const fs::path& path, int descriptor, unsigned mode = 0666);
 
 void make_folders(const fs::path& path);
 void rename_path(const fs::path& from, const fs::path& to);
-/// Removes a file, link or tree; its absence is no error.
+/// Removes a file, symlink or folder tree. A missing path is not an error.
 void remove_tree(const fs::path& path);
 /// Makes the names in a folder durable.
 void sync_folder(const fs::path& path);

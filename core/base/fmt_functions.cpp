@@ -1,6 +1,6 @@
-// fmt's compiled part. Its shared library would bring in libstdc++'s at every start, Debian has no
-// static one, and header-only fmt slows down the compiling of every file. What another version
-// needs beyond this still comes from the shared library.
+// Compiles the non-inline part of fmt into khub. fmt's shared library would load libstdc++.so at
+// every start, Debian has no static fmt, and header-only fmt slows the compilation of every file.
+// If another version of fmt needs more symbols, they still come from the shared library.
 
 #include <fmt/format-inl.h>
 

@@ -88,7 +88,8 @@ std::string to_base64(std::string_view bytes) {
 }
 
 std::optional<std::string> from_base64(std::string_view text) {
-    // OpenSSL skips outer white space, takes `=` anywhere, and counts padding as data.
+    // Validate the text first: OpenSSL skips outer white space, accepts `=` anywhere, and counts
+    // padding as data.
     const std::size_t padding = text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0;
     const std::string_view digits = text.substr(0, text.size() - padding);
     const auto is_digit = [](char c) {

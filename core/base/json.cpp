@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// Builds a `Value` from the parser's events, which take no recursion, and stops at the limits.
+/// Builds a `Value` from the parser's SAX events, without recursion, and enforces the size limits.
 class Builder {
 public:
     explicit Builder(std::string_view origin)
@@ -109,8 +109,9 @@ private:
 
 constexpr std::size_t max_json_token_bytes = std::size_t{1} << 21;
 
-/// The parser copies a string several times, and for an error also all since the last string,
-/// with eight bytes for each line break.
+/// Whether the text has a very long string, or a very long stretch between strings. Both cost much
+/// memory: the parser copies a string several times, and its error message quotes all text since
+/// the last string, with eight bytes for each line break.
 bool has_long_token(std::string_view text) {
     std::size_t start = 0;
     for (std::size_t at = 0; at < text.size() && at - start <= max_json_token_bytes; ++at) {

@@ -29,8 +29,8 @@ std::string to_json(const Value& value, StrayBytes stray = StrayBytes::replace);
 /// Indented by two, with no final newline.
 std::string to_pretty_json(const Value& value, StrayBytes stray = StrayBytes::replace);
 
-/// The same JSON, with `\u` escapes for what `printable` would not let through. JSON itself leaves
-/// DEL, the C1 controls and overrides of the text's direction as they are.
+/// Rewrites JSON with `\u` escapes for the characters that `printable` escapes. Ordinary JSON
+/// leaves DEL, the C1 controls and text direction overrides unescaped.
 std::string printable_json(const std::string& json);
 
 }  // namespace khub

@@ -30,7 +30,7 @@ void parallel_for(std::size_t count, std::size_t threads,
             others.emplace_back(take_work);
         }
     } catch (const std::system_error&) {
-        // With fewer threads, the same work only takes longer.
+        // No more threads can be started. The existing threads do all the work, only more slowly.
     }
     take_work();
     others.clear();

@@ -60,8 +60,8 @@ public:
     std::vector<char*> envp;
 
 private:
-    /// Before glibc 2.29, `posix_spawn` cannot change the folder, so a shell does. The folder and
-    /// the arguments reach it as parameters, never as part of its script.
+    /// Before glibc 2.29, `posix_spawn` cannot change the working folder, so a shell does that. The
+    /// folder and the arguments are passed as the shell's parameters, never inside its script.
     void start_in(const fs::path& folder) {
         if (access((folder / ".").c_str(), X_OK) != 0) {
             throw os_error("enter", folder.string(), errno);
@@ -112,7 +112,7 @@ pid_t spawn(const ProcessOptions& options, int out, int err) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
-    // An ignored signal would stay ignored in the child.
+    // If we ignore SIGPIPE, the child would inherit that, so restore the default action.
     sigset_t restored;
     sigemptyset(&restored);
     sigaddset(&restored, SIGPIPE);

@@ -12,7 +12,7 @@ namespace khub {
 
 /// An environment variable, which may be set and empty.
 std::optional<std::string> get_variable(const char* name);
-/// The same, but an empty one counts as unset.
+/// Like `get_variable`, but an empty variable counts as unset.
 std::optional<std::string> get_nonempty_variable(const char* name);
 
 /// `$HOME`, else the account's home.
@@ -29,9 +29,9 @@ struct ProcessOptions {
         to_stderr,
     };
 
-    /// The first is searched in `PATH`. No shell is involved.
+    /// The program, which is looked up in `PATH`, and its arguments. Nothing is shell-expanded.
     Strings arguments;
-    /// Set on top of our own environment.
+    /// Environment variables that the child gets on top of ours.
     std::vector<std::pair<std::string, std::string>> variables;
     fs::path folder;
     /// The child is killed when this runs out.
@@ -40,7 +40,7 @@ struct ProcessOptions {
 };
 
 struct ProcessResult {
-    /// -1 if a signal ended it.
+    /// The exit status, or -1 if the child was killed by a signal or timed out.
     int status = -1;
     int signal = 0;
     bool timed_out = false;

@@ -12,7 +12,7 @@
 namespace khub {
 namespace {
 
-/// Edits needed to turn one into the other; swapping neighbours counts as one.
+/// The number of edits that turn `left` into `right`. Swapping adjacent letters is one edit.
 std::size_t edit_distance(std::string_view left, std::string_view right) {
     std::vector<std::vector<std::size_t>> cost(left.size() + 1,
                                                std::vector<std::size_t>(right.size() + 1));
@@ -32,7 +32,7 @@ std::size_t edit_distance(std::string_view left, std::string_view right) {
     return cost[left.size()][right.size()];
 }
 
-/// The length of the harmless UTF-8 character that `text` starts with, else 0.
+/// The length of the first UTF-8 character of `text`, or 0 if it is invalid or unsafe to print.
 std::size_t printable_length(std::string_view text) {
     const auto [point, length] = first_character(text).value_or(Utf8Character());
     const bool is_control = point < 0x20 || (point >= 0x7f && point < 0xa0);

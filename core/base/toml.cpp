@@ -5,12 +5,13 @@
 #include <sstream>
 #include <tuple>
 
-// Its assertions fire on some malformed input, where the error that follows is the right answer.
+// toml++'s assertions fire on some malformed input. Without them it reports a normal parse error.
 #define TOML_ASSERT(condition) static_cast<void>(0)
 #define TOML_ENABLE_FORMATTERS 0
 #pragma push_macro("NDEBUG")
-#undef NDEBUG  // With it, the assertions become assumptions for the optimiser.
-// Its test for white space calls `é` and a thousand other letters unreachable. They are not white.
+#undef NDEBUG  // With NDEBUG, toml++ turns its assertions into optimiser assumptions.
+// toml++'s test for white space reaches TOML_UNREACHABLE for `é` and many other letters. None of
+// them is white space, so make the test return false.
 #if __has_include(<toml++/impl/preprocessor.h>)
 #include <toml++/impl/preprocessor.h>
 #else
@@ -27,7 +28,8 @@
 #include <toml++/impl/unicode.hpp>
 #endif
 #pragma pop_macro("TOML_UNREACHABLE")
-// This turns on TOML 1.1. It comes after the header above, whose wider bare keys are not in 1.1.
+// This turns on TOML 1.1. It must follow unicode.h, which would otherwise allow Unicode in bare
+// keys, a feature that is not part of TOML 1.1.
 #undef TOML_LANG_UNRELEASED
 #define TOML_LANG_UNRELEASED 1
 #include <toml++/toml.h>
@@ -55,8 +57,8 @@ std::size_t skip_string(std::string_view text, std::size_t at) {
     return text.size();
 }
 
-/// The parser recurses for each level and for each part of a key, so both are bounded first. It
-/// also refuses a leap second, which the text that is returned has as second 59.
+/// Checks the limits before parsing, because toml++ recurses for each nesting level and each part
+/// of a key. Returns the text with leap seconds changed to second 59, because toml++ refuses them.
 std::string prepare(std::string_view text, std::string_view origin) {
     std::size_t at = 0;
     const auto refuse = [&](std::string_view problem) {
@@ -210,7 +212,7 @@ std::string to_inline_toml(const Value& value) {
     if (value.is_real() && !std::isfinite(value.as_real())) {
         return fmt::to_string(value.as_real());
     }
-    // JSON's scalars are TOML's, except that TOML wants DEL escaped.
+    // JSON scalars are valid TOML, except that TOML requires DEL to be escaped.
     return replace_all(to_json(value), "\x7f", "\\u007f");
 }
 

@@ -37,7 +37,7 @@ Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
 Value::~Value() = default;
 
-// Both go through a temporary, because `other` may be a part of this value.
+// Both assignments go through a temporary, because `other` may be a part of this value.
 Value& Value::operator=(const Value& other) {
     if (this != &other) {
         *this = Value(other);
@@ -218,7 +218,7 @@ Value& Value::append(std::string key, Value value) {
     expect(Type::object);
     value.key_ = std::move(key);
     if (children_.empty()) {
-        // Growing one by one would move the first members three times.
+        // Without a reserve, adding the first four members would allocate three times.
         constexpr std::size_t usual_size = 4;
         children_.reserve(usual_size);
     }
@@ -257,7 +257,7 @@ bool Value::operator==(const Value& other) const {
     if (!is_object()) {
         return children_ == other.children_;
     }
-    // Objects of one origin have one order, which spares the sorting.
+    // Objects from the same source usually have their keys in the same order, and need no sorting.
     if (std::equal(children_.begin(), children_.end(), other.children_.begin(),
                    [](const Value& a, const Value& b) { return a.key_ == b.key_; })) {
         return children_ == other.children_;

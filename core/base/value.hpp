@@ -33,9 +33,9 @@ struct ValueSource {
 
 /// A JSON or TOML document, or a part of one. Objects keep their order.
 ///
-/// It keeps the two parsers' large headers out of every other file, and it remembers where it was
-/// read, so that an accessor that meets the wrong type throws `Errc::invalid_input` with the file,
-/// the position and the key.
+/// This class keeps the two parsers' large headers out of every other file. A value remembers where
+/// it was read, so an accessor that finds the wrong type throws `Errc::invalid_input` with the
+/// file, the position and the key.
 class Value {
 public:
     enum class Type : std::uint8_t { null, boolean, integer, real, string, array, object };
@@ -113,7 +113,7 @@ public:
     void set_source(std::shared_ptr<const ValueSource> source);
     /// An `Errc::invalid_input` that begins with this value's `file:line:column`.
     [[nodiscard]] Error error(std::string_view message) const;
-    /// The same, pointing at this member's key.
+    /// Like `error`, but points at this member's key.
     [[nodiscard]] Error key_error(std::string_view message) const;
 
     /// Compares content: not the order of members, and not where it came from.
@@ -132,7 +132,7 @@ private:
     std::shared_ptr<const ValueSource> source_;
 };
 
-/// Parses a string value, and gives its place to an error from a parser that knows none.
+/// Calls `parse` on a string value, and adds the value's file and position to any error.
 template <typename Parse>
 auto parse_at(const Value& value, Parse parse) {
     const std::string& text = value.as_string();
@@ -143,8 +143,8 @@ auto parse_at(const Value& value, Parse parse) {
     }
 }
 
-/// Refuses a `table` in which one of `keys` is a list or a table of more than `limit` entries.
-/// Code that compares each entry with every other relies on it.
+/// Throws if one of `keys` in `table` is a list or table of more than `limit` entries. This bounds
+/// the time of code that compares each entry with every other.
 inline void require_at_most(std::size_t limit, const Value& table,
                             std::initializer_list<std::string_view> keys) {
     for (const std::string_view key : keys) {

@@ -39,7 +39,7 @@ struct Judgement {
     [[nodiscard]] Strings texts(Verdict verdict) const;
 };
 
-/// A list of `{"verdict", "topic", "text"}`, as plugins answer and links record.
+/// A list of `{"verdict", "topic", "text"}`, the form used in plugins' answers and link records.
 Value write_reasons(const Judgement& judgement);
 /// Throws `Errc::invalid_input`. A reason without a topic has the topic `device`.
 Judgement read_reasons(const std::vector<Value>& reasons);
