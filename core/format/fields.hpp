@@ -10,43 +10,44 @@
 
 namespace khub {
 
-/// Of a build's archs, floors, Python dependencies and kernel dependencies, each.
+/// The limit on each of a build's lists: archs, floors, Python dependencies, kernel dependencies.
 inline constexpr std::size_t max_build_needs = 256;
 inline constexpr std::size_t max_project_targets = 256;
 /// Also bounds a project's dependencies.
 inline constexpr std::size_t max_locked_kernels = 1000;
-/// Of the kernels of one install or lock on each other; see `has_too_many_dependencies`.
+/// The limit on dependencies between the kernels of one install or lock, as
+/// `has_too_many_dependencies` counts them.
 inline constexpr std::size_t max_dependencies = 4096;
 
-/// For each kernel, the places of those that it depends on. It may have cycles.
+/// For each kernel, the indexes of the kernels that it depends on. The graph may have cycles.
 using DependencyGraph = std::vector<std::vector<std::size_t>>;
 
-/// `start`, then each kernel that it leads to, the nearest first.
+/// `start`, then every kernel that it depends on directly or indirectly, the nearest first.
 std::vector<std::size_t> reachable_from(const DependencyGraph& graph, std::size_t start);
 
-/// A kernel's link describes all that it leads to. So a dependency counts once for each kernel that
-/// leads to it, and a graph of modest size can be far beyond `max_dependencies`.
+/// A kernel's link lists all of its direct and indirect dependencies. So a dependency counts once
+/// for each kernel that reaches it, and even a modest graph can exceed `max_dependencies`.
 bool has_too_many_dependencies(const DependencyGraph& graph);
 Error too_many_dependencies_error();
 
-// What many documents have in common. The readers throw `Errc::invalid_input` with the value's
-// place.
+// Readers for fields that many documents share. They throw `Errc::invalid_input` with the value's
+// position.
 
-/// `prefix`, then exactly so many lower-case hex digits.
+/// Reads `prefix` followed by exactly `digits` lower-case hex digits.
 const std::string& read_hex(const Value& value, std::size_t digits, std::string_view prefix = {});
 const std::string& read_commit(const Value& value);
 const std::string& read_blob_id(const Value& value);
-/// As `files_hash` gives it.
+/// Reads a hash in the form that `files_hash` returns: `sha256-<hex>`.
 const std::string& read_files_hash(const Value& value);
 /// A kernel's version.
 int read_major(const Value& value);
 
-/// The refusal of a stored file whose format is `found`, where this khub reads up to `known`.
+/// The error for a stored file whose format is `found`, when this khub reads only up to `known`.
 Error newer_format_error(Errc code, std::string_view origin, std::int64_t found, int known);
 
-/// Checks the version of a table that people or other tools write: its `format`, which is 1 when
-/// left out. Call it first, since a newer format may have keys that this khub would call unknown.
-/// Throws `Errc::invalid_input`; `what` is as in "this config".
+/// Throws `Errc::invalid_input` if the table's optional `format` is above 1. Call this before
+/// checking the keys, since a newer format may have keys that this khub does not know. `what` names
+/// the table in the message, as in "this config".
 void require_first_format(const Value& table, std::string_view what);
 
 }  // namespace khub

@@ -17,7 +17,7 @@ struct JinjaPiece {
 
     Kind kind = Kind::text;
     std::string_view text;
-    /// Jinja's expressions are spelled as Python's are.
+    /// Jinja's expressions use Python's syntax, so the Python tokenizer splits them.
     std::vector<PythonToken> tokens;
 };
 
@@ -34,7 +34,7 @@ std::string jinja_text(const Value& value) {
     return value.is_string() ? value.as_string() : value.is_null() ? "" : to_json(value);
 }
 
-/// Evaluates while it reads.
+/// Evaluates an expression while parsing it, without building a syntax tree.
 class JinjaExpression {
 public:
     JinjaExpression(std::span<const PythonToken> tokens, const Value& variables, std::size_t& steps)
@@ -63,7 +63,7 @@ private:
             next();
             return true;
         }
-        // An operator's signs may come one by one.
+        // The tokenizer splits a two-character operator, such as `==`, into two tokens.
         if (word.size() == 2 && tokens_.size() > 1 && tokens_[0].is(word.substr(0, 1)) &&
             tokens_[1].is(word.substr(1))) {
             tokens_ = tokens_.subspan(2);
@@ -279,8 +279,9 @@ private:
         return JinjaExpression(std::span(piece.tokens).subspan(first), variables_, steps_).whole();
     }
 
-    /// Goes on to just after a tag that ends a block, and returns its word; empty at the text's
-    /// end. A branch that is not taken is walked too, to find its end.
+    /// Renders up to and including the next tag that ends a block, and returns that tag's keyword,
+    /// or an empty string at the end of the text. A branch that is not taken is still walked, to
+    /// find its end.
     std::string_view render_until_closer(bool is_taken, std::size_t depth) {
         while (next_ < pieces_.size()) {
             const JinjaPiece& piece = pieces_[next_++];

@@ -12,8 +12,8 @@ inline constexpr std::size_t max_template_depth = 32;
 inline constexpr std::size_t max_template_steps = 200'000;
 inline constexpr std::size_t max_rendered_bytes = std::size_t{1} << 20;
 
-/// Renders the part of Jinja that cards use, as kernel-builder does: the line break after a block
-/// tag is dropped, and so is the text's last one.
+/// Renders the subset of Jinja that kernel cards use. As in kernel-builder, the line break after a
+/// block tag and the text's final line break are dropped.
 ///
 /// It has `if`, `elif`, `else`, `for`, `raw`, comments and `-` at a tag's ends; names, indexes,
 /// literals, `==`, `!=`, `not`, `and`, `or`; and the filters `default`, `join`, `length`, `lower`

@@ -66,7 +66,7 @@ std::vector<KernelsPin> in_order(std::vector<KernelsPin> pins) {
     return pins;
 }
 
-/// The legacy form has room for one release of a repository, so the first one given wins.
+/// The legacy form holds only one release of each repository, so the first release added wins.
 void add_legacy_pin(std::vector<KernelsPin>& pins, const Release& release) {
     if (std::ranges::any_of(pins,
                             [&](const KernelsPin& pin) { return pin.repo == release.repo; })) {
@@ -128,7 +128,8 @@ KernelsLock KernelsLock::from(const Lock& lock, Form form) {
             add_current_pin(result.pins, {release.repo, {}, release.revision}, release);
         }
     }
-    // `kernels` looks a kernel's dependencies up as its metadata spells them.
+    // `kernels` looks up a dependency exactly as the kernel's metadata spells it, so pin that
+    // spelling.
     for (const LockedKernel& kernel : lock.kernels) {
         for (const Build& build : kernel.release.builds) {
             for (const Requirement& dependency : build.needs.kernel_depends) {

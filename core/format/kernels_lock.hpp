@@ -15,7 +15,7 @@ inline constexpr std::string_view kernels_lock_file_name = "kernels.lock";
 /// An entry of `kernels.lock`.
 struct KernelsPin {
     RepoId repo;
-    /// The current form has one of these two; the legacy form has neither.
+    /// The current form has either `version` or `revision`; the legacy form has neither.
     std::optional<int> version;
     std::optional<std::string> revision;
     std::string commit;
@@ -27,7 +27,7 @@ struct KernelsPin {
 
 /// The lock file of the `kernels` package.
 struct KernelsLock {
-    /// `legacy` is what releases up to 0.16 read and write.
+    /// `legacy` is the form that `kernels` 0.16 and older read and write.
     enum class Form { current, legacy };
 
     Form form = Form::current;
@@ -39,12 +39,12 @@ struct KernelsLock {
     /// The bytes that `kernels lock` writes for these pins.
     [[nodiscard]] std::string to_text() const;
 
-    /// The pin that can answer this requirement: the highest version if there are several.
+    /// The pin that satisfies this requirement, with the highest version if there are several.
     [[nodiscard]] const KernelsPin* find(const Requirement& requirement) const;
-    /// Throws `Errc::integrity`, with both hashes, if this lock has the release's commit, and
-    /// another hash for one of its builds.
+    /// Throws `Errc::integrity`, showing both hashes, if this lock pins the release's commit but
+    /// has a different hash for one of its builds.
     void require_hashes_of(const Release& release) const;
-    /// Equality, but for the order of the pins.
+    /// Compares the pins, ignoring their order.
     [[nodiscard]] bool same_as(const KernelsLock& other) const;
 };
 

@@ -5,7 +5,7 @@
 namespace khub {
 namespace {
 
-/// In lower case, with each parenthesis as a word of its own.
+/// Splits the text into lower-case words. Each parenthesis is a word of its own.
 Strings license_words(std::string_view text) {
     std::string spaced = replace_all(replace_all(to_lower(text), "(", " ( "), ")", " ) ");
     std::ranges::replace_if(spaced, [](char c) { return c == '\t' || c == '\n'; }, ' ');
@@ -27,7 +27,8 @@ public:
     }
 
     [[nodiscard]] bool is_compound() const { return is_valid_ && words_.size() > 1; }
-    /// Text that is no expression, such as `Apache License 2.0`, can be listed as it is.
+    /// Text that is not an SPDX expression, such as `Apache License 2.0`, is allowed if the list
+    /// has that same text.
     [[nodiscard]] bool is_allowed() const {
         return (is_valid_ && is_satisfied_) ||
                (!words_.empty() && contains(allowed_, join(words_, " ")));
@@ -69,7 +70,7 @@ private:
             return inner;
         }
         const std::string id = take_id();
-        // An exception may also take rights away, so allowing the licence does not allow it.
+        // A `WITH` exception may take rights away, so allowing `X` does not allow `X WITH Y`.
         const std::string exception = take("with") ? " with " + take_id() : "";
         return contains(allowed_, id + exception) ||
                (id.ends_with('+') && contains(allowed_, id.substr(0, id.size() - 1) + exception));

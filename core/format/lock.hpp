@@ -16,11 +16,12 @@ inline constexpr int lock_format_version = 1;
 /// A pinned release. Its builds have no `files`.
 struct LockedKernel {
     Release release;
-    /// The kernel dependencies, as lower-case specs, that led here under another name.
+    /// The kernel dependencies, as lower-case specs, that were redirected to this release from
+    /// another repository name.
     Strings redirected_from;
 };
 
-/// What the project asked for, and the answer.
+/// A dependency of the project, and the kernel that was locked for it.
 struct LockedRequest {
     Request request;
     /// The `Release::to_string()` of one of the lock's kernels.
@@ -31,28 +32,28 @@ struct LockedRequest {
 struct Lock {
     std::vector<ProjectTarget> targets;
     std::vector<LockedRequest> requests;
-    /// Dependencies of kernels included.
+    /// Includes the kernels that other kernels depend on.
     std::vector<LockedKernel> kernels;
 
     /// Throws `Errc::invalid_input`.
     static Lock parse(std::string_view text, std::string_view origin);
-    /// Sorted, so the same lock gives the same bytes.
+    /// The text is sorted, so the same lock always gives the same bytes.
     [[nodiscard]] std::string to_text() const;
 
     /// How the project has changed since this lock was made; nothing if it is up to date.
     [[nodiscard]] Strings differences_from(const ProjectFile& project) const;
 };
 
-/// Finds things in a lock, which must outlive this and not change. Each lookup gives nullptr for
-/// what is not locked, and ignores the letter case of names.
+/// Looks things up in a lock, which must outlive the index and not change. Lookups ignore the
+/// letter case of names, and return nullptr for anything that is not locked.
 class LockIndex {
 public:
     explicit LockIndex(const Lock& lock);
 
     [[nodiscard]] const LockedRequest* find_request(std::string_view name) const;
-    /// The kernel that answers the project's dependency `name`.
+    /// The kernel that is locked for the project's dependency `name`.
     [[nodiscard]] const LockedKernel* kernel_for(std::string_view name) const;
-    /// The kernel that answers one of a build's `kernel_depends`.
+    /// The kernel that is locked for one of a build's `kernel_depends`.
     [[nodiscard]] const LockedKernel* kernel_for(const Requirement& dependency) const;
     /// The locked releases of one repository.
     [[nodiscard]] std::vector<const LockedKernel*> kernels_of(const RepoId& repo) const;
@@ -65,8 +66,8 @@ private:
     std::map<std::string, const LockedKernel*> by_former_spec_;
 };
 
-/// Whether a release was pinned by the revision, or is of a version, that is required. Its
-/// repository is not compared.
+/// Whether the release has the revision, or a version, that `requirement` asks for. The
+/// repositories are not compared.
 bool is_pin_for(const Release& release, const Requirement& requirement);
 
 /// Throws `Errc::invalid_input` if git left the markers of a merge conflict in `text`.

@@ -56,7 +56,7 @@ Value write_build(const Build& build) {
         line.set("without-machine-code", needs.without_machine_code);
     }
     if (!needs.predicate.is_null()) {
-        // JSON has `null`, which TOML cannot say.
+        // The predicate is stored as JSON text, because it may contain `null`, which TOML lacks.
         line.set("requires", to_json(sorted(needs.predicate)));
     }
     if (!needs.floors.empty()) {

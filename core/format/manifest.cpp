@@ -132,7 +132,7 @@ namespace {
 
 using namespace manifest_schema;
 
-/// Leaves out what is null or an empty table.
+/// Sets a member, unless the value is null or an empty table.
 void put(Value& table, std::string_view key, Value value) {
     if (!value.is_null() && !(value.is_object() && value.members().empty())) {
         table.set(key, std::move(value));
@@ -143,7 +143,7 @@ Value unless_empty(const Strings& items) {
     return items.empty() ? Value() : Value(items);
 }
 
-/// kernel-builder now wants exactly two numbers, so `12` is written as `12.0`.
+/// kernel-builder requires exactly two numbers, so `12` is written as `12.0`.
 Value version_value(const std::optional<Version>& version) {
     if (!version) {
         return {};
@@ -174,7 +174,7 @@ public:
     Value write() {
         Value document = Value::object({{"general", general()}});
         const Value table = framework();
-        // Edition 3 says `[torch-noarch]` by having no framework's table.
+        // In edition 3, a manifest with no framework table means `[torch-noarch]`.
         if (edition_ > 3 || manifest_.framework.kind != FrameworkTable::Kind::torch_noarch ||
             !table.members().empty()) {
             document.set(manifest_.framework.table_name(), table);
@@ -289,7 +289,7 @@ private:
             }
             Strings depends = source.depends;
             for (std::string& name : depends) {
-                // kernel-builder no longer takes the library's former name.
+                // kernel-builder accepts this library only under its new name, `sycl_tla`.
                 name = edition_ >= 4 && name == "cutlass_sycl" ? "sycl_tla" : name;
             }
             table.set("depends", depends);

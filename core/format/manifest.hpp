@@ -52,9 +52,10 @@ struct FrameworkTable {
     /// The extensions of the files that are copied into a build, beside `py` and `pyi`.
     std::optional<Strings> pyext;
     VersionBounds versions;
-    /// From a backend, or from the empty name for all of them, to the oldest Torch.
+    /// The oldest Torch whose stable ABI is used, by backend. The empty key stands for all
+    /// backends.
     std::map<std::string, Version> stable_abi;
-    /// Without compiled code: from a backend to the archs that the Python code supports.
+    /// For a kernel without compiled code: the archs that its Python code supports, by backend.
     std::map<std::string, Strings> archs;
 
     [[nodiscard]] bool is_compiled() const { return kind == Kind::torch || kind == Kind::tvm_ffi; }
@@ -79,7 +80,7 @@ struct KernelTable {
     Strings device_flags;
     /// `cuda-capabilities` or `rocm-archs`; absent means the toolchain's defaults.
     std::optional<Strings> archs;
-    /// `cuda-minver`: an older toolkit leaves this table out.
+    /// `cuda-minver`: this table is skipped when building with an older toolkit.
     std::optional<Version> toolkit_minver;
     std::optional<std::string> cargo_manifest;
     std::optional<Version> tileiras_minver;
@@ -92,7 +93,7 @@ struct Manifest {
     /// The edition that it was read as, or is to be written in.
     int edition = newest_manifest_edition;
     std::string name;
-    /// Editions before 4 may lack these two.
+    /// Editions before 4 may lack `version` and `license`.
     std::optional<int> version;
     std::optional<std::string> license;
     std::optional<std::string> upstream;
@@ -110,18 +111,18 @@ struct Manifest {
     /// In the file's order.
     std::vector<KernelTable> kernels;
 
-    /// Throws `Errc::invalid_input` with `origin:line:column`. What is doubtful but occurs in real
-    /// files is added to `warnings`, in the same form.
+    /// Throws `Errc::invalid_input` with `origin:line:column`. Mistakes that occur in real files
+    /// are tolerated, and added to `warnings` in the same form.
     static Manifest parse(std::string_view text, std::string_view origin,
                           Strings* warnings = nullptr);
 
-    /// The document in `edition`, which is 3 or later. Throws `Errc::invalid_input`, listing what
-    /// that edition cannot say.
+    /// The manifest as a document of `edition`, which must be 3 or later. Throws
+    /// `Errc::invalid_input`, listing whatever that edition cannot express.
     [[nodiscard]] Value to_value() const;
 
     /// The major version, which is 1 where the file has none.
     [[nodiscard]] int major_version() const { return version.value_or(1); }
-    /// Empty where the file has none.
+    /// `[general.BACKEND]`, or an empty table if the file has none.
     [[nodiscard]] BackendTable backend_table(const std::string& backend) const;
     friend bool operator==(const Manifest&, const Manifest&) = default;
 };
@@ -138,9 +139,9 @@ struct PackageTable {
     friend bool operator==(const PackageTable&, const PackageTable&) = default;
 };
 
-/// All that the two files say about a build for `backend` (empty for one that suits all): name,
-/// version, licence, URLs, dependencies, `khub.requires` and `khub.operations`. The id, compiled
-/// archs and digest are left to the caller.
+/// The metadata that `build.toml` and `khub.toml` give a build for `backend`, which is empty for a
+/// build that suits every backend: name, version, licence, URLs, dependencies, `khub.requires` and
+/// `khub.operations`. The caller fills in the id, the compiled archs and the digest.
 Metadata metadata_from_manifest(const Manifest& manifest, const PackageTable& package,
                                 const std::string& backend);
 

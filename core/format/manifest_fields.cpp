@@ -28,7 +28,7 @@ private:
         warnings_.push_back(value.error(message).message());
     }
 
-    /// What every C++ kernel table has, in every edition.
+    /// Reads the keys that every C++ kernel table has, in every edition.
     KernelTable read_sources(const Value& table) {
         KernelTable kernel;
         kernel.name = table.key();

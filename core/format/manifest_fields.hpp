@@ -2,15 +2,15 @@
 
 #include "format/manifest.hpp"
 
-// The parts of the manifest's reader that its files share. All throw with the value's place.
+// Helpers shared by the files that read `build.toml`. Their errors give the value's position.
 
 namespace khub::manifest_fields {
 
-/// The string, which must be in `allowed`; `noun` says what it is.
+/// Reads a string that must be in `allowed`. `noun` names the kind of value in the error.
 const std::string& one_of(const Value& value, std::string_view noun, const Strings& allowed);
 std::optional<Version> optional_version(const Value& table, std::string_view key);
 std::optional<Strings> optional_strings(const Value& table, std::string_view key);
-/// A path that stays inside the kernel's folder, as it was written.
+/// Reads a path, which must stay inside the kernel's folder, and returns it as written.
 const std::string& read_path(const Value& value);
 Strings read_paths(const std::vector<Value>& items);
 

@@ -24,8 +24,9 @@ bool has_any(const Value* table, std::initializer_list<std::string_view> keys) {
            std::ranges::any_of(keys, [&](auto key) { return table->find(key) != nullptr; });
 }
 
-/// Editions before 5 do not name themselves. Going by shape, rather than trying each in turn,
-/// lets a faulty file get the errors of the edition that its author meant.
+/// Editions before 5 have no `edition` key, so the edition is inferred from the keys present.
+/// Unlike trying each edition in turn, this gives a faulty file the errors of the edition that its
+/// author meant.
 int edition_of(const Value& document) {
     const Value& general = document.at("general");
     if (const Value* stated = general.find("edition")) {
@@ -288,7 +289,7 @@ private:
 
     void derive_backends() {
         for (const std::string& backend : backend_names()) {
-            // These editions are older than TPU support.
+            // Editions 1 and 2 predate TPU support, so `universal` does not include TPUs.
             if (universal_
                     ? backend != "tpu"
                     : std::ranges::count(manifest_.kernels, backend, &KernelTable::backend) > 0) {

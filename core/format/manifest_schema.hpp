@@ -17,7 +17,8 @@ struct Key {
 
 using Keys = std::span<const Key>;
 
-/// How a backend's kernel tables spell the keys that only some have; empty where it has none.
+/// A backend's names for the backend-specific keys of `[kernel.NAME]`. A name is empty if the
+/// backend has no such key.
 struct KernelSpelling {
     std::string_view backend;
     std::string_view archs;
@@ -29,7 +30,7 @@ struct KernelSpelling {
 struct RustLanguage {
     std::string_view name;
     std::string_view backend;
-    /// Its one key beside `language`, `src` and `cargo-manifest`, if it has one.
+    /// The key that this language allows besides `language`, `src` and `cargo-manifest`, if any.
     std::string_view own_key;
 };
 

@@ -64,7 +64,7 @@ BuildNeeds read_needs(const Value& document, const std::optional<std::string>& b
     return needs;
 }
 
-/// Sets a member, or removes it when there is nothing to say.
+/// Sets a member, or removes it if the value is null or an empty table.
 void set_or_erase(Value& table, std::string_view key, Value value) {
     if (value.is_null() || (value.is_object() && value.members().empty())) {
         table.erase(key);
@@ -90,7 +90,7 @@ Metadata Metadata::parse(std::string_view text, std::string_view origin) {
     metadata.name = document.optional_string("name");
     metadata.id = document.optional_string("id");
     metadata.license = document.optional_string("license");
-    // Loaders make file names of these two.
+    // Loaders use the name and the id in file names.
     for (const auto& word : {metadata.name, metadata.id}) {
         if (word && (!is_safe_relative_path(*word) || contains(*word, "/"))) {
             throw document.error(

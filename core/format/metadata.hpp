@@ -28,7 +28,7 @@ struct Digest {
 
 /// What a build needs of a machine and an environment, beyond what its name says.
 struct BuildNeeds {
-    /// Absent means unknown, which is not the same as none.
+    /// Absent means that the archs are unknown, which differs from an empty list.
     std::optional<Strings> archs;
     /// `khub.requires`: a predicate, or null.
     Value predicate;
@@ -37,8 +37,9 @@ struct BuildNeeds {
     Strings python_depends;
     /// Each names one version or a revision.
     std::vector<Requirement> kernel_depends;
-    /// `khub.without-machine-code`: those of `archs` that have only code which the driver must
-    /// compile. `archs` cannot say it, since `9.0+PTX` means both kinds.
+    /// `khub.without-machine-code`: the entries of `archs` that have only code for the driver to
+    /// compile, such as PTX. `archs` cannot express this, since `9.0+PTX` means machine code and
+    /// PTX.
     Strings without_machine_code;
 
     friend bool operator==(const BuildNeeds&, const BuildNeeds&) = default;
@@ -56,13 +57,13 @@ struct Metadata {
     bool zipped = false;
     BuildNeeds needs;
     std::optional<Digest> digest;
-    /// The whole file, with the members that are not read above.
+    /// The whole file, including members that have no field above.
     Value document = Value::object();
 
     /// Throws `Errc::invalid_input`; `origin` names the text.
     static Metadata parse(std::string_view text, std::string_view origin);
 
-    /// The text of a file: `document`, with the members above written over it.
+    /// The text of `metadata.json`: `document`, updated with the fields above.
     [[nodiscard]] std::string to_text() const;
 };
 

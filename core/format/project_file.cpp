@@ -26,12 +26,13 @@ void insert_by_name(std::vector<Entry>& entries, std::type_identity_t<Entry> ent
     entries.insert(place, std::move(entry));
 }
 
-/// Gives an error from a parser that knows no positions the position of `value`.
+/// Returns `place`, an error that has a file position, with the notes and hint of `error`.
 Error located(const Error& error, const Error& place) {
     return place.with_notes(error.notes()).with_hint(error.hint());
 }
 
-/// A range with dotted numbers. `1.0` alone is not one: it is a mistyped major.
+/// Whether the text is a range with dotted numbers, such as `>=0.0.2`. A bare `1.0` is treated as a
+/// mistyped major version instead.
 bool is_tag_range(std::string_view text) {
     return contains(text, ".") && text.find_first_of("<>=~!") != std::string_view::npos;
 }

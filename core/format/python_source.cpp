@@ -75,7 +75,8 @@ std::optional<Strings> literal_strings(Tokens tokens) {
     return strings;
 }
 
-/// Applies what follows `__all__` in a statement; false if only Python could.
+/// Applies a statement that starts with `__all__` to `names`; `rest` is the tokens after `__all__`.
+/// Returns false if the effect cannot be known without running Python.
 bool apply_change(Tokens rest, std::set<std::string>& names) {
     const auto is = [&](std::size_t index, std::string_view text) {
         return index < rest.size() && rest[index].is(text);
@@ -99,7 +100,8 @@ bool apply_change(Tokens rest, std::set<std::string>& names) {
     return strings.has_value();
 }
 
-/// Whether a statement that has `__all__` somewhere after its start could change it.
+/// Whether a statement that mentions `__all__`, other than by a top-level assignment, could change
+/// the list.
 bool may_change_names(Tokens tokens) {
     for (std::size_t index = 0; index < tokens.size(); ++index) {
         if (!tokens[index].is("__all__") || (index > 0 && tokens[index - 1].is("."))) {

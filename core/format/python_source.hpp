@@ -25,7 +25,8 @@ struct PythonToken {
 };
 
 struct PythonStatement {
-    /// Inside a function, a class, an `if`, a `try` or the like, so an import may not run it.
+    /// Whether the statement is inside a function, class, `if`, `try` or other block, so that
+    /// importing the module may not run it.
     bool nested = false;
     std::vector<PythonToken> tokens;
 };
@@ -38,7 +39,7 @@ std::vector<PythonStatement> split_python_statements(std::string_view source);
 struct PublicNames {
     /// Sorted; absent if the module never mentions `__all__`.
     std::optional<Strings> names;
-    /// Only running the module would give the whole list.
+    /// Whether `__all__` is computed, so that only running the module would give the whole list.
     bool computed = false;
 };
 

@@ -20,7 +20,7 @@ struct RepoFile {
     /// The content's SHA-256 in hex, for an LFS file only.
     std::optional<std::string> lfs_sha256;
 
-    /// What the content hashes to, which also names its blob in the cache.
+    /// The hash of the content, which is also the name of its blob in the cache.
     [[nodiscard]] const std::string& content_id() const {
         return lfs_sha256 ? *lfs_sha256 : git_id;
     }
@@ -54,9 +54,9 @@ struct Build {
 /// A kernel at one commit.
 struct Release {
     RepoId repo;
-    /// Absent when it was not reached through a branch `vN`.
+    /// Absent if the release was not found through a version branch, `vN`.
     std::optional<int> version;
-    /// The branch, tag or commit that led here: `v2`, `main`.
+    /// The branch, tag or commit that was resolved to `commit`: `v2`, `main`.
     std::string revision;
     std::string commit;
     /// Sorted by variant.
@@ -82,7 +82,7 @@ struct Redirect {
     static Redirect parse(std::string_view text, std::string_view origin);
 };
 
-/// It lies in the root of a repository, on this branch.
+/// The advisories file is in the root of a repository, on the branch `advisories_branch`.
 inline constexpr std::string_view advisories_file = "khub-advisories.json";
 inline constexpr std::string_view advisories_branch = "main";
 inline constexpr std::size_t max_advisories_bytes = std::size_t{4} << 20;
@@ -91,8 +91,8 @@ inline constexpr std::size_t max_advisories_bytes = std::size_t{4} << 20;
 struct Yank {
     std::string commit;
     std::string variant;
-    /// `Build::files_hash`. With it the yank follows the build into every commit that carries the
-    /// same files, such as a later one that only adds other variants.
+    /// `Build::files_hash`. It makes the yank apply to every commit with the same files for this
+    /// variant, such as a later commit that only adds other variants.
     std::string files_hash;
     std::string reason;
     /// A commit whose build of this variant is good.
@@ -111,8 +111,8 @@ struct Advisories {
     static Advisories parse(std::string_view text, std::string_view origin);
     [[nodiscard]] std::string to_text() const;
 
-    /// nullptr unless the build is yanked. Reads its variant and its files hash, which should be
-    /// known: without it only the commit that was named in the yank matches.
+    /// The yank that applies to the build, or nullptr. Fill in `build.files_hash` first: without
+    /// it, the build matches only at the commit that the yank names.
     [[nodiscard]] const Yank* find(std::string_view commit, const Build& build) const;
 
     friend bool operator==(const Advisories&, const Advisories&) = default;

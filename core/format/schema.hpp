@@ -32,7 +32,7 @@ struct SchemaType {
     };
 
     Kind kind = Kind::opaque;
-    /// `SymInt`, `Dict`; empty for the last three kinds.
+    /// For example `SymInt` or `Dict`. Empty for an optional, a list or a tuple.
     std::string name;
     std::vector<SchemaType> elements;
     /// The 2 of `int[2]`.
@@ -40,14 +40,14 @@ struct SchemaType {
     /// The alias mark, without spaces: `!`, `(a!)`, `(a->*)`.
     std::string alias;
 
-    /// Whether the operation writes to it, or to something in it.
+    /// Whether the operation writes to a value of this type, or to one of its elements.
     [[nodiscard]] bool is_written() const;
     [[nodiscard]] std::string to_string() const;
 };
 
 struct SchemaParameter {
     SchemaType type;
-    /// A result may have none.
+    /// May be empty for a result.
     std::string name;
     /// Null for `None`. A named constant, such as `Mean`, is an object whose `name` has its text.
     std::optional<Value> default_value;
@@ -57,11 +57,11 @@ struct SchemaParameter {
 };
 
 /// An operation's signature in Torch's notation: `name(type parameter[=default], ...) -> results`.
-/// It takes what `torch.library` takes.
+/// The parser accepts the same syntax as `torch.library`.
 struct Schema {
     /// The namespace; may be empty.
     std::string space;
-    /// With the overload's, if any: `add.out`.
+    /// Includes the overload's name, if any: `add.out`.
     std::string name;
     std::vector<SchemaParameter> parameters;
     std::vector<SchemaParameter> results;
@@ -73,7 +73,7 @@ struct Schema {
     static Schema parse(std::string_view text);
     static std::optional<Schema> try_parse(std::string_view text);
 
-    /// One spelling for each signature, without the namespace.
+    /// The canonical spelling of the signature, without the namespace.
     [[nodiscard]] std::string to_string() const;
 };
 

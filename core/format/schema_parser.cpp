@@ -17,18 +17,18 @@ class SchemaLexer {
 public:
     enum class Token { word, number, string, mark, end };
 
-    /// `text` must outlive it.
+    /// `text` must outlive the lexer.
     explicit SchemaLexer(std::string_view text);
 
     [[nodiscard]] Token token() const { return token_; }
     /// The current token as it is written.
     [[nodiscard]] std::string_view text() const { return text_.substr(begin_, end_ - begin_); }
-    /// What the current string token means.
+    /// The value of the current string token, with its escapes decoded.
     [[nodiscard]] std::string string_value() const;
 
-    /// Moves on, and returns the token that was current.
+    /// Advances, and returns the token that was current.
     std::string_view next();
-    /// Moves on if the current token is this one.
+    /// Advances if the current token is `wanted`.
     bool accept(std::string_view wanted);
     void expect(std::string_view wanted);
 
@@ -80,7 +80,7 @@ std::string_view SchemaLexer::next() {
         token_ = Token::mark;
         const std::string_view rest = text_.substr(begin_);
         end_ += rest.starts_with("...") ? 3 : rest.starts_with("->") ? 2 : 1;
-        // An error shows the whole of a UTF-8 character.
+        // Take the whole UTF-8 character, so that an error message does not show half of it.
         while ((static_cast<unsigned char>(at(end_)) & 0xC0U) == 0x80U) {
             ++end_;
         }
@@ -155,7 +155,7 @@ Error SchemaLexer::expected(std::string_view what) const {
 using Kind = SchemaType::Kind;
 using Token = SchemaLexer::Token;
 
-// Each list has a space on both sides of every word.
+// Every word in these lists has a space on both sides, which `lists` relies on.
 constexpr std::pair<Kind, std::string_view> base_types[] = {
     {Kind::tensor, " Tensor "},
     {Kind::integer, " int SymInt DeviceIndex Layout MemoryFormat "},
@@ -222,7 +222,7 @@ private:
         }
     }
 
-    /// Returns whether it ends with `...`.
+    /// Reads a list in parentheses, and returns whether the list ends with `...`.
     template <typename Read>
     bool read_open_list(Read read_item) {
         bool has_more = false;
@@ -273,7 +273,7 @@ private:
                 parameter.default_value = read_default(parameter.type);
                 has_defaults = true;
             } else if (has_defaults && !keyword_only && parameter.type.kind != Kind::list) {
-                // Torch lets lists through, for the sake of its own old schemas.
+                // Torch exempts lists from this rule, because some of its own old schemas break it.
                 throw lexer_.error(fmt::format(
                     "`{}` has no default, but follows a parameter with one", parameter.name));
             }

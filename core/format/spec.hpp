@@ -11,7 +11,7 @@ namespace khub {
 /// The namespace of a kernel that is named without one.
 inline constexpr std::string_view default_owner = "kernels-community";
 
-/// `owner/name`, by the Hub's rules, so it is safe in a URL and in a file name.
+/// `owner/name`. Parsing enforces the Hub's naming rules, so an id is safe in URLs and file names.
 class RepoId {
 public:
     RepoId() = default;
@@ -24,7 +24,7 @@ public:
     [[nodiscard]] const std::string& owner() const { return owner_; }
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] std::string to_string() const { return owner_ + "/" + name_; }
-    /// The Hub does not tell letter cases apart.
+    /// Compares ids ignoring letter case, as the Hub does.
     [[nodiscard]] bool same_as(const RepoId& other) const;
 
     friend auto operator<=>(const RepoId&, const RepoId&) = default;
@@ -62,11 +62,11 @@ private:
     std::vector<Clause> clauses_;
 };
 
-/// A kernel by its real id, and which release of it is wanted.
+/// A kernel's repository, never an alias, and which release of it is wanted.
 struct Requirement {
     RepoId repo;
     VersionRange versions;
-    /// A branch, tag or commit; then `versions` is empty.
+    /// A branch, tag or commit. If this is set, `versions` is empty.
     std::optional<std::string> revision;
 
     /// In the form of a spec.
@@ -92,8 +92,8 @@ std::string branch_of_version(int version);
 
 /// Exactly 40 lower-case hex digits, or 64.
 bool is_commit_id(std::string_view text);
-/// Throws `Errc::invalid_input` unless git allows `text` as a ref's name, which also makes it a
-/// safe relative path.
+/// Throws `Errc::invalid_input` unless `text` is a valid git ref name. Such a name is also a safe
+/// relative path.
 void require_valid_revision(std::string_view text);
 
 }  // namespace khub

@@ -69,7 +69,7 @@ Strings header_path(std::string_view line, std::string_view origin) {
     return path;
 }
 
-/// A long list gets a line for each item.
+/// Formats `key = value`. A long list gets a line for each item.
 std::string assignment(const Value& member) {
     constexpr std::size_t line_width = 100;
     const std::string start = toml_key(member.key()) + " = ";
@@ -84,7 +84,7 @@ std::string assignment(const Value& member) {
     return text + "\n";
 }
 
-/// Each header has an empty line before it.
+/// Formats a table and its subtables, with an empty line before each header.
 std::string table_text(const Value& table, const Strings& path) {
     std::string own;
     std::string nested;
@@ -134,7 +134,7 @@ void TomlEditor::set(const Strings& path, const Value& value) {
     const bool is_on_one_line =
         is_whole_value && end_of_line(text_, holder->value_begin) >= holder->value_end;
     if (old != nullptr && old->is_object() && value.is_object() && !is_on_one_line) {
-        // A table spread over several lines keeps them, and their comments.
+        // Edit a multi-line table member by member, to keep its layout and comments.
         const Value before = *old;
         for (const Value& member : value.members()) {
             set(extended(path, member.key()), member);
@@ -187,7 +187,7 @@ bool TomlEditor::assign(const Value& wanted) {
     if (!edited.plan({}, edited.document_, wanted, statements, splices)) {
         return false;
     }
-    // The plan knows only the usual way to write a table, so reading back is the proof.
+    // `plan` handles only the usual ways to write a table, so check by parsing the edited text.
     try {
         edited.apply(std::move(splices));
     } catch (const Error&) {
@@ -403,7 +403,7 @@ void TomlEditor::insert_pair(const Statement& table, const std::string& pair) {
         apply({{table.value_begin, table.value_end, fmt::format("{{ {} }}", join(parts, ", "))}});
         return;
     }
-    // The new pair gets a comma after it if the last one had one.
+    // The new pair gets a trailing comma only if the previous last pair had one.
     const bool needs_comma = !pairs.empty() && end == pairs.back().value_end;
     const std::string added = pair + (needs_comma ? "" : ",");
     const std::string indent =

@@ -30,20 +30,21 @@ public:
     void set(const Strings& path, const Value& value);
     /// Removes the entry's lines. Its absence is no error.
     void erase(const Strings& path);
-    /// Changes all that differs from `wanted` in one pass. New tables get headers, and the comment
-    /// after a removed entry stays. Returns false, with nothing changed, if that cannot be done, as
-    /// when a table written with dotted keys differs.
+    /// Changes everything that differs from `wanted`, in one pass. New tables get headers, and a
+    /// removed entry's trailing comment is kept. Returns false and changes nothing if the edit is
+    /// not possible, as when a table written with dotted keys differs.
     bool assign(const Value& wanted);
 
 private:
     /// A table header, or a key with its value. Offsets count bytes.
     struct Statement {
         bool is_header = false;
-        /// From the root of the document.
+        /// The keys that lead here from the root of the document.
         Strings path;
         /// How many keys of `path` come from the header above it.
         std::size_t header_keys = 0;
-        /// Whole lines, with a trailing comment and the line's end. Within braces, just the pair.
+        /// The range covers whole lines, including a trailing comment and the line break. In an
+        /// inline table, it covers only the key, the value and any comma.
         std::size_t begin = 0;
         std::size_t end = 0;
         std::size_t value_begin = 0;
@@ -68,7 +69,7 @@ private:
     [[nodiscard]] std::optional<Statement> holder_of(const Strings& path) const;
     void insert_line(const Strings& path, const Value& value);
 
-    /// The pairs between the braces that are `table`'s value.
+    /// The key-value pairs of the inline table that is `table`'s value.
     [[nodiscard]] std::vector<Statement> pairs_of(const Statement& table) const;
     void insert_pair(const Statement& table, const std::string& pair);
     /// Removes the first pair at or below `path`.

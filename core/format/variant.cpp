@@ -11,7 +11,7 @@ struct FrameworkToken {
     std::string_view text;
 };
 
-// `torch-stable-abi` precedes `torch`, with which it starts.
+// `torch-stable-abi` must come before `torch`, because the tokens are matched as prefixes.
 constexpr std::array<FrameworkToken, 5> framework_tokens = {{
     {Framework::torch_stable_abi, "torch-stable-abi"},
     {Framework::torch, "torch"},
@@ -22,7 +22,7 @@ constexpr std::array<FrameworkToken, 5> framework_tokens = {{
 
 constexpr std::string_view digits = "0123456789";
 
-/// The words of a name, taken from the front.
+/// The hyphen-separated words of a variant name, consumed from the front.
 class Words {
 public:
     explicit Words(Strings words) : words_(std::move(words)) {}
@@ -66,13 +66,13 @@ std::optional<Version> parse_packed(std::string_view text, std::size_t major_dig
         fmt::format("{}.{}", text.substr(0, major_digits), text.substr(major_digits)));
 }
 
-/// Reads `cu128`, `rocm71` or `cpu`. A backend that khub does not know follows the same rule.
+/// Reads `cu128`, `rocm71` or `cpu`. Unknown backends are split into name and version likewise.
 bool read_short_backend(std::string_view word, VariantName& name) {
     const std::string_view token = word.substr(0, word.find_first_of(digits));
     const std::string_view number = word.substr(token.size());
     name.backend = token == "cu" ? "cuda" : token;
     if (!number.empty()) {
-        // The minor is one digit, except in ROCm 7.10 and later.
+        // The minor version is one digit, except in ROCm 7.10 and later.
         const bool long_minor = token == "rocm" && number.size() == 3 && number.starts_with('7');
         name.toolkit = parse_packed(number, long_minor ? 1 : number.size() - 1);
     }

@@ -15,17 +15,17 @@ enum class Framework { torch, torch_stable_abi, tvm_ffi, mlx, sdk };
 /// (`torch-cuda`).
 struct VariantName {
     Framework framework = Framework::torch;
-    /// Absent without compiled code, and for `sdk`.
+    /// Absent for a build without compiled code, and for `sdk`.
     std::optional<Version> framework_version;
     std::optional<bool> cxx11_abi;
     /// The backend's full name (`cuda` for `cu128`), or empty for a build that suits all.
     std::string backend;
     std::optional<Version> toolkit;
-    /// The oldest Python. Only the dotted form says it; the short form means 3.9.
+    /// The oldest supported Python. Only the dotted form states it; the short form implies 3.9.
     std::optional<Version> python;
     /// Built for `abi3t`, which free-threaded Python needs, in place of `abi3`.
     bool abi3t = false;
-    /// Both are empty without compiled code.
+    /// Both are empty for a build without compiled code.
     std::string machine;
     std::string os;
 
