@@ -89,7 +89,8 @@ bool is_own_cxx_symbol(std::string_view symbol) {
     if (!symbol.starts_with("_Z")) {
         return false;
     }
-    // An operator and the standard library have letters where others have the length of a name.
+    // A global name is mangled as its length and its text. Operators and the standard library use
+    // letter codes instead.
     std::string_view name = symbol.substr(2);
     name.remove_prefix(name.starts_with("TV") || name.starts_with("TI") ? 2 : 0);
     const std::size_t digits = name.find_first_not_of("0123456789");
@@ -115,14 +116,14 @@ std::optional<std::string_view> find_cxx11_abi_symbol(const SymbolNames& imports
 
 std::optional<std::string_view> find_cxx98_abi_symbol(const NativeLibrary& library) {
     for (const std::string_view symbol : library.imports) {
-        // Only the old string class has this short spelling.
+        // `Ss` is the mangling of the pre-C++11 `std::string` only.
         if (is_torch_cxx_symbol(symbol) && contains(symbol, "Ss") &&
             contains(demangle(symbol), "std::string")) {
             return symbol;
         }
     }
-    // The parts of libstdc++ that a toolchain links in use both string classes, so the old one
-    // proves something only where the new one is absent.
+    // The parts of libstdc++ that a toolchain copies into a library use both string classes. So the
+    // old class indicates the old ABI only if the new class is absent.
     if (std::ranges::any_of(library.imports, has_cxx11_tag) ||
         std::ranges::any_of(library.exports, has_cxx11_tag)) {
         return std::nullopt;

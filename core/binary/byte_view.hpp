@@ -16,10 +16,10 @@ static_assert(std::endian::native == std::endian::little,
 /// The longest name of a symbol, section or library.
 inline constexpr std::size_t max_binary_name_bytes = std::size_t{1} << 20;
 
-/// A part of someone else's binary file, in which every access is checked. One that misses throws
+/// A bounds-checked view of part of an untrusted binary file. An access out of bounds throws
 /// `Errc::invalid_input`, naming the file and `what` was being read.
 ///
-/// It owns neither the bytes nor `origin`.
+/// The view owns neither the bytes nor `origin`.
 class ByteView {
 public:
     ByteView() = default;
@@ -34,7 +34,7 @@ public:
                                  std::string_view what) const;
     /// All from `offset` on.
     [[nodiscard]] ByteView from(std::uint64_t offset, std::string_view what) const;
-    /// `count` records of `record_size` bytes; the product cannot overflow.
+    /// `count` records of `record_size` bytes. Safe even if their product would overflow.
     [[nodiscard]] ByteView table(std::uint64_t offset, std::uint64_t count,
                                  std::uint64_t record_size, std::string_view what) const;
     /// The text up to the next NUL.
@@ -62,8 +62,8 @@ private:
     std::string_view origin_;
 };
 
-/// Bounds the text that one table may name. Names can overlap, so a small file could otherwise ask
-/// for work that grows with the square of its size.
+/// Limits the total length of the names that are read from one table. Names can overlap, so a small
+/// file could otherwise cause work that grows with the square of its size.
 class NameBudget {
 public:
     static constexpr std::uint64_t limit = std::uint64_t{256} << 20;

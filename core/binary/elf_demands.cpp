@@ -32,7 +32,7 @@ std::vector<Elf64_Phdr> segments_of_type(const ByteView& file, std::uint32_t typ
     return segments;
 }
 
-/// A note of properties holds pairs of a type and a size, each followed by its data.
+/// A GNU property note is a sequence of entries: a type, a size, and then the data.
 std::uint32_t x86_levels_in(const ByteView& properties) {
     constexpr std::string_view what = "a property";
     for (std::uint64_t at = 0; at + 12 <= properties.size();
@@ -51,7 +51,7 @@ int ElfFile::x86_level() const {
     constexpr std::uint64_t head = sizeof(Elf64_Nhdr) + owner.size();
     std::uint32_t levels = 0;
     for (const Elf64_Phdr& segment : segments_of_type(file_, PT_NOTE)) {
-        // The loader looks for properties only among notes that are aligned so.
+        // The dynamic linker looks for properties only in note segments that are 8-byte aligned.
         if (segment.p_align != 8 || machine() != "x86_64") {
             continue;
         }
@@ -75,7 +75,7 @@ ElfFile::PageLimits ElfFile::page_limits() const {
     constexpr std::uint64_t any_size = std::uint64_t{1} << 63;
     PageLimits limits{any_size, any_size};
     for (const Elf64_Phdr& segment : segments_of_type(file_, PT_LOAD)) {
-        // A segment must lie at the same place in its page, in the file and in memory.
+        // A segment's offset within its page must be the same in the file and in memory.
         const int shared_bits = std::countr_zero((segment.p_vaddr - segment.p_offset) | any_size);
         limits.stated = std::min<std::uint64_t>(limits.stated, segment.p_align);
         limits.possible = std::min(limits.possible, std::uint64_t{1} << shared_bits);
@@ -85,18 +85,19 @@ ElfFile::PageLimits ElfFile::page_limits() const {
 
 bool ElfFile::needs_executable_stack() const {
     const auto stacks = segments_of_type(file_, PT_GNU_STACK);
-    // A file that does not say gets its machine's default.
+    // Without PT_GNU_STACK, the machine's default applies: an executable stack on x86-64.
     return stacks.empty() ? machine() == "x86_64" : (stacks.back().p_flags & PF_X) != 0;
 }
 
 std::uint64_t ElfFile::static_tls_bytes() const {
     const auto blocks = segments_of_type(file_, PT_TLS);
     const bool is_arm = machine() == "aarch64";
-    // Linkers for Arm have not always set the flag.
+    // Some Arm toolchains do not set DF_STATIC_TLS, so on Arm the relocations are always checked.
     if (blocks.empty() || (!is_arm && (tag_value(DT_FLAGS) & DF_STATIC_TLS) == 0)) {
         return 0;
     }
-    // The flag is also set for using another library's variable, which leaves this block dynamic.
+    // DF_STATIC_TLS is also set when the file only uses another library's thread-local variable. So
+    // look for a fixed-offset relocation against one of this file's own variables.
     constexpr std::string_view what = "the relocation table";
     const std::uint64_t fixed_offset = is_arm ? R_AARCH64_TLS_TPREL : R_X86_64_TPOFF64;
     const ByteView table = tagged(DT_RELA, what).slice(0, tag_value(DT_RELASZ), what);

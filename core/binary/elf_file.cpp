@@ -189,7 +189,7 @@ void ElfFile::read_dynamic(const ByteView& entries) {
     read_versions();
 }
 
-// Both tables are linked lists whose steps only go forward, so the walks end.
+// Each entry of both tables gives the unsigned offset of the next, so the loops cannot cycle.
 void ElfFile::read_versions() {
     auto count = [&, seen = std::size_t{0}]() mutable {
         if (++seen > max_symbol_versions) {
@@ -234,7 +234,7 @@ std::vector<ElfSection> ElfFile::sections() const {
     if (header.e_shentsize != sizeof(Elf64_Shdr)) {
         throw file_.malformed("its section headers have the wrong size");
     }
-    // Numbers too large for the file's header are kept in the first section's.
+    // A count or index too large for the ELF header is stored in the first section header.
     const auto first = file_.read<Elf64_Shdr>(header.e_shoff, "the section table");
     const std::uint64_t count = header.e_shnum == 0 ? first.sh_size : header.e_shnum;
     const ByteView table =
@@ -275,7 +275,7 @@ Floors ElfFile::floors() const {
         if (need.weak) {
             continue;
         }
-        // Packed relocations are marked by a version without a number.
+        // GLIBC_ABI_DT_RELR marks packed relocations, which need glibc 2.36.
         const auto version =
             SymbolVersion::parse(need.version == "GLIBC_ABI_DT_RELR" ? "GLIBC_2.36" : need.version);
         if (version && (version->family == "GLIBC" || version->family == "GLIBCXX" ||

@@ -30,7 +30,7 @@ struct ElfSection {
 struct ElfVersionNeed {
     std::string_view library;
     std::string_view version;
-    /// The loader goes on without it.
+    /// The file still loads if a weak version is missing.
     bool weak = false;
 };
 
@@ -40,7 +40,7 @@ struct ElfImport {
         at_load,
         /// Only called, so a loader that binds lazily looks it up at the first call.
         on_call,
-        /// No relocation names it, so it is never looked up.
+        /// No relocation refers to the symbol, so it is never looked up.
         never,
     };
 
@@ -52,11 +52,11 @@ struct ElfImport {
     Use use = Use::at_load;
 };
 
-/// A 64-bit little-endian ELF file, read as the dynamic loader reads it: through its program
-/// headers, so that stripping hides nothing. Only the pages that a question needs are touched.
+/// A 64-bit little-endian ELF file. Like the dynamic linker, this class reads it through the
+/// program headers, so stripped files work too. Only the pages that a query needs are touched.
 ///
-/// Any member throws `Errc::invalid_input` for a truncated or malformed file. The views that they
-/// return live as long as the bytes do.
+/// Any member function throws `Errc::invalid_input` for a truncated or malformed file. Returned
+/// views are valid as long as the file's bytes are.
 class ElfFile {
 public:
     /// The caller keeps `bytes` alive; `origin` names them in errors.
@@ -75,38 +75,39 @@ public:
     [[nodiscard]] std::vector<ElfSection> sections() const;
     [[nodiscard]] std::optional<ByteView> find_section(std::string_view name) const;
 
-    /// Empty when it has none.
+    /// Empty if the file has no soname.
     [[nodiscard]] const std::string& soname() const { return soname_; }
     [[nodiscard]] const Strings& needed() const { return needed_; }
     /// Folders as written, with `$ORIGIN`. A file with a `runpath` has no `rpath`.
     [[nodiscard]] const Strings& rpath() const { return rpath_; }
     [[nodiscard]] const Strings& runpath() const { return runpath_; }
 
-    /// The names of the dynamic symbols that it defines.
+    /// The names of the dynamic symbols that the file defines.
     [[nodiscard]] std::vector<std::string_view> exports() const;
     [[nodiscard]] std::vector<ElfImport> imports() const;
-    /// Whether the loader would bind a reference to this file, found through its hash table.
+    /// Whether the dynamic linker would resolve `symbol` to this file. Uses the file's hash table.
     [[nodiscard]] bool defines(std::string_view symbol, std::string_view version = {}) const;
 
     [[nodiscard]] const std::vector<ElfVersionNeed>& version_needs() const { return needs_; }
     [[nodiscard]] const std::vector<std::string_view>& version_definitions() const {
         return definitions_;
     }
-    /// `glibc`, `glibcxx` and `cxxabi`, each only if it needs that library's versions.
+    /// The oldest `glibc`, `glibcxx` and `cxxabi` that the file runs with. Each is present only if
+    /// the file needs symbol versions of that family.
     [[nodiscard]] Floors floors() const;
 
-    /// N if it is marked as needing the instructions of x86-64-vN; 0 without a mark.
+    /// N if the file is marked as needing x86-64-vN instructions, or 0 if it has no such mark.
     [[nodiscard]] int x86_level() const;
     [[nodiscard]] bool needs_executable_stack() const;
-    /// The size of its thread-local storage if that must lie at a fixed offset in every thread,
-    /// where there is little room for a library that is opened later; else 0.
+    /// The size of the file's thread-local storage if it must be at a fixed offset in every thread,
+    /// else 0. glibc reserves little such space for libraries that are opened with `dlopen`.
     [[nodiscard]] std::uint64_t static_tls_bytes() const;
 
     /// Page sizes, in bytes.
     struct PageLimits {
-        /// The largest that it was linked for.
+        /// The largest page size that the file was built for, by its segments' alignment.
         std::uint64_t stated = 0;
-        /// The largest with which its segments can be mapped at all.
+        /// The largest page size with which the segments can be mapped at all.
         std::uint64_t possible = 0;
     };
     [[nodiscard]] PageLimits page_limits() const;
@@ -151,9 +152,9 @@ private:
     std::map<std::uint16_t, ElfVersionNeed> versions_;
 };
 
-/// Whether `bytes` are the few lines that git checks out for a large file, without Git LFS.
+/// Whether `bytes` are a Git LFS pointer: the stub that git checks out when LFS is not installed.
 bool is_lfs_pointer(std::string_view bytes);
-/// Goes on from such a file's name.
+/// The rest of an error message that starts with the name of such a pointer file.
 inline constexpr std::string_view lfs_pointer_fault =
     "is only a Git LFS pointer to the real file; `git lfs pull` in the checkout that it came from "
     "fetches that";
@@ -163,7 +164,7 @@ struct SymbolVersion {
     std::string_view family;
     Version number;
 
-    /// Nothing for one without a number, such as `GLIBC_PRIVATE`.
+    /// Returns nothing for a version without a number, such as `GLIBC_PRIVATE`.
     static std::optional<SymbolVersion> parse(std::string_view text);
 };
 

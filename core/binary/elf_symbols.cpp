@@ -11,7 +11,7 @@ namespace khub {
 namespace {
 
 constexpr std::uint16_t hidden_version = 0x8000;
-// Linkers keep chains to a few entries. The bound keeps a hostile table from making lookups slow.
+// Real hash chains have a few entries. The limit keeps a hostile table from making lookups slow.
 constexpr std::uint32_t max_hash_chain = 16384;
 constexpr std::string_view hash_table = "the hash table";
 
@@ -66,7 +66,7 @@ std::uint32_t ElfFile::hashed_symbol_count() const {
     if (!sysv_hash_.empty()) {
         count = sysv_hash_.at<std::uint32_t>(1, hash_table);
     } else if (!gnu_hash_.empty()) {
-        // This table stores no count: the symbols end with the chain that starts last.
+        // The GNU hash table stores no symbol count, so find the end of the chain that starts last.
         const GnuHashTable table(gnu_hash_);
         std::uint32_t last = 0;
         for (std::uint32_t bucket = 0; bucket < table.bucket_count; ++bucket) {
@@ -101,7 +101,8 @@ std::vector<std::string_view> ElfFile::exports() const {
     return names;
 }
 
-// Has an entry for every symbol. The hash table alone undercounts a file that exports nothing.
+// The result has an entry for every symbol. It grows with the relocations, because the hash table
+// undercounts the symbols of a file that exports nothing.
 std::vector<ElfImport::Use> ElfFile::symbol_uses() const {
     using Use = ElfImport::Use;
     const bool binds_now = tags_.contains(DT_BIND_NOW) ||
@@ -156,8 +157,8 @@ std::vector<ElfImport> ElfFile::imports() const {
     return imports;
 }
 
-// glibc's rules: a definition without a version satisfies any reference, and a reference without
-// one takes the default version or the oldest.
+// Follows glibc's rules: an unversioned definition satisfies any reference, and an unversioned
+// reference takes the default version or the oldest.
 bool ElfFile::binds(std::uint32_t index, std::string_view symbol, std::string_view version) const {
     const auto entry = symbols_.at<Elf64_Sym>(index, "a symbol");
     const std::string_view name = strings_.from(entry.st_name, "a symbol's name").bytes();

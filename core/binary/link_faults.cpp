@@ -48,8 +48,8 @@ std::string outer_scope(std::string_view symbol, int depth) {
     if (!symbol.starts_with("_Z")) {
         return {};
     }
-    // Before the first name come only letters that say what kind of entity this is, and a thunk's
-    // offsets.
+    // In a mangled name, the first identifier is preceded only by letters for the kind of entity
+    // and by a thunk's offsets.
     std::string_view rest = symbol.substr(2);
     const std::size_t nested = rest.find('N');
     if (nested == std::string_view::npos ||
@@ -98,7 +98,7 @@ void add_faults(std::vector<LinkFault>& faults, const LoadedObject& object,
             absent_versions.insert(need.version);
             continue;
         }
-        // For a library with no versions at all the loader only warns.
+        // If the library defines no versions at all, the dynamic linker only prints a warning.
         const auto& defined = library->file.version_definitions();
         if (!need.weak && !defined.empty() &&
             std::find(defined.begin(), defined.end(), need.version) == defined.end()) {
@@ -146,8 +146,8 @@ std::string_view function_name(std::string_view demangled) {
     return demangled.substr(0, demangled.find_first_of("(["));
 }
 
-/// A function of the same name as `wanted` with other parameters: the usual sign of a build for
-/// another release or C++ ABI.
+/// Finds a function with the same name as `wanted` but other parameters. That usually means the
+/// kernel was built for another release or C++ ABI.
 std::optional<std::string> find_namesake(const LoadedObject& library, std::string_view wanted) {
     const std::string_view name = function_name(wanted);
     if (name.size() == wanted.size()) {
@@ -231,7 +231,7 @@ std::string usual_owner(std::string_view symbol) {
     if (!is_torch_cxx_symbol(symbol)) {
         return {};
     }
-    // Torch keeps the code for a device in a library and a namespace of the same name.
+    // Torch names a device's library after its namespace: `c10::cuda` is in `libc10_cuda.so`.
     const Strings scope = split(outer_scope(symbol, 2), ':');
     const bool is_device = contains(Strings{"cuda", "hip", "xpu"}, scope.back());
     if (scope.front() == "c10") {

@@ -8,16 +8,16 @@
 
 namespace khub {
 
-/// A C++ symbol as its source spells it. Any other name comes back unchanged, and so does one that
-/// could expand beyond reason.
+/// A C++ symbol as source code spells it. Other names are returned unchanged, and so are symbols
+/// whose demangled form could be huge.
 std::string demangle(std::string_view symbol);
 
-/// The outermost namespaces or classes of a mangled name, joined by `::`, up to `depth` of them:
-/// `c10::cuda` for a function in it, and for the vtable or type information of a class in it.
-/// Empty for a C name.
+/// The outermost `depth` namespaces or classes of a mangled name, joined by `::`. For example,
+/// `c10::cuda` for a function in that namespace, or for the vtable or type information of a class
+/// in it. Empty for a C name.
 std::string outer_scope(std::string_view symbol, int depth);
 
-/// Something that the loader would not find.
+/// A library, symbol version or symbol that the dynamic linker would not find.
 struct LinkFault {
     enum class Kind { library, version, symbol };
 
@@ -25,15 +25,14 @@ struct LinkFault {
     const LoadedObject* needed_by = nullptr;
     /// The soname, the symbol version, or the mangled symbol.
     std::string name;
-    /// The soname of the library that should have had the version or the symbol, where the file
-    /// says so.
+    /// The soname of the library that should define the version or symbol, if the file names it.
     std::string library;
-    /// A symbol that a lazily binding loader looks up only at the first call.
+    /// Whether the symbol is only called, so that with lazy binding it fails at the first call.
     bool only_called = false;
 };
 
-/// The faults of the objects that `group` added to `model`. A library that is absent, or lacks a
-/// version, is one fault, and the symbols that name it are no further ones.
+/// The faults of the objects that `group` added to `model`. A missing library or version is one
+/// fault, and the symbols that need that version are not reported again.
 std::vector<LinkFault> find_link_faults(const LoaderModel& model, const LoadGroup& group);
 
 /// The sonames that were not found for `objects`.
@@ -44,8 +43,8 @@ Strings missing_libraries(const LoaderModel& model, const LoadedObjects& objects
 std::string usual_owner(std::string_view symbol);
 inline constexpr std::string_view python_owner = "Python";
 
-/// A sentence that goes on from the name of `fault.needed_by`: what it needs, demangled, which
-/// library should have had that, and what that library has in its place.
+/// The rest of a sentence that starts with the name of `fault.needed_by`: what is missing, which
+/// library should define it, and what that library has instead.
 std::string explain(const LinkFault& fault, const LoaderModel& model);
 
 }  // namespace khub

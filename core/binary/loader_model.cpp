@@ -218,8 +218,8 @@ LoaderModel::Object LoaderModel::search(const std::string& name, const Object& n
             break;
         }
     }
-    // The built-in folders differ between distributions. These cover Debian's and Red Hat's, and
-    // the one that holds the C library covers those that keep it elsewhere.
+    // The default folders differ between distributions. This list covers Debian and Red Hat, and
+    // searching the C library's own folder covers the others.
     look_in({"/$LIB", "/usr/$LIB", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}, needed_by);
     if (const auto libc = by_name_.find("libc.so.6"); libc != by_name_.end()) {
         look_in({"$ORIGIN"}, libc->second);
@@ -251,7 +251,7 @@ fs::path LoaderModel::expand(const std::string& path, const Object& owner) const
                                       {"ORIGIN", origin}}) {
         text = replace_all(replace_all(text, "${" + name + "}", value), "$" + name, value);
     }
-    // A step up from a symlink is not what its spelling says, so only the file system can take it.
+    // `..` after a symlink cannot be removed textually, so ask the file system to resolve the path.
     std::error_code failed;
     const fs::path absolute = fs::absolute(root().place_of(text), failed);
     const fs::path real = contains(text, "..") ? root().resolve(absolute) : absolute;
@@ -268,7 +268,7 @@ Strings LoaderModel::cached_paths(const std::string& name) {
     try {
         return find_in_library_cache(*shared_->cache, name);
     } catch (const Error&) {
-        // The loader, too, goes on without a cache that it cannot read.
+        // The dynamic linker also ignores a cache that it cannot read.
         return {};
     }
 }

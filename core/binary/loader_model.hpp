@@ -21,9 +21,9 @@ namespace khub {
 /// are tuned for one kind of CPU last. Throws `Errc::invalid_input` for a malformed cache.
 Strings find_in_library_cache(std::string_view cache, std::string_view soname);
 
-/// What steers glibc's loader, beside the files that it loads.
+/// The variables and system files that affect how glibc's dynamic linker finds libraries.
 struct LoaderSettings {
-    /// As variant names spell it; files for another machine are passed over.
+    /// As variant names spell it. Files for another machine are skipped.
     std::string machine;
     std::string library_path;
     std::string preload;
@@ -37,59 +37,61 @@ struct LoaderSettings {
 
 /// A program or library in a `LoaderModel`.
 struct LoadedObject {
-    /// As it was found: the loader resolves no symlink to find `$ORIGIN`.
+    /// The path by which the file was found. Symlinks are not resolved, because the dynamic linker
+    /// does not resolve them for `$ORIGIN`.
     fs::path path;
     ElfFile file;
-    /// The object that first needed it.
+    /// The object that first needed this one.
     std::shared_ptr<const LoadedObject> needed_by;
-    /// It lies where the loader would not have looked.
+    /// Whether only the `Fallback` found the file, in a place that the dynamic linker ignores.
     bool from_fallback = false;
 };
 
 using LoadedObjects = std::vector<std::shared_ptr<const LoadedObject>>;
 
-/// What `dlopen` of one library would bring together.
+/// The objects that one `dlopen` call would load or reuse.
 struct LoadGroup {
     /// The library, then all that it needs, breadth first.
     LoadedObjects members;
-    /// The members that were not loaded before, whose symbols are bound now.
+    /// The members that were not loaded before, whose symbols this `dlopen` resolves.
     LoadedObjects fresh;
 };
 
 /// Follows what glibc's dynamic loader would do in a process, by reading files. Nothing is loaded.
 ///
-/// A copy is a fork of that process; both add to the same `consulted`, and may do so from two
-/// threads.
+/// Copying a model is like forking the process. All copies share one `consulted` set, and may add
+/// to it from different threads.
 class LoaderModel {
 public:
     enum class Visibility { local, global };
-    /// Names more files to try for a soname that the loader would not find.
+    /// Returns more files to try for a soname that the dynamic linker would not find.
     using Fallback = std::function<std::vector<fs::path>(const std::string& soname)>;
 
     explicit LoaderModel(LoaderSettings settings);
 
     /// Loads the program, the preloaded libraries, and what they need.
     void start(const fs::path& program);
-    /// A needed library that is absent is left out. Throws `Errc::invalid_input` or `Errc::io` only
-    /// if `library` itself cannot be read.
+    /// Simulates `dlopen`, leaving out needed libraries that are missing. Throws
+    /// `Errc::invalid_input` or `Errc::io` only if `library` itself cannot be read.
     LoadGroup open(const fs::path& library, Visibility visibility, const Fallback& fallback = {});
 
-    /// The object that answers to a needed name; null if none was found.
+    /// The object that was loaded for a `DT_NEEDED` name, or null if none was found.
     [[nodiscard]] const LoadedObject* find_loaded(std::string_view name) const;
-    /// Why a file of this name was passed over, if one was.
+    /// Why a file of this name was skipped, if one was.
     [[nodiscard]] std::optional<std::string> rejection(const std::string& name) const;
     [[nodiscard]] const LoadedObjects& objects() const { return objects_; }
-    /// Those whose symbols every library sees.
+    /// The objects whose symbols are visible to every library.
     [[nodiscard]] const LoadedObjects& global_objects() const { return global_; }
 
     /// The files that were read and the folders that were searched, present or not.
     [[nodiscard]] const std::set<fs::path>& consulted() const { return shared_->consulted; }
     void consult(const fs::path& path);
     [[nodiscard]] const Root& root() const { return shared_->settings.root; }
-    /// For an error in reading a file, after which the caller goes on. Throws it if the fault is
-    /// the system's, since a verdict must not rest on that.
+    /// Takes note of an error in reading a file that the caller then skips. Rethrows a system
+    /// fault, such as running out of memory, so that it cannot turn into a wrong verdict.
     void pass_over(const Error& error);
-    /// Whether a file's mode kept it from being read. Modes change without changing a file's time.
+    /// Whether a file could not be read for lack of permission. `chmod` does not change a file's
+    /// modification time, so a stamp would not show that the problem was fixed.
     [[nodiscard]] bool was_denied_access() const { return shared_->was_denied_access; }
 
 private:

@@ -12,7 +12,8 @@ namespace {
 constexpr std::string_view thin_magic = "\xcf\xfa\xed\xfe";
 constexpr std::string_view universal_magic = "\xca\xfe\xba\xbe";
 constexpr std::string_view wide_universal_magic = "\xca\xfe\xba\xbf";
-// Java's class files have the universal magic too, with a version of 45 or more for the count.
+// Java class files have the same magic number, but their version, 45 or more, stands where a
+// universal file has its count of parts.
 constexpr std::uint32_t max_universal_parts = 30;
 
 constexpr std::uint32_t cpu_x86_64 = 0x01000007;
@@ -179,7 +180,7 @@ void MachOFile::read_command(const ByteView& image, const ByteView& command) {
 
 void MachOFile::read_segment(const ByteView& image, const ByteView& command) {
     constexpr std::string_view what = "a segment";
-    // Taking the slice is what notices a file that was cut short.
+    // `slice` throws if the file is too short to hold the segment.
     (void)image.slice(command.at<std::uint64_t>(5, what), command.at<std::uint64_t>(6, what), what);
     const auto count = command.at<std::uint32_t>(16, what);
     const ByteView sections = command.table(72, count, sizeof(Section), "a segment's sections");

@@ -12,11 +12,11 @@
 
 namespace khub {
 
-/// A 64-bit Mach-O file. Of a universal file, all but `machines` describes the arm64 part, or else
-/// the first.
+/// A 64-bit Mach-O file. For a universal file, everything except `machines` describes the arm64
+/// part, or the first part if there is no arm64 part.
 ///
-/// Any member throws `Errc::invalid_input` for a truncated or malformed file. The views that they
-/// return live as long as the bytes do.
+/// Any member function throws `Errc::invalid_input` for a truncated or malformed file. Returned
+/// views are valid as long as the file's bytes are.
 class MachOFile {
 public:
     /// The caller keeps `bytes` alive; `origin` names them in errors.
@@ -33,7 +33,7 @@ public:
     [[nodiscard]] const Strings& needed() const { return needed_; }
     /// The folders that `@rpath` stands for.
     [[nodiscard]] const Strings& search_paths() const { return search_paths_; }
-    /// Absent if it names no version, or is built for another system.
+    /// Absent if the file states no version, or is not built for macOS.
     [[nodiscard]] const std::optional<Version>& minimum_macos() const { return minimum_macos_; }
     /// The sections that hold constants and string literals.
     [[nodiscard]] const std::vector<std::string_view>& constants() const { return constants_; }

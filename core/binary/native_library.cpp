@@ -92,7 +92,8 @@ bool is_text(char letter) {
     return (letter >= ' ' && letter <= '~') || letter == '\n' || letter == '\t';
 }
 
-/// The literals that contain an arrow. One may follow a number with no NUL between them.
+/// The string literals that contain `->`. A literal may directly follow numeric data with no NUL
+/// between them, so it is taken to start after the last byte that is not text.
 std::set<std::string_view> literals_with_arrow(std::string_view constants) {
     std::set<std::string_view> literals;
     for (std::size_t arrow = constants.find("->"); arrow != std::string_view::npos;) {
@@ -125,7 +126,8 @@ FoundOperations find_operations(const NativeLibrary& library) {
     }
     for (const std::string_view constants : library.constants) {
         for (const std::string_view literal : literals_with_arrow(constants)) {
-            // Torch's own headers bring the schemas of the operations that the library calls.
+            // Skip `aten` schemas: Torch's headers embed them for operations that the library only
+            // calls.
             if (const auto schema = Schema::try_parse(literal); schema && schema->space != "aten") {
                 operations[schema->name].emplace_back(without_namespace(literal));
             }

@@ -22,20 +22,21 @@ struct NativeLibrary {
     Strings machines;
     bool is_shared_library = false;
     Strings needed;
-    /// Where the loader looks for those: `RPATH`, `RUNPATH` or `LC_RPATH`, as written.
+    /// Where the dynamic linker looks for `needed`: `RPATH`, `RUNPATH` or `LC_RPATH`, as written.
     Strings search_paths;
     Floors floors;
     std::vector<std::string_view> exports;
-    /// Those that it cannot do without: no weak ones of an ELF file.
+    /// The required imports. An ELF file's weak imports are left out.
     std::vector<std::string_view> imports;
     /// The parts of the file that hold string literals.
     std::vector<std::string_view> constants;
-    /// For what only ELF has.
+    /// Set for an ELF file, for queries that Mach-O has no equivalent of.
     std::optional<ElfFile> elf;
-    /// What the views point into, when it was opened by path.
+    /// Keeps the views above valid when the library was opened by path.
     std::shared_ptr<const MappedFile> mapping;
 
-    /// Nothing for another format. Throws `Errc::invalid_input` for a malformed file.
+    /// Returns nothing for a file that is neither ELF nor Mach-O. Throws `Errc::invalid_input` for
+    /// a malformed file.
     static std::optional<NativeLibrary> open(const fs::path& path);
     static std::optional<NativeLibrary> read(std::string_view bytes, const std::string& origin);
 };
@@ -55,7 +56,7 @@ using FoundOperations = std::map<std::string, Strings>;
 
 /// The library's `__tvm_ffi_` exports, and the string literals in it that are Torch schemas.
 ///
-/// A schema that is put together at run time or inferred from C++ types leaves no such literal.
+/// This misses schemas that are assembled at run time or inferred from C++ types.
 FoundOperations find_operations(const NativeLibrary& library);
 
 }  // namespace khub

@@ -11,7 +11,7 @@
 namespace khub {
 namespace {
 
-/// As many as Linux follows.
+/// The same limit as Linux has.
 constexpr int max_symlink_hops = 40;
 
 }  // namespace
