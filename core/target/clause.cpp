@@ -14,11 +14,11 @@ constexpr std::array<std::string_view, 16> type_names{
     "PciChipId", "TargetProcessor", "LaunchLimits", "WorkspaceCheck",
     "Kind",      "Capability",      "Feature",      "Attribute"};
 
-/// The longer come first, so that `>=` is not read as `>`.
+/// The longer operators come first, so that `>=` is not read as `>`.
 constexpr std::array<std::string_view, 6> operations{"==", "!=", ">=", "<=", ">", "<"};
 
 Type read_type(const Value& value) {
-    // Some revisions of TensileLite spell it so.
+    // Some revisions of TensileLite write `PciChipID`.
     const std::string name = value.as_string() == "PciChipID" ? "PciChipId" : value.as_string();
     const auto* found = std::find(type_names.begin(), type_names.end(), name);
     if (found == type_names.end()) {

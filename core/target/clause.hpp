@@ -45,25 +45,25 @@ struct Clause {
     Value value;
     /// The attribute that a `Feature` or an `Attribute` reads.
     std::string attribute;
-    /// All must hold.
+    /// The leaf holds if all of these comparisons hold.
     std::vector<Criterion> comparisons;
 
     static Clause parse(const Value& object);
     [[nodiscard]] Value to_json() const;
-    /// As `type` spells it.
+    /// The name that the predicate's JSON has in `type`.
     [[nodiscard]] std::string_view type_name() const;
     [[nodiscard]] bool is_about_task() const {
         return type == Type::launch_limits || type == Type::workspace_check;
     }
 };
 
-/// TensileLite's number for the processor that `name` contains; 0 for one that it does not know.
+/// TensileLite's number for the processor named in `name`, or 0 if TensileLite does not know it.
 int processor_number(std::string_view name);
 Strings processor_names();
 
 /// Whether a clause without children holds; nothing when that is unknown. It does not allocate.
 std::optional<bool> leaf_holds(const Clause& leaf, const Target& target, const Task* task);
-/// What the target or the task has in the place that the leaf tests: `the target has 304`.
+/// Describes the target's or task's actual value for what the leaf tests: `the target has 304`.
 std::string leaf_finding(const Clause& leaf, const Target& target, const Task* task);
 
 bool is_amd_gpu(const Target& target);

@@ -19,7 +19,7 @@ std::string_view to_string(OptionType type);
 struct TargetOption {
     std::string name;
     OptionType type = OptionType::string;
-    /// Null for none.
+    /// Null if the option has no default.
     Value default_value;
     std::string help;
 
@@ -41,26 +41,27 @@ struct TargetKind {
     /// Other names that a target may use, such as TVM's `llvm`.
     Strings aliases;
     std::string summary;
-    /// DLPack's code.
+    /// DLPack's device type.
     int device_type = 0;
     Strings default_keys;
-    /// Its own; see also `common_options`.
+    /// The options specific to this kind. See also `common_options`.
     std::vector<TargetOption> options;
     /// What stands for the backend in short variant names: `cu`.
     std::string variant_token;
     /// The attribute that holds the framework's toolkit version; empty without a toolkit.
     std::string toolkit_attribute;
     ToolkitRule toolkit_rule = ToolkitRule::none;
-    /// The CPU, which is its own host.
+    /// Whether this is the CPU kind, whose targets are their own hosts.
     bool is_host = false;
-    /// Torch must be built for it. Other backends are extensions, which load into any Torch.
+    /// Whether Torch must be built for this backend. Other backends are extensions, which load into
+    /// any Torch.
     bool built_into_torch = false;
 
     /// Reads a plugin's answer to `describe`. Throws `Errc::invalid_input`.
     static TargetKind parse(const Value& description);
     [[nodiscard]] Value to_json() const;
 
-    /// Among its own and the common ones; nullptr when unknown.
+    /// Searches this kind's options and the common options. Returns nullptr for an unknown name.
     [[nodiscard]] const TargetOption* find_option(std::string_view option) const;
 };
 
@@ -68,7 +69,7 @@ struct TargetKind {
 /// `mlx`, `python`, `free_threaded`), `model`, `integrated`, and TVM's.
 const std::vector<TargetOption>& common_options();
 
-/// Where kinds come from. `Backends` is the real one.
+/// Provides the target kinds. `Backends` implements it outside tests.
 class KindSource {
 public:
     virtual ~KindSource() = default;
@@ -76,7 +77,8 @@ public:
     /// By name or alias; nullptr when unknown.
     [[nodiscard]] virtual const TargetKind* find_kind(std::string_view name) const = 0;
     [[nodiscard]] virtual Strings kind_names() const = 0;
-    /// Checks the values of a well-typed target, and gives them their one spelling.
+    /// Checks the values of a target whose types are already checked, and returns them in canonical
+    /// form.
     [[nodiscard]] virtual Value normalize(const TargetKind& kind, const Value& target) const = 0;
 };
 

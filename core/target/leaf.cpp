@@ -28,7 +28,8 @@ constexpr std::array<std::pair<std::string_view, int>, 24> processors{{
 constexpr int oldest_compatible_processor = 900;
 constexpr int processor_with_chip_ids = 950;
 
-/// These chips also take what was made for the MI350X. Its virtual function, 0x75b0, does not.
+/// The chips in `chips_with_fallback` also run code made for the MI350X, `fallback_chip`. The
+/// MI350X's own virtual function, 0x75b0, does not.
 constexpr std::int64_t fallback_chip = 0x75a0;
 constexpr std::array<std::int64_t, 6> chips_with_fallback{0x75a2, 0x75b2, 0x75a3,
                                                           0x75b3, 0x75a8, 0x75b8};
@@ -55,7 +56,7 @@ std::uint64_t take_part(std::string_view& version) {
     return part;
 }
 
-/// Looks at as many parts as `bound` has, so 2.13.1 is equal to `2.13`.
+/// Compares only as many parts as `bound` has, so 2.13.1 is equal to `2.13`.
 std::strong_ordering compare_versions(std::string_view version, std::string_view bound) {
     while (!bound.empty()) {
         if (const auto order = take_part(version) <=> take_part(bound); std::is_neq(order)) {
@@ -102,7 +103,7 @@ std::optional<bool> attribute_holds(const Clause& leaf, const Target& target) {
     return actual != nullptr ? std::optional(compare(*actual, comparison)) : std::nullopt;
 }
 
-/// `9.0` for `sm_90`, which is short enough to need no allocation; empty without an arch.
+/// `9.0` for `sm_90`, or empty without an arch. The string is short enough to need no allocation.
 std::string capability_of(const Target& target) {
     constexpr std::string_view prefix = "sm_";
     const Value* arch = target.find("arch");

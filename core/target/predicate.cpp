@@ -83,7 +83,7 @@ std::string describe(const Clause& clause, bool nested) {
                : fmt::format("{}({})", clause.type_name(), join(parts, ", "));
 }
 
-/// Evaluates with `Not` pushed down to the leaves, so that a failure is always some leaves'.
+/// Evaluates with `Not` pushed down to the leaves, so that every failure can be blamed on leaves.
 struct Evaluation {
     const Target& target;
     const Task* task = nullptr;

@@ -19,7 +19,7 @@ struct Task {
     std::array<std::uint64_t, 3> workgroup_size{1, 1, 1};
     std::array<std::uint64_t, 3> workgroup_count{1, 1, 1};
 
-    /// For `WorkspaceCheck`. The problem's split factor counts unless it is 0.
+    /// For `WorkspaceCheck`. If `global_split_u` is 0, `auto_global_split_u` is used.
     std::uint64_t global_split_u = 0;
     std::uint64_t auto_global_split_u = 0;
     std::uint64_t output_elements = 0;
@@ -33,12 +33,12 @@ struct Task {
     static Task parse(const Value& object);
 };
 
-// The two task predicates. They are inline since every guarded call tests them.
+// The two task predicates are inline, because they are tested on every guarded kernel call.
 
 inline constexpr std::uint64_t max_work_items = std::numeric_limits<std::uint32_t>::max();
 inline constexpr std::uint64_t max_split_workspace = std::uint64_t{128} << 20;
 
-/// Stops at the largest value, where wrapping around would turn a huge launch into a small one.
+/// Multiplies with saturation, because wrapping around would make a huge launch look small.
 template <typename... Factors>
 std::uint64_t capped_product(Factors... factors) {
     std::uint64_t result = 1;
@@ -84,14 +84,14 @@ inline constexpr std::size_t max_predicate_clauses = 4096;
 
 struct Clause;
 
-/// A condition on a target or a task, in TensileLite's serialized form. A clause about something
-/// that the target does not say is `unproven`, and `And`, `Or` and `Not` carry that on.
+/// A condition on a target or a task, in TensileLite's serialized form. A clause about an attribute
+/// that the target lacks is `unproven`, which propagates through `And`, `Or` and `Not`.
 class Predicate {
 public:
     /// Always holds.
     Predicate();
 
-    /// Throws `Errc::invalid_input`, for a type that this khub does not know too.
+    /// Throws `Errc::invalid_input`, also for a predicate type that this khub does not know.
     static Predicate parse(const Value& value);
 
     [[nodiscard]] Value to_json() const;
@@ -102,7 +102,8 @@ public:
     /// The reasons, whose topic is `requires`, name the clauses that decided. Without a task, a
     /// task clause is `unproven`.
     [[nodiscard]] Judgement evaluate(const Target& target, const Task* task = nullptr) const;
-    /// For choosing a build. Task clauses guard each call, so they count against nothing here.
+    /// Used to choose a build. Task clauses count as satisfied, since they are checked at each
+    /// call.
     [[nodiscard]] Judgement evaluate_hardware(const Target& target) const;
     /// The verdict of `evaluate`, with no allocation.
     [[nodiscard]] Verdict test(const Target& target, const Task* task = nullptr) const;

@@ -16,8 +16,8 @@ namespace khub {
 
 inline constexpr std::string_view feature_prefix = "feature.";
 
-/// Where a kernel will run: one device, its host, and the frameworks around it. What was not said
-/// is absent, `machine` and `os` too. `TargetParser` makes checked ones.
+/// Where a kernel will run: one device, its host, and the installed frameworks. Any attribute that
+/// was not specified is absent, even `machine` and `os`. `TargetParser` makes validated targets.
 class Target {
 public:
     Target() = default;
@@ -27,7 +27,7 @@ public:
     [[nodiscard]] const std::string& kind() const { return kind_; }
     [[nodiscard]] const std::string& tag() const { return tag_; }
     [[nodiscard]] const Strings& keys() const { return keys_; }
-    /// DLPack's code: `target_device_type`, else the kind's.
+    /// DLPack's device type: the attribute `target_device_type`, else the kind's.
     [[nodiscard]] int device_type() const;
     /// An object, with the `feature.*` members.
     [[nodiscard]] const Value& attributes() const { return attributes_; }
@@ -39,8 +39,8 @@ public:
     [[nodiscard]] std::optional<std::int64_t> integer(std::string_view name) const;
     [[nodiscard]] std::optional<bool> boolean(std::string_view name) const;
 
-    /// The CPU that holds `machine`, `os`, `glibc` and `glibcxx`. A target without a host is its
-    /// own; every parsed or probed target of another kind than the CPU has one.
+    /// The CPU target that holds `machine`, `os`, `glibc` and `glibcxx`, or this target if it has
+    /// no host. Every parsed or probed target has a host, unless it is a CPU itself.
     [[nodiscard]] const Target& host() const { return host_ ? *host_ : *this; }
     [[nodiscard]] bool has_host() const { return host_ != nullptr; }
 
@@ -67,7 +67,8 @@ private:
     std::shared_ptr<const Target> host_;
 };
 
-/// Reads a JSON file that the user named, so that a missing one is `Errc::invalid_input` too.
+/// Reads a JSON file that the user named. Every failure, even a missing file, is
+/// `Errc::invalid_input`.
 inline Value read_user_json(const fs::path& path, std::size_t limit) {
     try {
         return parse_json(read_file(path, limit), path.string());

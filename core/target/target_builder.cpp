@@ -103,7 +103,8 @@ Target build_target(const KindSource& kinds, const Value& config) {
     Value attributes = checked_attributes(kind, config);
     const Value* host = config.find("host");
     if (kind.is_host && host != nullptr) {
-        // A CPU is its own host, so one that TVM wrote beside it can only add to it.
+        // A CPU is its own host. If TVM wrote a separate `host`, use it only for missing
+        // attributes.
         const Target added = build_host(kinds, host);
         for (const Value& attribute : added.attributes().members()) {
             if (attributes.find(attribute.key()) == nullptr) {

@@ -10,14 +10,14 @@ namespace {
 
 constexpr std::size_t max_machine_targets = 256;
 constexpr std::size_t max_attribute_bytes = 4096;
-/// Bounds the work of names that each refer to several others.
+/// Limits the total work when each name refers to several other names.
 constexpr std::size_t max_target_steps = 4096;
 
 constexpr std::string_view host_prefix = "host.";
 constexpr std::array<std::string_view, 5> host_shorthands{"machine", "os", "glibc", "glibcxx",
                                                           "macos"};
 
-/// The host's attribute that a key stands for, if it does.
+/// The host attribute that `key` stands for, if any: `glibc` for `host.glibc` or `glibc`.
 std::optional<std::string_view> host_attribute(std::string_view key) {
     if (key.starts_with(host_prefix)) {
         return key.substr(host_prefix.size());
@@ -36,7 +36,7 @@ std::optional<std::int64_t> integer_of(std::string_view text) {
     return text.starts_with("0x") ? parse_integer(text.substr(2), 16) : parse_integer(text);
 }
 
-/// The value of `KEY=TEXT`, in the type of the option, which is nullptr for a feature.
+/// Converts the text of `KEY=TEXT` to the option's type. `option` is nullptr for a feature.
 Value typed_value(const TargetOption* option, std::string_view key, std::string_view text) {
     const auto boolean = boolean_of(text);
     const auto integer = integer_of(text);
@@ -143,7 +143,8 @@ private:
     }
 
     Configs from_base(std::string_view base, const Value& origin, std::size_t depth) {
-        // While `cpu = "cpu,torch=2.13"` is read, its own name means the kind.
+        // In a definition such as `cpu = "cpu,torch=2.13"`, the inner `cpu` means the kind, not the
+        // named target that is being read.
         if (const Value* named = named_.find(base); named && !contains(open_names_, base)) {
             open_names_.emplace_back(base);
             Configs configs = machine(*named, depth + 1);
@@ -263,7 +264,8 @@ private:
         return require_kind(kinds_, config.at("kind"));
     }
 
-    /// Every attribute passes here, each time that it is referred to, which bounds all later work.
+    /// Every attribute is stored through this function, once for each reference to it, so these
+    /// limits also bound all later work.
     void store(Value& config, std::string_view key, const Value& value) {
         const std::size_t bytes = key.size() + to_json(value).size();
         stored_bytes_ += bytes;

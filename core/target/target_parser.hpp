@@ -14,10 +14,10 @@
 namespace khub {
 
 inline constexpr std::size_t max_target_bytes = std::size_t{1} << 20;
-/// How far tags, named targets and hosts may lead on to others.
+/// The longest chain of tags, named targets and hosts that refer to each other.
 inline constexpr std::size_t max_target_depth = 16;
 
-/// From a tag's name to its target, as JSON. `Catalog::tags` is the real one.
+/// From a tag's name to its target, as JSON. Outside tests, this is `Catalog::tags`.
 using TagTable = std::map<std::string, Value, std::less<>>;
 
 /// Reads targets in all their spellings. Errors are `Errc::invalid_input`.
@@ -29,10 +29,10 @@ public:
                  fs::path named_folder = {});
 
     /// Reads JSON, `@file` or `BASE(,KEY=VALUE)*` as one machine, which is one target unless the
-    /// JSON is `{"targets": [...]}`. Pairs after a name that stands for several targets apply to
-    /// those whose kind has the option.
+    /// JSON is `{"targets": [...]}`. If BASE stands for several targets, each pair applies to the
+    /// targets whose kind has that option.
     [[nodiscard]] std::vector<Target> parse(std::string_view spec) const;
-    /// The same for a string, an object or a TOML table.
+    /// Like `parse`, for a value that is a string, a JSON object or a TOML table.
     [[nodiscard]] std::vector<Target> read(const Value& value) const;
 
 private:
