@@ -21,7 +21,7 @@ std::span<const StockEntry> stock_shapes() {
     return shapes;
 }
 
-// Each has its reference in packaging/python/khub/_selftest/references.py.
+// Each has a reference implementation in packaging/python/khub/_selftest/references.py.
 std::span<const StockEntry> builtin_operations() {
     static constexpr StockEntry builtins[] = {
         {"apply_rotary", "rotary_out"},
@@ -86,7 +86,8 @@ public:
                     file.distributions, origin);
         add_entries(Section::toolchains, "toolchain", catalog_.toolchains_, file.toolchains,
                     origin);
-        // Two files that each know some kernels, or some places with wheels, do not disagree.
+        // `wheels` and `offers` are merged and never conflict, since each file may know only some
+        // of the sources.
         for (const auto& [name, makers] : file.wheels) {
             catalog_.wheels_[name].join(makers);
             std::string& sources = catalog_.sources_[{Section::wheels, name}];
@@ -143,7 +144,7 @@ private:
 
     static Error conflict(std::string_view noun, const std::string& name, const Side& one,
                           const Side& other) {
-        // Sorted, so that the order of the files does not show.
+        // Sorted, so that the message does not depend on the order of the files.
         const auto& [first, second] = std::minmax(one, other);
         return Error(Errc::invalid_input, fmt::format("{} and {} disagree on the {} `{}`",
                                                       first.first, second.first, noun, name))

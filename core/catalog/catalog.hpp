@@ -24,14 +24,15 @@ namespace khub {
 struct StandIn {
     /// `flash_attn`: one Python identifier.
     std::string import_name;
-    /// `flash_attn`, and the version whose interface the kernel has: safe in a `.dist-info` name.
+    /// The distribution's name, and the version whose interface the kernel has. Both are safe to
+    /// use in a `.dist-info` folder name.
     std::string distribution;
     std::string version;
     /// The distribution's modules that the kernel lacks, by their full names:
     /// `flash_attn.layers`, `flash_attn_2_cuda`.
     Strings missing_modules;
-    /// What the distribution brings and its users' imports need, but the kernel does not declare.
-    /// These are names as in `python-depends`.
+    /// Packages that the distribution would install and that its users' imports need, but that the
+    /// kernel does not declare. They are named as in `python-depends`.
     Strings python_depends;
 
     friend bool operator==(const StandIn&, const StandIn&) = default;
@@ -44,7 +45,7 @@ struct Alias {
     /// Kernels that do the same job, the nearest first. They are suggested, never substituted.
     std::vector<RepoId> related;
     std::optional<StandIn> stand_in;
-    /// One line for those who ask by this name; mostly empty.
+    /// A line shown to users who ask for the kernel by this name. Usually empty.
     std::string note;
 
     friend bool operator==(const Alias&, const Alias&) = default;
@@ -57,7 +58,7 @@ struct PythonPackage {
     std::string distribution;
     /// Absent for a package with nothing to import.
     std::optional<std::string> import_name;
-    /// Empty for any.
+    /// Empty if the package suits every backend.
     std::string backend;
 
     friend bool operator==(const PythonPackage&, const PythonPackage&) = default;
@@ -66,28 +67,29 @@ struct PythonPackage {
 /// How one project on PyPI loads its libraries, where `khub scan` cannot tell from its files.
 /// Paths are relative to the site folder, and `*` stands for any text.
 struct DistributionHabits {
-    /// Its import loads these, and fails with them.
+    /// Libraries that importing the project loads. The import fails if they cannot be loaded.
     Strings loads;
-    /// It loads these when some feature is first used.
+    /// Libraries that the project loads when some feature is first used.
     Strings on_use;
-    /// It works without these.
+    /// Libraries that the project works without.
     Strings optional;
-    /// A path with `{backend}` and `{toolkit}`, as in `cuda` and `128`. Of all such libraries it
-    /// loads the one for Torch's toolkit.
+    /// A path pattern with `{backend}` and `{toolkit}`, which stand for `cuda` and `128`, say. Of
+    /// the matching libraries, the project loads the one for Torch's toolkit.
     std::string by_toolkit;
-    /// The variable that replaces Torch's toolkit in that path.
+    /// The environment variable that overrides Torch's toolkit in `by_toolkit`.
     std::string toolkit_variable;
-    /// From this release on, it takes the nearest one of the same major if it lacks that one.
+    /// From this release on, if the project has no library for that toolkit, it takes the nearest
+    /// with the same major version.
     std::optional<Version> nearest_toolkit_since;
-    /// It refuses a Torch for another major of the toolkit.
+    /// Whether the project refuses a Torch built for another major version of the toolkit.
     bool same_toolkit = false;
-    /// Most of its device code is kept as data, or compiled when it runs.
+    /// Whether most of the project's device code is stored as data or compiled at run time.
     bool hidden_device_code = false;
 
     friend bool operator==(const DistributionHabits&, const DistributionHabits&) = default;
 };
 
-/// One way to call an operation: exactly one of the two is set.
+/// One way to call an operation. Exactly one of `shape` and `format` is set.
 struct OperationForm {
     /// The name of a stock signature.
     std::string shape;
@@ -102,21 +104,22 @@ struct Operation {
 
     std::string name;
     Category category = Category::builtin;
-    /// In the order in which they are tried. A builtin has the one form of its reference.
+    /// In the order in which they are tried. A builtin has one form, that of its reference
+    /// implementation.
     std::vector<OperationForm> forms;
 
     friend bool operator==(const Operation&, const Operation&) = default;
 };
 
-/// A name from one of the catalog's two closed sets.
+/// An entry of `stock_shapes` or `builtin_operations`.
 struct StockEntry {
     std::string_view name;
     std::string_view meaning;
 };
 
-/// What `operation_shapes` may name. Each means a Torch schema without the operation's name.
+/// The shapes that `operation_shapes` may name. `meaning` is a Torch schema without a name.
 std::span<const StockEntry> stock_shapes();
-/// What `builtins` may name. Each means one of the shapes.
+/// The operations that `builtins` may name. `meaning` is the name of a stock shape.
 std::span<const StockEntry> builtin_operations();
 
 /// The signatures of an operation's forms, in their order.
@@ -140,8 +143,9 @@ struct CatalogDocument {
     Value content;
 };
 
-/// Knowledge that changes: tags, aliases, Python packages and operations. Nothing overrides
-/// anything: equal entries are kept once, and differing ones are an error that names both sources.
+/// Data that changes more often than khub's code: tags, aliases, Python packages and operations. No
+/// source overrides another: equal entries are merged, and differing entries are an error that
+/// names both sources.
 class Catalog {
 public:
     enum class Section {
@@ -156,7 +160,7 @@ public:
 
     /// The preset `default` and these files. Throws `Errc::invalid_input`.
     static Catalog load(const std::vector<fs::path>& files = {});
-    /// These documents and the presets that they name, and nothing else.
+    /// Merges only these documents and the presets that they name, without the preset `default`.
     static Catalog merge(const std::vector<CatalogDocument>& documents,
                          const PresetTable& presets = compiled_presets());
 
@@ -167,26 +171,29 @@ public:
     [[nodiscard]] const ByName<DistributionHabits>& distributions() const { return distributions_; }
     [[nodiscard]] const ByName<PinnedTool>& toolchains() const { return toolchains_; }
 
-    /// Letter case does not count. nullptr when unknown.
+    /// Ignores letter case. Returns nullptr for an unknown name.
     [[nodiscard]] const Alias* find_alias(std::string_view name) const;
     [[nodiscard]] const PythonPackage* find_python_package(std::string_view name) const;
     [[nodiscard]] const Operation* find_operation(std::string_view name) const;
 
-    /// By a normalised name, which an entry's name may match with `*`. Empty for most projects.
+    /// Looks up a normalised distribution name, which entries may match with `*`. The result is
+    /// empty for most projects.
     [[nodiscard]] DistributionHabits habits_of(std::string_view distribution) const;
 
     [[nodiscard]] const ByName<WheelMakers>& wheels() const { return wheels_; }
-    /// All that the entries which match a normalised name say about its wheels.
+    /// Combines every `wheels` entry that matches a normalised distribution name.
     [[nodiscard]] WheelMakers makers_of(std::string_view distribution) const;
 
     /// The kernels that are known to offer an operation, sorted.
     [[nodiscard]] const ByName<std::vector<RepoId>>& offers() const { return offers_; }
 
-    /// The repository of a spec's name: `owner/name`, else an alias, else the default owner's.
+    /// The repository that a spec's name means: `owner/name` itself, else an alias's repository,
+    /// else that name under `default_owner`.
     [[nodiscard]] RepoId resolve_name(std::string_view name) const;
-    /// What the aliases of `repo` list as related, then the kernels that list `repo`.
+    /// The kernels that the aliases of `repo` list as related, then those whose aliases list
+    /// `repo`.
     [[nodiscard]] std::vector<RepoId> related_to(const RepoId& repo) const;
-    /// nullptr unless an alias of `repo` has one.
+    /// The stand-in of an alias of `repo`, or nullptr if there is none.
     [[nodiscard]] const StandIn* stand_in_for(const RepoId& repo) const;
 
     /// The file, or `preset NAME`, that an existing entry came from.

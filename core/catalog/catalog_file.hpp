@@ -10,7 +10,7 @@ namespace khub {
 inline constexpr std::size_t max_catalog_entries = 20'000;
 inline constexpr std::size_t max_catalog_list = 256;
 
-/// What one file or preset says itself.
+/// The entries of one file or preset, without those of the presets that it includes.
 struct CatalogFile {
     Strings presets;
     TagTable tags;
@@ -26,7 +26,7 @@ struct CatalogFile {
     static CatalogFile parse(const Value& document);
 };
 
-/// These write an entry as a file has it, without its name.
+/// Each overload writes an entry in the catalog file's form, without the entry's name.
 Value entry_json(const Value& tag);
 Value entry_json(const Alias& alias);
 Value entry_json(const PythonPackage& package);
@@ -36,7 +36,8 @@ Value entry_json(const PinnedTool& tool);
 
 PinnedTool read_pinned_tool(const Value& entry);
 
-/// Names reach commands, paths and generated Python, so each sort has a narrow alphabet.
+/// Returns `name` if it has only letters, digits and `punctuation`, and throws otherwise. Catalog
+/// names end up in commands, paths and generated Python, so the alphabet must be narrow.
 std::string checked_name(const std::string& name, std::string_view punctuation,
                          std::string_view what, const Value& place);
 

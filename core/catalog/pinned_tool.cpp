@@ -18,7 +18,8 @@ std::string read_hex_digits(const Value& value, std::size_t count) {
     return text;
 }
 
-/// Its name is taken apart into a requirement, which needs three parts.
+/// The file's name needs at least three parts between hyphens, because it is later split to make a
+/// package requirement.
 PinnedFile read_pinned_file(const Value& entry, const Strings& extensions) {
     entry.refuse_unknown_keys({"file", "size", "sha256"});
     const std::string name = checked_name(entry.at("file").as_string(), "_-.+", "a file", entry);
@@ -32,7 +33,7 @@ PinnedFile read_pinned_file(const Value& entry, const Strings& extensions) {
 PinnedCommit read_pinned_commit(const Value& entry) {
     entry.refuse_unknown_keys({"url", "commit"});
     const std::string& url = entry.at("url").as_string();
-    // git would run a program for some other kinds of address.
+    // For some other kinds of URL, such as `ext::`, git would run a program.
     if (!url.starts_with("https://") && !url.starts_with("http://") &&
         !url.starts_with("file://")) {
         throw entry.error("`url` must start with `https://`, `http://` or `file://`");

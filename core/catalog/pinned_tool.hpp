@@ -37,32 +37,33 @@ struct PinnedTool {
     Version version;
     /// The CPU that it builds for; empty for any.
     std::string machine;
-    /// A framework that is not current is built for only when a target names it.
+    /// A framework release that is not current gets builds only when a target names it.
     bool current = true;
-    /// A framework's: from a backend to the toolkits that the framework is released for.
+    /// For a framework: the toolkit versions that it is released for, by backend.
     std::map<std::string, std::vector<Version>> toolkits;
-    /// A toolkit's: the newest major version of GCC that it takes.
+    /// For a toolkit: the newest major version of GCC that it accepts.
     std::optional<Version> newest_gcc;
-    /// Patterns of the symbols that come with it at run time, beside those of `stand_ins`.
+    /// Patterns for symbols that the tool provides at run time, besides those in `stand_ins`.
     Strings symbols;
-    /// A library's: the header that defines its `_MAJOR`, `_MINOR` and `_PATCH`.
+    /// For a library: the header that defines its `_MAJOR`, `_MINOR` and `_PATCH` macros.
     std::string version_header;
 
-    /// Exactly one of these three is set.
+    /// Exactly one of `conda`, `wheel` and `git` is set.
     std::vector<PinnedFile> conda;
     std::optional<PinnedFile> wheel;
     std::optional<PinnedCommit> git;
-    /// The folder within those that becomes the tool's. The next two are relative to it.
+    /// The folder in the download that becomes the tool's folder. `keep` and `stand_ins` are
+    /// relative to it.
     std::string root;
-    /// Patterns of the files that are kept; none keeps all.
+    /// Patterns for the files to keep. If empty, all files are kept.
     Strings keep;
-    /// Libraries of which only the names of the symbols are kept.
+    /// Libraries that are replaced by stubs with only their symbol names.
     Strings stand_ins;
 
     friend bool operator==(const PinnedTool&, const PinnedTool&) = default;
 };
 
-/// A hash of all that decides which files the tool has.
+/// A hash of every member that decides which files the installed tool has.
 std::string digest_of_files(const PinnedTool& tool);
 
 }  // namespace khub

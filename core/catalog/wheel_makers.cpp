@@ -17,7 +17,7 @@ void join_sorted(std::vector<Item>& items, const std::vector<Item>& more) {
     items.erase(std::unique(items.begin(), items.end()), items.end());
 }
 
-/// The text, in which braces must hold one of `known`.
+/// Returns the string, and throws if it has a `{placeholder}` that is not in `known`.
 std::string with_placeholders(const Value& text, const Strings& known) {
     std::string rest = text.as_string();
     for (const std::string& placeholder : known) {

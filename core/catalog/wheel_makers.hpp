@@ -14,11 +14,11 @@ struct WheelPlace {
     enum class Kind : std::uint8_t { index, links };
 
     Kind kind = Kind::index;
-    /// May hold `{torch}`, and the `{major}` and `{minor}` of Torch's toolkit.
+    /// May contain `{torch}`, and `{major}` and `{minor}` for the version of Torch's toolkit.
     std::string url;
-    /// Empty if it has wheels for any.
+    /// Empty if the place has wheels for every backend.
     std::string backend;
-    /// Its places for the other minors of Torch's toolkit are asked too.
+    /// Whether to also try the URL with the other minor versions of Torch's toolkit.
     bool any_minor = false;
 
     friend auto operator<=>(const WheelPlace&, const WheelPlace&) = default;
@@ -29,19 +29,20 @@ struct WheelMakers {
     /// Throws `Errc::invalid_input`.
     static WheelMakers parse(const Value& entry);
 
-    /// Adds what `other` knows.
+    /// Merges the lists of `other` into these.
     void join(const WheelMakers& other);
 
     std::vector<WheelPlace> places;
-    /// Patterns for the local part of its versions: `{backend}torch{torch}cxx11abi{cxx11_abi}`.
+    /// Patterns for the local part of the project's versions, which follows the `+`:
+    /// `{backend}torch{torch}cxx11abi{cxx11_abi}`.
     Strings spellings;
     /// Kernels on the Hub that do the same job.
     Strings kernels;
-    /// Distributions whose version its own must equal.
+    /// Distributions that must have the same version as this project.
     Strings same_version_as;
 };
 
-/// As a file has it, without its name.
+/// Writes the entry in the catalog file's form, without the entry's name.
 Value entry_json(const WheelMakers& makers);
 
 }  // namespace khub
