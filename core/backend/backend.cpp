@@ -19,10 +19,10 @@ namespace {
 
 std::atomic<bool> reports_crashes{false};
 thread_local const PluginCall* call_of_thread = nullptr;
-/// For a crash in a thread that the plugin started.
+/// The latest call on any thread, which is blamed for a crash in a thread that a plugin started.
 std::atomic<const PluginCall*> latest_call{nullptr};
 
-/// Where the handler runs, so that it can report an overflow of this thread's own stack.
+/// A separate stack for the signal handler, so that it can report a stack overflow.
 class SignalStack {
 public:
     SignalStack() {
@@ -79,7 +79,7 @@ void PluginCall::report_crashes() {
     for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS}) {
         sigaction(signal, &action, nullptr);
     }
-    // A plugin's `exit(0)` must not pass for the command's success.
+    // Without this, a plugin that calls `exit(0)` would make the command look successful.
     std::atexit([] {
         if (call_of_thread != nullptr) {
             call_of_thread->report("called `exit`");
@@ -90,7 +90,8 @@ void PluginCall::report_crashes() {
 
 namespace {
 
-/// What `judge` and `install` are asked. The name is taken apart here, so no plugin has to.
+/// The request for `judge` and `install`. The variant name is parsed here, so that no plugin has to
+/// parse it.
 Value build_request(std::string_view variant, const BuildNeeds& needs, const Target& target) {
     Value build = Value::object({{"variant", variant}});
     const auto name = VariantName::parse(variant);
@@ -123,7 +124,7 @@ CodeMatch read_code(const Value& answer) {
     return CodeMatch::unknown;
 }
 
-/// JSON cannot carry other bytes, so the plugin would look at another path than the one meant.
+/// JSON can carry only UTF-8. Any other path would be altered on its way to the plugin.
 void require_utf8(const Value& request) {
     for (const Value& member : request.members()) {
         if (member.is_string() && !is_utf8(member.as_string())) {
@@ -134,7 +135,8 @@ void require_utf8(const Value& request) {
     }
 }
 
-/// Runs `read`, whose failure is the plugin's fault and not the user's.
+/// Runs `read`, and turns its errors into `Errc::failure`, since a bad answer is the plugin's fault
+/// and not the user's.
 template <typename Read>
 auto from_plugin(Read read) {
     try {

@@ -13,7 +13,7 @@
 
 namespace khub {
 
-/// Marks this thread as being inside a plugin, for as long as it lives.
+/// While this object lives, the current thread is marked as running a plugin's code.
 class PluginCall {
 public:
     PluginCall(const char* plugin, const char* call);
@@ -21,8 +21,9 @@ public:
     PluginCall& operator=(const PluginCall&) = delete;
     ~PluginCall();
 
-    /// From now on, a crash or an `exit` within a call names the plugin on stderr before it ends
-    /// the process. For programs only: a library leaves the signals to its host.
+    /// From now on, a crash or an `exit` inside a plugin call prints the plugin's name on stderr
+    /// before the process ends. Only programs should call this: a library must not take over its
+    /// host's signal handlers.
     static void report_crashes();
 
 private:
@@ -35,7 +36,7 @@ private:
 /// The best device code that a build has for a target, from best to worst.
 enum class CodeMatch {
     native,
-    /// The build does not say what it has, or the target does not say what it is.
+    /// The build does not list its archs, or the target does not state its arch.
     unknown,
     /// Machine code for a whole family, such as `gfx11-generic`.
     generic,
@@ -48,24 +49,25 @@ struct Fit {
     /// Topics: `arch`, `driver`, `glibc`, `glibcxx`, `macos`, `toolkit`, `device`.
     Judgement judgement;
     CodeMatch code = CodeMatch::unknown;
-    /// What the target left out and was taken to be new enough: `the driver supports CUDA 13.0`.
+    /// What was assumed because the target did not state it: `the driver supports CUDA 13.0`.
     Strings assumptions;
 };
 
 /// A plugin's answer after it has seen a build's files.
 struct InstallPlan {
-    /// `no` refuses the build. A reason with the topic `label` says that the name or the metadata
-    /// is false; any other, that the build is honest and does not run here.
+    /// `no` refuses the build. A reason with the topic `label` means that the build's name or
+    /// metadata is false. Any other topic means that the build is labelled correctly but does not
+    /// run here.
     Judgement judgement;
     /// The build's own library, relative to its folder; absent without compiled code.
     std::optional<std::string> library;
     /// The sonames of the vendor's runtime libraries that must be loadable first.
     Strings needs_first;
-    /// The sonames that the driver brings, whose absence on a machine with no device is no fault.
+    /// The sonames that come with the driver. They may be missing on a machine with no device.
     Strings driver_libraries;
-    /// The device code that is really in the files; absent when they hold none that can be read.
+    /// The archs of the device code found in the files. Absent if no device code could be read.
     std::optional<Strings> archs;
-    /// Those of `archs` that have only code which the driver must compile.
+    /// The entries of `archs` that have only code for the driver to compile, such as PTX.
     Strings without_machine_code;
 };
 
@@ -77,25 +79,26 @@ public:
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const fs::path& path() const { return path_; }
-    /// Its answer to `describe`, read and as it came.
+    /// The plugin's answer to `describe`: parsed in `kind`, and raw in `description`.
     [[nodiscard]] const TargetKind& kind() const { return kind_; }
     [[nodiscard]] const Value& description() const { return description_; }
 
-    /// Judges archs, the driver and the floors; not the name's machine, framework or toolkit rule,
-    /// nor `needs.predicate`. `target` is of this kind. The CPU's plugin, given a target's host,
-    /// judges the glibc floor of any backend's build; `Backends::judge` asks both.
+    /// Judges the archs, the driver and the floors, but not the variant name's machine, framework
+    /// or toolkit, nor `needs.predicate`. `target` must be of this plugin's kind. The glibc floor
+    /// of any build is judged by the CPU plugin, given the target's host; `Backends::judge` asks
+    /// both plugins.
     [[nodiscard]] Fit judge(std::string_view variant, const BuildNeeds& needs,
                             const Target& target) const;
-    /// The same for a library without a name or metadata, by its answer to `inspect`, or by one of
-    /// the `parts` of that.
+    /// Like `judge`, for a library that has no variant name or metadata. `inspection` is the
+    /// plugin's answer to `inspect`, or one of that answer's `parts`.
     [[nodiscard]] Judgement judge_library(const Value& inspection, const Target& target) const;
-    /// Looks at the build's verified files in `folder`, and changes nothing. `imported` names the
-    /// libraries there that importing it is known to load.
+    /// Examines the build's verified files in `folder`, and changes nothing. `imported` names the
+    /// libraries in `folder` that importing the build is known to load.
     [[nodiscard]] InstallPlan install(std::string_view variant, const BuildNeeds& needs,
                                       const fs::path& folder, const Target& target,
                                       const Strings& imported = {}) const;
 
-    /// These give nothing when the plugin answers "unsupported".
+    /// These return nothing when the plugin answers "unsupported".
     [[nodiscard]] std::optional<Value> inspect(const Value& request) const;
     [[nodiscard]] std::optional<Value> toolchain(const Value& request) const;
     [[nodiscard]] std::optional<Value> call(const char* call_name, const Value& request) const;
@@ -109,8 +112,8 @@ private:
     TargetKind kind_;
 };
 
-/// Reads what a plugin answered: nothing for "unsupported". Throws the error that it reports, or
-/// `Errc::failure` for text that is no answer.
+/// Parses a plugin's answer, and returns nothing for "unsupported". Throws the error that the
+/// plugin reports, or `Errc::failure` if the answer is malformed.
 std::optional<Value> read_answer(std::string_view text, std::string_view backend,
                                  std::string_view call_name);
 

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view plugin_prefix = "khub-backend-";
 constexpr std::string_view plugin_suffix = ".so";
 
-/// Names come from hubs too, and become part of a path.
+/// Backend names also come from hubs and become part of a path, so the alphabet is narrow.
 bool is_backend_name(std::string_view name) {
     return !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") ==
                                 std::string_view::npos;
@@ -48,7 +48,8 @@ BackendOptions BackendOptions::from_environment() {
     BackendOptions options;
     options.library_folder = executable_path().parent_path().parent_path() / "lib" / "khub";
     for (const std::string& folder : split(get_variable("KHUB_PLUGIN_PATH").value_or(""), ':')) {
-        // An empty item does not mean the current folder: that would load a stranger's code.
+        // Unlike in `PATH`, an empty item does not mean the current folder, which may hold
+        // untrusted code.
         if (!folder.empty()) {
             options.plugin_path.push_back(fs::absolute(folder));
         }
@@ -65,7 +66,7 @@ BackendOptions BackendOptions::from_environment() {
 }
 
 struct Backends::State {
-    /// With neither member, there is no such file.
+    /// If neither member is set, the plugin's file does not exist.
     struct Plugin {
         std::optional<Backend> backend;
         std::optional<Error> problem;
@@ -91,7 +92,7 @@ struct Backends::State {
         return none;
     }
 
-    /// The probe, with bare hosts.
+    /// Probes one backend, without filling in the devices' hosts.
     Probe probe(std::string_view name, ProbeMode mode, const Backends& backends) {
         if (mode == ProbeMode::cached) {
             const std::scoped_lock lock(mutex);
@@ -123,7 +124,8 @@ struct Backends::State {
             .with_hint(fmt::format("put `{}` in a folder on KHUB_PLUGIN_PATH", plugin_file(name)));
     }
 
-    /// The kernels of a project mostly have the same variants, built for the same archs.
+    /// A cached result of `judge`. A project's kernels mostly have the same variants and archs, so
+    /// the same question is asked many times.
     struct Judged {
         BuildNeeds needs;
         Target target;
@@ -142,7 +144,7 @@ struct Backends::State {
     }
 
     void remember(std::string_view variant, Judged judged) {
-        // The registry lives long, and sees names without end.
+        // Limit the cache, because the registry runs for a long time and sees ever new variants.
         constexpr std::size_t most = 256;
         const std::scoped_lock lock(mutex);
         if (last_judged.size() >= most) {

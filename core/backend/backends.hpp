@@ -31,30 +31,30 @@ struct Probe {
     /// The visible devices, in the runtime's order, each with this machine's CPU as its host.
     /// Empty unless `present`. An integrated GPU has `integrated` set to true.
     std::vector<Target> devices;
-    /// Why there is none; beside devices, why some others cannot be used. May be empty.
+    /// Why there is no device or, if there are devices, why others cannot be used. May be empty.
     std::string reason;
-    /// What to do about it. May be empty.
+    /// How the user can fix what `reason` describes. May be empty.
     std::string fix;
 };
 
 struct BackendOptions {
     /// khub's own library folder, which holds its plugins and the program `khub-probe`.
     fs::path library_folder;
-    /// Searched first, in this order.
+    /// Folders that are searched for plugins, in this order, before `library_folder`.
     std::vector<fs::path> plugin_path;
-    /// Where this node's probe results are kept; empty for nowhere.
+    /// Where this machine's probe results are cached. Empty turns the cache off.
     fs::path probe_cache;
     std::chrono::milliseconds probe_time_limit{30'000};
 
-    /// `../lib/khub` from this program's real path, `KHUB_PLUGIN_PATH`, `KHUB_PROBE_TIMEOUT`, and
-    /// a folder of this user's on this node.
+    /// Uses `../lib/khub` relative to this program's real path, `KHUB_PLUGIN_PATH`,
+    /// `KHUB_PROBE_TIMEOUT`, and a per-user local folder for the probe cache.
     static BackendOptions from_environment();
 };
 
 enum class ProbeMode { cached, fresh };
 
-/// The plugins. Each is loaded when it is first asked for, and a broken one harms no other. Any
-/// thread may call this.
+/// The set of backend plugins. Each is loaded on first use, and a broken plugin does not affect the
+/// others. Thread-safe.
 class Backends : public KindSource {
 public:
     /// Touches no file.
@@ -63,26 +63,27 @@ public:
     Backends& operator=(const Backends&) = delete;
     ~Backends() override;
 
-    /// Of the plugins' files, sorted; loads nothing.
+    /// The backends that have a plugin file, sorted. Loads no plugin.
     [[nodiscard]] Strings names() const;
-    /// nullptr when there is no such file. Throws when there is one that does not load.
+    /// Returns nullptr if there is no plugin file of this name. Throws if the file does not load.
     [[nodiscard]] const Backend* find(std::string_view name) const;
     /// Throws `Errc::no_matching_build`, saying where plugins go, for a backend without one.
     [[nodiscard]] const Backend& require(std::string_view name) const;
     [[nodiscard]] const Backend& host() const { return require(host_kind); }
-    /// Loads them all, and gives those that work; `problems` gives the others.
+    /// Both load every plugin. `all` returns the working plugins, and `problems` the errors of the
+    /// others.
     [[nodiscard]] std::vector<const Backend*> all() const;
     [[nodiscard]] std::vector<Error> problems() const;
 
-    /// The judgement of the target's own plugin together with that of its host's.
+    /// Combines the judgements of the target's plugin and of its host's plugin.
     [[nodiscard]] Fit judge(std::string_view variant, const BuildNeeds& needs,
                             const Target& target) const;
 
-    /// Probes in a child process with a time limit. A broken plugin is `unusable`, and a backend
-    /// without one is `absent`, each with the reason. The result is remembered by this object and,
-    /// unless something is wrong, on the node.
+    /// Probes in a child process with a time limit. The result is `unusable` for a broken plugin
+    /// and `absent` for a missing one, with a reason. This object remembers the result, which is
+    /// also cached on disk unless it reports a fault.
     [[nodiscard]] Probe probe(std::string_view name, ProbeMode mode = ProbeMode::cached) const;
-    /// Every backend at once, by name, with the CPU last.
+    /// Probes every backend in parallel. The results are sorted by name, with the CPU last.
     [[nodiscard]] std::vector<Probe> probe_all(ProbeMode mode = ProbeMode::cached) const;
     /// This machine's CPU. Throws if it cannot be probed.
     [[nodiscard]] Target probe_host() const;

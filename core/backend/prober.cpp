@@ -14,12 +14,12 @@
 namespace khub {
 namespace {
 
-/// One backend's last probe on this node. It holds for one boot, plugin, sysroot, device cgroup
-/// and set of visibility variables, and for as long as the files that the probe named stay as they
-/// were. Any fault here only means probing again.
+/// One backend's last probe on this machine. The entry is valid while the boot, plugin, sysroot,
+/// device cgroup, visibility variables and the files that the probe named are unchanged. Errors are
+/// ignored, and only lead to a new probe.
 class ProbeCache {
 public:
-    /// An empty `folder` keeps nothing.
+    /// An empty `folder` turns the cache off.
     ProbeCache(const fs::path& folder, const Backend& backend);
 
     [[nodiscard]] std::optional<Value> find() const;
@@ -27,7 +27,7 @@ public:
     void forget() const;
 
 private:
-    /// Empty when nothing can be kept.
+    /// Empty when the cache is off or unusable.
     fs::path file_;
     Value key_;
 };
@@ -35,13 +35,13 @@ private:
 constexpr int format_version = 1;
 constexpr std::size_t max_entry_bytes = std::size_t{4} << 20;
 
-/// Changes when the file is replaced, and when it appears or its permissions change.
+/// A string that changes when the file appears, is replaced or has its permissions changed.
 std::string identity_of(const std::string& path) {
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) {
         return "absent";
     }
-    // Using a device moves its times.
+    // Ignore the times of a device file, which change whenever the device is used.
     const bool is_device = S_ISCHR(status.st_mode);
     const FileStamp stamp = is_device ? FileStamp() : stamp_of(path).value_or(FileStamp());
     return fmt::format("{} {} {:o} {} {}", status.st_ino, status.st_rdev, status.st_mode,
@@ -56,7 +56,7 @@ Value identities_of(const Strings& paths) {
     return identities;
 }
 
-/// As sorted `NAME=VALUE` items.
+/// The environment variables whose names match, as sorted `NAME=VALUE` items.
 Strings variables_matching(const Strings& patterns) {
     Strings found;
     for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -72,7 +72,8 @@ Strings variables_matching(const Strings& patterns) {
     return found;
 }
 
-/// The folder may lie in `/tmp`, where another user could have made it first.
+/// Whether only this user can write to the folder. It may be in `/tmp`, where another user could
+/// have created it first.
 bool is_ours(const fs::path& folder) {
     struct stat status{};
     return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
@@ -127,7 +128,8 @@ void ProbeCache::keep(const Value& answer) const {
         !is_ours(file_.parent_path()) || find() == answer) {
         return;
     }
-    // Not an `AtomicFile`: its two syncs cost more than a probe, and no entry outlives a boot.
+    // `AtomicFile` is not used: its two syncs cost more than a probe, and a reboot invalidates the
+    // entry anyway.
     const fs::path staged = fmt::format("{}.{}", file_.string(), getpid());
     try {
         write_file(
@@ -219,7 +221,7 @@ Probe run_probe(const Backend& backend, const KindSource& kinds, const BackendOp
         }
         const Value answer = ask_child(backend, options);
         Probe probe = read_probe(backend, kinds, answer);
-        // A fault is looked at again each time, so that its repair shows at once.
+        // A fault is never cached, so that khub notices at once when it has been repaired.
         if (answer.optional_bool("unusable").value_or(false)) {
             cache.forget();
         } else {

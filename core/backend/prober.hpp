@@ -5,8 +5,8 @@
 
 namespace khub {
 
-/// Asks the node's cache, or `khub-probe`. Every failure is an `unusable` result. The devices'
-/// hosts are left bare.
+/// Uses the probe cache, or runs `khub-probe`. Every failure becomes an `unusable` result. The
+/// devices' hosts are not filled in.
 Probe run_probe(const Backend& backend, const KindSource& kinds, const BackendOptions& options,
                 ProbeMode mode);
 
