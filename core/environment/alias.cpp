@@ -19,7 +19,8 @@ bool was_made_as_alias(const fs::path& location) {
            (is_folder(location / "_khub") && !is_file(location / link_record_file));
 }
 
-/// False also when the real package was unpacked over the alias, which leaves the record behind.
+/// Whether `location` still holds an alias. The record alone does not tell, because installing the
+/// real package over an alias leaves the record behind.
 bool is_alias(const fs::path& location) {
     if (!was_made_as_alias(location)) {
         return false;
@@ -43,7 +44,7 @@ std::string record_text(const Link& link, const SiteDistribution& distribution) 
     return to_pretty_json(record) + "\n";
 }
 
-/// A member of an alias's record; empty if that is damaged.
+/// A member of the alias's record, or an empty string if the record is damaged.
 std::string recorded(const fs::path& location, std::string_view key) {
     const fs::path file = location / alias_record_file;
     try {
@@ -62,7 +63,8 @@ std::string alias_refusal(const PythonEnvironment& environment, const Link& link
     }
     if (const auto occupant = find_occupant(environment, module, was_made_as_alias)) {
         const Strings owners = distributions_in(*occupant);
-        // As FlashAttention 4 has only `flash_attn.cute`, which an alias would hide.
+        // An alias would hide a namespace package's modules, such as FlashAttention 4's
+        // `flash_attn.cute`.
         if (is_folder(*occupant) && !is_file(*occupant / "__init__.py") && !owners.empty()) {
             return fmt::format(
                 "`{}` has modules of its own in `{}`; uninstall it, or use `import {}`",
@@ -123,7 +125,7 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
                                      : fmt::format("`{}` is not linked", repo.to_string());
     if (!refusal.empty()) {
         reporter.warning(fmt::format("made no alias `{}`: {}", distribution.module, refusal));
-        // The real package was installed after the alias, whose metadata would now mislead.
+        // If the real package was installed after the alias, the alias's metadata is now wrong.
         if (link && !link->alias.empty() && access(link->location.c_str(), W_OK) == 0) {
             remove_alias(*link);
             link->alias.clear();
@@ -138,12 +140,14 @@ bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const 
     }
     const fs::path location = site / distribution.module;
     const bool is_recorded = link->alias == distribution.module;
-    // Where it cannot be written, an alias may lack an owner, or be from another version of khub.
+    // In a read-only environment, accept an existing alias even if it lacks this owner or was made
+    // by another version of khub.
     if (is_recorded && access(site.c_str(), W_OK) != 0 &&
         (link->loader != loader_identity() ? is_alias(location) : alias_damage(*link).empty())) {
         return true;
     }
-    // The link learns of it first, so that no alias can outlive its link.
+    // Record the alias in the link before creating it, so that removing the link always removes the
+    // alias.
     if (!is_recorded || !contains(link->alias_owners, owner)) {
         link->alias = distribution.module;
         add_unique(link->alias_owners, std::string(owner));

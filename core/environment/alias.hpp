@@ -10,38 +10,43 @@ namespace khub {
 
 class Catalog;
 
-/// Lets `khub.load` find the kernel by the catalog's names for it, however it was asked for.
+/// Adds the catalog's aliases for the kernel to `link.names`, so that `khub.load` finds the kernel
+/// by any of them.
 void add_catalog_names(Link& link, const Catalog& catalog);
 
-/// What `--alias` would make for this kernel. Throws `Errc::usage` if the catalog has nothing.
+/// The package that `--alias` makes this kernel stand in for. Throws `Errc::usage` if the catalog
+/// names none.
 const StandIn& require_stand_in(const Catalog& catalog, const RepoId& repo);
 
-/// Makes `import flash_attn` give the linked kernel `repo`, with the metadata of the distribution
-/// that it stands in for. Call it after `make_link`; if all is in place it writes and says nothing.
+/// Makes an import such as `import flash_attn` give the linked kernel `repo`, and writes the
+/// metadata of the distribution that the kernel stands in for. Call this after `make_link`. If the
+/// alias is already in place, nothing is written or reported.
 ///
-/// It reports the modules that the kernel lacks. It warns and returns false where the kernel is
-/// not linked or the real distribution is installed.
+/// Reports the modules that the kernel lacks. Warns and returns false if the kernel is not linked
+/// or the real distribution is installed.
 bool make_alias(const PythonEnvironment& environment, const RepoId& repo, const StandIn& stand_in,
                 std::string_view owner, Reporter& reporter);
 
-/// Whether `make_alias` would make it for this link, which was read.
+/// Whether `make_alias` would succeed for this link, which must come from `read_link`.
 bool may_have_alias(const PythonEnvironment& environment, const Link& link,
                     const StandIn& stand_in);
 
-/// For a project that no longer says `alias = true`: the alias goes unless another owner wants it.
-/// `link` was read; if `owner` has no alias there, no file is touched.
+/// For a project that no longer says `alias = true`: removes the alias unless another owner wants
+/// it. `link` must come from `read_link`. If `owner` has no alias there, no file is touched.
 void withdraw_alias(const PythonEnvironment& environment, const Link& link, std::string_view owner);
 
-/// What is wrong with the files of a link's alias, as a clause; empty if nothing, or it has none.
+/// What is wrong with the files of a link's alias, as a clause. Empty if they are intact or the
+/// link has no alias.
 std::string alias_damage(const Link& link, bool hash_all = false);
 
-// For the link's own use, with the site folder locked.
+// The functions below are for link.cpp, and need the site folder to be locked.
 
 /// Removes the link's alias, unless a real installation has taken its place since.
 void remove_alias(const Link& link);
-/// An alias finds its link beside itself, so the two move together.
+/// An alias looks for its link in its own parent folder, so the two must move together.
 void move_alias(const Link& link, const fs::path& destination);
-/// Takes `owner` and vanished projects off the alias, and removes it if no owner is left.
+/// Removes `owner` and vanished projects from the alias's owners, and removes the alias if no owner
+/// is left.
 void release_alias(Link& link, std::string_view owner);
 
 }  // namespace khub

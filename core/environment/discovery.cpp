@@ -37,7 +37,7 @@ std::optional<fs::path> nearest_version_file(fs::path folder) {
     return folder / ".python-version";
 }
 
-/// The versions that are in force, in the order in which pyenv looks for a program in them.
+/// The Python versions that pyenv has selected, in the order in which it searches them.
 Strings selected_versions(const fs::path& root) {
     if (const auto named = get_nonempty_variable("PYENV_VERSION")) {
         return split(*named, ':');
@@ -57,7 +57,7 @@ Strings selected_versions(const fs::path& root) {
     return versions;
 }
 
-/// `3.12` stands for the newest `3.12.N`.
+/// The folder of a pyenv version. `3.12` stands for the newest `3.12.N`.
 std::optional<fs::path> installation_of(const fs::path& root, const std::string& version) {
     const fs::path versions = root / "versions";
     if (!is_safe_relative_path(version)) {
@@ -91,8 +91,8 @@ std::optional<fs::path> next_in_path(const fs::path& root, const fs::path& shim)
     return std::nullopt;
 }
 
-/// The interpreter that a shim of pyenv's would start, by pyenv's own rules and without running
-/// anything. Nothing for any other script, or where pyenv would report an error.
+/// The interpreter that a pyenv shim would start, found by pyenv's rules without running anything.
+/// Returns nothing for any other script, or if pyenv would report an error.
 std::optional<fs::path> behind_pyenv_shim(const fs::path& shim) {
     const auto root = root_named_in(shim);
     if (!root) {
@@ -116,7 +116,8 @@ std::optional<fs::path> behind_pyenv_shim(const fs::path& shim) {
 constexpr std::chrono::seconds wrapper_time_limit{60};
 
 fs::path made_absolute(const fs::path& path) {
-    // Only `.` may be dropped: `..` after a symlink does not cancel it.
+    // `lexically_normal` would be wrong here: `..` after a symlink goes to the parent of the
+    // symlink's target.
     fs::path result;
     for (const fs::path& part : fs::absolute(path)) {
         if (part == "..") {
@@ -163,7 +164,8 @@ bool is_compiled_shim(const fs::path& program) {
            !fs::canonical(program).filename().native().starts_with("python");
 }
 
-/// Only a wrapper knows which interpreter it starts, so one that is not pyenv's has to be asked.
+/// The real interpreter behind a wrapper script or shim. Any wrapper other than pyenv's has to be
+/// run to find out.
 fs::path behind_wrapper(fs::path program) {
     if (const auto chosen = is_script(program) ? behind_pyenv_shim(program) : std::nullopt) {
         program = made_absolute(*chosen);
@@ -236,11 +238,12 @@ std::optional<fs::path> active_interpreter(const fs::path& folder) {
     // A conda environment need not have Python.
     const auto conda_prefix = get_nonempty_variable("CONDA_PREFIX");
     auto conda = conda_prefix ? interpreter_in(*conda_prefix) : std::nullopt;
-    // Every shell starts in conda's base environment, so being in it says little.
+    // Every shell starts in conda's base environment, so a `.venv` takes precedence over base.
     if (conda && get_variable("CONDA_DEFAULT_ENV") != "base") {
         return conda;
     }
-    // The members of a workspace share its environment, even if one has a `.venv` left over.
+    // The members of a uv workspace share the workspace's environment, even if a member has a
+    // `.venv` left over.
     const bool is_member = project && project->root != project->folder &&
                            is_file(project->environment() / "pyvenv.cfg");
     if (auto venv = nearest_venv(is_member ? project->root : folder)) {
@@ -262,7 +265,7 @@ std::optional<fs::path> default_interpreter(const fs::path& folder) {
 }
 
 void drop_uvx_environment() {
-    // uv names itself to what it starts.
+    // uv sets `UV` for the programs that it starts.
     const std::string path = get_variable("UV") ? get_variable("PATH").value_or("") : "";
     const std::size_t colon = path.find(':');
     if (colon == std::string::npos) {
@@ -270,7 +273,7 @@ void drop_uvx_environment() {
     }
     const fs::path first = fs::path(path.substr(0, colon)).parent_path();
     std::error_code absent;
-    // `uv run` sets `VIRTUAL_ENV` as well, and there the environment is the user's own.
+    // `uv run` also sets `VIRTUAL_ENV`. In that case the environment is the user's own, and stays.
     if (is_file(first / "pyvenv.cfg") && is_file(first / "bin/khub") &&
         !fs::equivalent(first, get_variable("VIRTUAL_ENV").value_or(""), absent)) {
         setenv("PATH", path.substr(colon + 1).c_str(), 1);

@@ -31,7 +31,7 @@ std::optional<std::string> assigned_string(const Strings& lines, std::string_vie
     return std::nullopt;
 }
 
-/// Intel's compiler numbers itself `20250303` for 2025.3.3.
+/// Intel's compiler writes its version 2025.3.3 as `20250303`.
 Version xpu_toolkit(const std::string& text, std::string_view origin) {
     const auto number = parse_integer(text);
     if (!number || text.size() != 8) {
@@ -51,7 +51,7 @@ TorchBackend VersionFile::torch_backend() const {
         return {"cuda", major_minor_of(*cuda, origin_)};
     }
     if (const auto hip = assigned_string(lines_, "hip")) {
-        // HIP's number and ROCm's parted with ROCm 10; older files have only the former.
+        // Since ROCm 10, HIP's version differs from ROCm's. Older files state only HIP's.
         return {"rocm", major_minor_of(assigned_string(lines_, "rocm").value_or(*hip), origin_)};
     }
     if (const auto xpu = assigned_string(lines_, "xpu")) {

@@ -14,7 +14,7 @@ namespace khub {
 
 /// What a Torch was built for.
 struct TorchBackend {
-    /// As variant names spell it in full.
+    /// The backend's full name: `cuda`, not `cu`.
     std::string name;
     /// Major and minor.
     std::optional<Version> toolkit;
@@ -29,7 +29,8 @@ public:
 
     /// `__version__`.
     [[nodiscard]] std::optional<std::string> version() const;
-    /// For Torch's file. Throws `Errc::invalid_input` for a toolkit that is no version.
+    /// For Torch's `version.py`. Throws `Errc::invalid_input` if the toolkit's version is
+    /// malformed.
     [[nodiscard]] TorchBackend torch_backend() const;
 
 private:
@@ -37,7 +38,7 @@ private:
     std::string origin_;
 };
 
-/// A Python module that, once installed, takes over whatever Torch was built for.
+/// A Python module that, once installed, sets Torch's backend, whatever Torch was built for.
 struct TorchExtension {
     std::string_view module;
     std::string_view backend;
@@ -45,8 +46,8 @@ struct TorchExtension {
 
 inline constexpr std::array torch_extensions{TorchExtension{"torch_neuronx", "neuron"}};
 
-/// Of a package's version, such as `2.9.0a0+145a3a7`. Throws `Errc::invalid_input` unless it starts
-/// with a number.
+/// The major and minor of a package's version, such as `2.9.0a0+145a3a7`. Throws
+/// `Errc::invalid_input` unless the version starts with a number.
 Version major_minor_of(std::string_view version, std::string_view origin);
 /// Whether a package's version is a nightly, an alpha, a beta or a candidate.
 bool is_prerelease(std::string_view version);
@@ -67,15 +68,16 @@ struct InstalledFramework {
     std::string full_version;
     /// Major and minor.
     Version version;
-    /// The file that the version came from; it changes with every upgrade.
+    /// The file that the version was read from, which changes with every upgrade.
     fs::path version_file;
 };
 
 struct InstalledTorch : InstalledFramework {
-    /// A nightly, alpha, beta or candidate, whose C++ ABI need not be that of its release.
+    /// A nightly, alpha, beta or release candidate, whose C++ ABI may differ from the final
+    /// release's.
     bool prerelease = false;
-    /// What it was built for, as variant names spell it in full: `cpu`, `cuda`, `rocm`, `xpu`,
-    /// `metal` on macOS, and `neuron` in an environment that has `torch_neuronx`.
+    /// The full name of the backend that Torch was built for: `cpu`, `cuda`, `rocm`, `xpu`, `metal`
+    /// on macOS, or `neuron` in an environment that has `torch_neuronx`.
     std::string backend;
     /// Major and minor of that backend's toolkit.
     std::optional<Version> toolkit;

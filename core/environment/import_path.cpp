@@ -6,7 +6,8 @@
 namespace khub {
 namespace {
 
-// Listed, because a module may be compiled into the interpreter or packaged apart from it.
+// A fixed list is needed because a standard module may be compiled into the interpreter or packaged
+// separately, and so have no file to find.
 constexpr std::string_view standard_modules =
     " abc aifc annotationlib antigravity argparse array ast asynchat asyncio asyncore atexit"
     " audioop base64 bdb binascii bisect builtins bz2 cProfile calendar cgi cgitb chunk cmath cmd"
@@ -72,7 +73,7 @@ bool is_linkable_name(std::string_view name) {
 }
 
 bool is_package_requirement(std::string_view text) {
-    // pip takes a name that ends as an archive's does for a file.
+    // pip treats a name with an archive's extension as a local file.
     const bool names_archive = std::ranges::any_of(
         Strings{".whl", ".zip", ".tar", ".tgz", ".tbz", ".txz", ".tlz", ".gz", ".bz2", ".xz"},
         [&](const std::string& ending) { return contains(to_lower(text), ending); });
@@ -82,7 +83,8 @@ bool is_package_requirement(std::string_view text) {
 
 namespace {
 
-/// Python goes on past a file or folder that it may not read, and so must this.
+/// Returns an empty result if `read` fails with a system error, because Python too skips files and
+/// folders that it cannot read.
 template <typename Read>
 auto or_empty(Read read) -> decltype(read()) {
     try {
@@ -112,7 +114,7 @@ bool is_module_file(std::string_view file, std::string_view name) {
     return suffix == ".py" || suffix == ".pyc" || suffix.ends_with(".so");
 }
 
-/// A package or a module's file; not a folder without `__init__`.
+/// Finds a regular package or a module's file, but not a folder without `__init__`.
 std::optional<fs::path> find_regular(const Root& root, const fs::path& folder, const Strings& names,
                                      std::string_view name) {
     fs::path package = folder / name;
@@ -127,7 +129,8 @@ std::optional<fs::path> find_regular(const Root& root, const fs::path& folder, c
     return file == names.end() ? std::nullopt : std::optional(folder / *file);
 }
 
-/// An empty folder, or one with only bytecode, is what an uninstaller left behind.
+/// Whether the folder is part of a namespace package. A folder that is empty or holds only bytecode
+/// was left behind by an uninstaller, and does not count.
 bool is_namespace_portion(const Root& root, const fs::path& folder) {
     return std::ranges::any_of(names_in(root, folder),
                                [](auto& name) { return name != "__pycache__"; });
@@ -156,7 +159,7 @@ std::string version_in_metadata(const Root& root, const fs::path& info) {
     return {};
 }
 
-/// The distribution's name, if this is its metadata's folder; else empty.
+/// The distribution's name if `entry` is a `.dist-info` or `.egg-info`, else empty.
 std::string distribution_named_by(std::string_view entry) {
     if (!entry.ends_with(".dist-info") && !entry.ends_with(".egg-info")) {
         return {};

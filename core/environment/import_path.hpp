@@ -23,7 +23,8 @@ inline bool is_importable_name(std::string_view name) {
     return is_linkable_name(name) && !is_reserved_module(name) && !is_listed_standard_module(name);
 }
 
-/// A package's name with optional extras and versions: not an option, a path or a URL.
+/// Whether the text is a package's name with optional extras and versions, and not an option, a
+/// path or a URL.
 bool is_package_requirement(std::string_view text);
 
 /// The folders of `sys.path` beyond the standard library, each listed once.
@@ -37,7 +38,8 @@ public:
     [[nodiscard]] std::optional<InstalledDistribution> find_distribution(
         std::string_view name) const;
 
-    /// The `.dist-info` and `.egg-info` of every distribution that no earlier one hides.
+    /// The `.dist-info` or `.egg-info` of every distribution. If several folders have the same
+    /// distribution, only the first counts.
     [[nodiscard]] std::vector<InstalledDistribution> distributions() const;
 
 private:
@@ -55,7 +57,7 @@ private:
 /// A distribution's name as it is compared: lower case, with one `-` for each run of `-_.`.
 std::string normalized_distribution_name(std::string_view name);
 
-/// The file or folder that gives the module `name`, which has no dots, in one folder.
+/// The file or folder in `folder` that provides the module `name`, which has no dots.
 std::optional<fs::path> find_module_in(const fs::path& folder, std::string_view name,
                                        const Root& root = {});
 

@@ -19,7 +19,8 @@ namespace khub {
 namespace {
 
 constexpr std::string_view distribution_prefix = "khub_kernel_";
-/// With a module's name, an empty file in the site folder: that package may have old copies.
+/// An empty file named this prefix plus a module's name, in the site folder, marks a package that
+/// may hold old copies of builds.
 constexpr std::string_view old_copies_prefix = ".khub-old-copies-";
 /// The `__init__.py` of a removed link whose copies are still in use.
 constexpr std::string_view removed_stub =
@@ -30,7 +31,8 @@ fs::path old_copies_marker(const fs::path& location) {
     return location.parent_path() / (std::string(old_copies_prefix) + location.filename().native());
 }
 
-/// A link that has lost its record or its metadata is still known by the other.
+/// Either the record or the `.dist-info` identifies a link, since one of them may be lost.
+/// `described` lists the modules that have a `.dist-info`.
 bool is_link_package(const fs::path& site, const std::string& module, const Strings& described) {
     return is_file(site / module / link_record_file) ||
            (std::ranges::binary_search(described, module) && is_folder(site / module / "_khub"));
@@ -47,8 +49,8 @@ std::string module_of(const Link& link) {
 }
 
 SiteDistribution distribution_of(const Link& link) {
-    // No index holds a version with a local part, so `pip install -r` of a frozen environment
-    // cannot fetch a stranger's package of this name.
+    // Public indexes refuse versions with a local part, so `pip install -r` on the output of `pip
+    // freeze` cannot fetch a stranger's package of this name.
     std::string version = fmt::format("{}+khub", link.build.version.value_or(0));
     if (is_commit_id(link.build.commit)) {
         version += ".g" + link.build.commit.substr(0, 7);
@@ -70,7 +72,7 @@ std::string name_refusal(const PythonEnvironment& environment, const std::string
     return {};
 }
 
-/// Why a name that could be linked is not free here.
+/// Why the valid module name `module` is taken in this environment, or empty if it is free.
 std::string occupant_refusal(const PythonEnvironment& environment, const std::string& module) {
     for (const std::string& other : linked_modules(environment)) {
         if (other != module &&
@@ -93,7 +95,8 @@ bool is_same_release(const LinkedBuild& one, const LinkedBuild& other) {
            (one.version || one.revision == other.revision);
 }
 
-/// Whether the link is a project's alone, and that project asks again: its lock then decides.
+/// Whether the existing link belongs only to the project that now asks for it. In that case the
+/// project's lock decides whether the link is direct.
 bool is_own_project_link(const Link& existing, const Link& wanted) {
     return (existing.owners.empty() || existing.owners == wanted.owners) &&
            !contains(wanted.owners, plain_install);
@@ -128,7 +131,7 @@ void inherit(Link& link, Link existing) {
     link.alias_owners = existing.alias_owners;
 }
 
-/// The record names the framework's version, so it is out of date when that changes.
+/// The record states the framework's version, so upgrading the framework must make the link stale.
 void stamp_framework(const PythonEnvironment& environment, Link& link) {
     for (const LinkedBuild* build : builds_of(link)) {
         if (const InstalledFramework* framework = framework_of(environment, *build)) {
@@ -137,7 +140,7 @@ void stamp_framework(const PythonEnvironment& environment, Link& link) {
     }
 }
 
-/// Whether all but the record and the stamps can stay.
+/// Whether the existing link's files can stay, so that only the record and the stamps need writing.
 bool has_same_files(const Link& existing, const Link& link) {
     return existing.build == link.build && existing.dependencies == link.dependencies &&
            existing.mode == link.mode && builds_damage(existing).empty() &&
@@ -146,7 +149,7 @@ bool has_same_files(const Link& existing, const Link& link) {
 
 std::string copy_damage(const Link& link, std::size_t index, bool hash_all = false) {
     const fs::path copy = link.location / copy_folder(link, index);
-    // An older khub listed no files. Its copy is believed unless it can be made again.
+    // A copy made by an older khub has no file list. Accept the copy if it cannot be made again.
     if (link.loader != loader_identity() && !path_exists(copy.parent_path() / file_list_name) &&
         is_folder(copy) &&
         (!is_folder(builds_of(link)[index]->folder) || access(copy.c_str(), W_OK) != 0)) {
@@ -168,8 +171,9 @@ std::optional<fs::path> sound_copy_in(const Link& link, const LinkedBuild& build
     return std::nullopt;
 }
 
-/// What to copy a build from. Its own link comes first: where that has a sound copy, nobody has
-/// checked the cache's files. Other links serve in an image that has left the cache out.
+/// The folder to copy a build from. An intact copy in the kernel's own link comes first, because in
+/// that case the cache's files were not verified. Other links' copies are used if the cache lacks
+/// the build, as in a container image.
 fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build) {
     const auto own = find_link(environment, build.repo);
     if (const auto copy = own ? sound_copy_in(*own, build) : std::nullopt) {
@@ -184,7 +188,7 @@ fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build
     return build.folder;
 }
 
-/// `folder` is one of a package's `builds/`.
+/// Whether a running program uses the copy in `folder`, a subfolder of a link's `builds/`.
 bool is_copy_held(const fs::path& folder) {
     return std::ranges::any_of(list_folder(folder),
                                [&](const std::string& name) { return is_held(folder / name); });
@@ -218,7 +222,8 @@ void retire_copies(const fs::path& location) {
     remove_tree(old_copies_marker(location));
 }
 
-/// The name of the build's module, or empty if a file of that name would hide another module.
+/// The name under which the build's module is loaded, or empty if a file of that name would hide
+/// another module.
 std::string free_loaded_name(const PythonEnvironment& environment, const Link& link) {
     const std::string name = loaded_name(link.build, files_of(environment, link.build));
     if (name.empty() || environment.is_standard_module(name)) {
@@ -263,7 +268,7 @@ void write_link(const PythonEnvironment& environment, const Link& link, std::str
     }
     package.write(link_stamps_file, link.stamps.text());
     package.write(link_record_file, record);
-    // A running program finds its files by their paths, so a package with copies stays in place.
+    // A running program opens a copy's files by path, so a package with copies is updated in place.
     const bool has_copies = is_folder(link.location / "builds");
     if (has_copies) {
         write_file(old_copies_marker(link.location), "");
@@ -280,7 +285,7 @@ bool has_held_copy(const fs::path& location) {
     });
 }
 
-/// `entries` lists the folder that the link is in.
+/// `entries` is the listing of the folder that the link is in.
 void remove_locked(const Link& link, const Strings& entries) {
     remove_alias(link);
     if (is_overwritten(link.location)) {
@@ -298,8 +303,8 @@ void remove_locked(const Link& link, const Strings& entries) {
     remove_metadata(link.location.parent_path(), entries, distribution_of(link).name);
 }
 
-/// An image may have an environment without its project, whose lock then stays bound. That ends
-/// when the user removes or replaces one of the project's links.
+/// A container image may hold an environment without its project, so a missing project's lock
+/// normally stays bound. Unbind it when the user removes or replaces one of that project's links.
 void unbind_vanished_owners(const PythonEnvironment& environment, const Link& link) {
     for (const std::string& owner : link.owners) {
         if (is_vanished_project(owner)) {
@@ -337,7 +342,8 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     }
     stamp_framework(environment, link);
     for (const LinkedBuild* build : builds_of(link)) {
-        // Another link's copy may be removed at any time, so it cannot be referred to.
+        // If only another link's copy has the build, copy it too: that link may be removed at any
+        // time.
         if (!is_folder(build->folder) && files_of(environment, *build) != build->folder) {
             link.mode = LinkMode::copy;
         }
@@ -467,7 +473,8 @@ std::optional<Link> find_link(const PythonEnvironment& environment, const RepoId
 }
 
 fs::path link_location(const PythonEnvironment& environment, std::string_view module) {
-    // One that an older khub made in the install folder comes first on Python's path.
+    // A link that an older khub made in the install folder wins, because that folder comes first on
+    // Python's path.
     fs::path older = environment.install_folder() / module;
     return is_file(older / link_record_file) || is_file(older / link_stamps_file)
                ? older
@@ -575,7 +582,8 @@ void sweep_site(const PythonEnvironment& environment) {
     for (const fs::path& site : folders_with_links(environment)) {
         for (const std::string& name : list_folder(site)) {
             try {
-                // The name comes first: making a path for each package would slow an idle run.
+                // Test the name first: building a path for every package would slow a run that has
+                // nothing to do.
                 if (name.starts_with(temporary_prefix) && is_abandoned_temporary(site / name)) {
                     remove_tree(site / name);
                 } else if (name.starts_with(old_copies_prefix) &&

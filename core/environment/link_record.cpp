@@ -22,7 +22,8 @@ bool is_for_torch(const VariantName& variant) {
            variant.framework == Framework::torch_stable_abi;
 }
 
-/// The framework as it is now, and the rule by which the loader judges a later one.
+/// The installed framework's version, and the rule by which the loader checks whether a version
+/// installed later still fits.
 Value describe_installed_framework(const PythonEnvironment& environment, const LinkedBuild& build) {
     const InstalledFramework* framework = framework_of(environment, build);
     if (framework == nullptr) {
@@ -107,7 +108,7 @@ Strings repair_command(const Link& link) {
 
 constexpr std::size_t max_module_bytes = 200;
 
-/// zlib's, which this layer does not link.
+/// The same CRC-32 as zlib's. This layer does not depend on zlib.
 std::uint32_t crc32_of(std::string_view text) {
     constexpr std::uint32_t polynomial = 0xedb88320;
     std::uint32_t crc = ~0U;
@@ -122,7 +123,7 @@ std::uint32_t crc32_of(std::string_view text) {
 
 constexpr std::string_view file_scheme = "file://";
 
-/// JSON cannot hold a folder whose name is not UTF-8, so that one is written as a URL.
+/// JSON cannot hold a path that is not UTF-8, so such a path is written as a `file://` URL.
 Strings encode_owners(Strings owners) {
     for (std::string& owner : owners) {
         owner = is_utf8(owner) ? owner : std::string(file_scheme) + percent_encode(owner, "/");
@@ -147,7 +148,7 @@ void write_owners(Value& record, const Link& link) {
         .set("alias_owners", encode_owners(link.alias_owners));
 }
 
-/// Without its stamps a link is checked again, and nothing is lost.
+/// A missing stamps file is not an error: it only causes the link to be checked again.
 Stamps read_stamps(const Value& record, const fs::path& file) {
     return {read_file_if_exists(file).value_or(""),
             record.optional_string("stamps_checksum").value_or(""), file};
@@ -189,7 +190,7 @@ Link read_fields(const Value& record) {
 std::vector<const LinkedBuild*> builds_of(const Link& link) {
     std::vector<const LinkedBuild*> builds = {&link.build};
     for (const LinkedBuild& dependency : link.dependencies) {
-        // A cycle leads back to the link's own build.
+        // A dependency cycle can lead back to the link's own build, which is already listed.
         if (dependency.folder != link.build.folder) {
             builds.push_back(&dependency);
         }
@@ -201,7 +202,7 @@ fs::path copy_folder(const Link& link, std::size_t index) {
     if (index < link.copies.size()) {
         return link.copies[index];
     }
-    // Named after the build, so that an upgrade never changes the files of a running program.
+    // Each build gets its own folder, so that an upgrade never changes a running program's files.
     const LinkedBuild& build = *builds_of(link)[index];
     require_safe_relative_path(build.variant, build.repo.to_string());
     return fs::path("builds") / quick_hash_hex(build.folder.native()) / build.variant;
@@ -226,7 +227,7 @@ std::string loaded_name(const LinkedBuild& build, const fs::path& files) {
             metadata = Metadata::parse(*text, metadata_file);
         }
     } catch (const Error& error) {
-        // The import says what is wrong with it.
+        // Malformed metadata is reported when the kernel is imported.
         error.rethrow_unless(Errc::invalid_input);
         return {};
     }

@@ -25,8 +25,8 @@ struct PythonLayout {
     /// In the order of `sys.path`; some may not exist.
     std::vector<fs::path> site_packages;
 
-    /// `interpreter` is absolute, and its symlinks are not resolved: they lead out of a virtual
-    /// environment. Throws `Errc::usage` if it is no CPython 3.
+    /// `interpreter` is absolute, with its symlinks unresolved, since they lead out of a virtual
+    /// environment. Throws `Errc::usage` if it is not CPython 3.
     static PythonLayout read(const Root& root, const fs::path& interpreter);
 
     /// `python3.12`, `python3.13t`.
@@ -106,7 +106,7 @@ std::optional<fs::path> find_standard_library(const Root& root, const fs::path& 
                 }
             }
         }
-        // Further up, an unnamed version would be found in some other Python's folder.
+        // Without a known version, searching further up could find another Python's library.
         if (!version) {
             break;
         }
@@ -114,7 +114,8 @@ std::optional<fs::path> find_standard_library(const Root& root, const fs::path& 
     return std::nullopt;
 }
 
-/// A virtual environment made with `--copies` has no symlink to follow.
+/// The real executable behind `interpreter`. A virtual environment made with `--copies` has no
+/// symlink to follow, so its `pyvenv.cfg` is used.
 fs::path base_interpreter_of(const Root& root, const fs::path& interpreter,
                              const std::optional<VenvConfig>& venv,
                              const std::optional<Version>& version) {
@@ -133,7 +134,7 @@ fs::path base_interpreter_of(const Root& root, const fs::path& interpreter,
     return real;
 }
 
-/// The site folders of an installed Python, first the one that pip installs into.
+/// The site folders of the base Python, starting with the folder that pip installs into.
 std::vector<fs::path> base_site_packages(const PythonLayout& layout) {
     const fs::path& prefix = layout.base_prefix;
     const std::string name = layout.versioned_name();
@@ -192,7 +193,7 @@ PythonLayout PythonLayout::read(const Root& root, const fs::path& interpreter) {
     layout.interpreter = interpreter;
     layout.base_interpreter = base_interpreter_of(root, interpreter, venv, version);
     const std::string name = layout.base_interpreter.filename();
-    // A link such as `python3` may lead to a newer Python than the environment was made with.
+    // A symlink such as `python3` may now lead to a newer Python than `pyvenv.cfg` states.
     if (const auto named = version_in_name(name)) {
         version = named;
     }
@@ -224,7 +225,7 @@ PythonLayout PythonLayout::read(const Root& root, const fs::path& interpreter) {
     return layout;
 }
 
-/// A value that is worked out by its first reader. A failure is not kept.
+/// A value that is computed on first use. If computing it throws, the next use tries again.
 template <typename T>
 class Lazy {
 public:
@@ -360,7 +361,8 @@ const fs::path& PythonEnvironment::install_folder() const {
 }
 
 fs::path PythonEnvironment::link_folder() const {
-    // Outside a virtual environment, the folder above is that of Python's standard library.
+    // Outside a virtual environment, the install folder's parent is Python's standard library, so
+    // the link folder goes inside the install folder instead.
     return (prefix() != base_prefix() ? install_folder().parent_path() : install_folder()) /
            "khub-kernels";
 }

@@ -26,28 +26,28 @@ struct InstalledDistribution {
 
 /// A Python environment, read from its files; this class never starts Python.
 ///
-/// Each fact is read on first use and then kept. Copies share what was read, and any thread may
-/// ask. After packages were added, `reread` gives a fresh view.
+/// Each fact is read on first use and then cached. Copies share the cache, and any thread may call
+/// this class. After installing packages, use `reread` to see them.
 class PythonEnvironment {
 public:
     /// `requested` is `--python`: an interpreter's path or name, or an environment's folder.
-    /// Without it: `VIRTUAL_ENV`, `UV_PROJECT_ENVIRONMENT`, `CONDA_PREFIX`, `.venv` in `folder` or
-    /// above it, then `PATH`.
-    /// Nothing if there is no Python at all; `Errc::usage` if the one named is none.
+    /// Without it, tries `VIRTUAL_ENV`, `UV_PROJECT_ENVIRONMENT`, `CONDA_PREFIX`, `.venv` in
+    /// `folder` or above, then `PATH`. Returns nothing if there is no Python at all, and throws
+    /// `Errc::usage` if the named one is not a Python.
     static std::optional<PythonEnvironment> find(const std::optional<std::string>& requested,
                                                  const fs::path& folder);
     /// The environment of an interpreter, or the one in a folder. Throws `Errc::usage`.
     static PythonEnvironment open(const fs::path& path);
     /// The environment of an image's interpreter. All its paths are places in `root`.
     static PythonEnvironment open_in(const Root& root, const fs::path& interpreter);
-    /// The same Python, with `folder` where its install folder was.
+    /// The same environment, with its install folder replaced by `folder`.
     [[nodiscard]] PythonEnvironment with_install_folder(const fs::path& folder) const;
     [[nodiscard]] PythonEnvironment reread() const { return open(interpreter()); }
 
     /// The files and variables that its interpreter sees.
     [[nodiscard]] const Root& root() const;
     [[nodiscard]] EnvironmentKind kind() const;
-    /// Whether kernels are linked into it without `--system`.
+    /// Whether kernels may be linked into this environment without `--system`.
     [[nodiscard]] bool is_isolated() const { return kind() != EnvironmentKind::system; }
     /// `sys.prefix`.
     [[nodiscard]] const fs::path& prefix() const;
@@ -65,8 +65,8 @@ public:
 
     /// Where pip installs. It may not exist yet.
     [[nodiscard]] const fs::path& install_folder() const;
-    /// Where links are made: a folder of khub's own, since `uv sync` clears the install folder of
-    /// what its project lacks. It may not exist yet.
+    /// Where links are made. khub uses its own folder because `uv sync` removes packages that its
+    /// project does not list from the install folder. The folder may not exist yet.
     [[nodiscard]] fs::path link_folder() const;
     /// Where imports look beyond the standard library, in order: `PYTHONPATH`, then each site
     /// folder followed by the folders that its `.pth` files name.
@@ -79,7 +79,7 @@ public:
     /// `name` may be in any spelling that pip takes.
     [[nodiscard]] std::optional<InstalledDistribution> find_distribution(
         std::string_view name) const;
-    /// Without those that an earlier site folder hides.
+    /// Leaves out a distribution if an earlier site folder has one of the same name.
     [[nodiscard]] std::vector<InstalledDistribution> distributions() const;
 
     [[nodiscard]] const std::optional<InstalledTorch>& torch() const;
@@ -88,8 +88,8 @@ public:
     [[nodiscard]] const std::optional<InstalledFramework>& tvm_ffi() const;
     [[nodiscard]] const std::optional<InstalledFramework>& mlx() const;
 
-    /// The pip or uv command that adds these packages here. Throws `Errc::invalid_input` for a
-    /// word that is no package requirement, such as an option, a path or a URL.
+    /// The pip or uv command that installs these packages here. Throws `Errc::invalid_input` for
+    /// anything that is not a package requirement, such as an option, a path or a URL.
     [[nodiscard]] Strings install_command(const Strings& packages) const;
 
 private:

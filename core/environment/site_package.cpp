@@ -49,7 +49,8 @@ void swap_in(const fs::path& staged, const fs::path& place) {
         if (exchange(staged, place)) {
             return;
         }
-        // NFS cannot exchange, and an overlay cannot move a folder of a lower layer at all.
+        // NFS has no atomic exchange, and overlayfs cannot rename a folder from a lower layer at
+        // all.
         const fs::path aside = fmt::format("{}.old{}", staged.string(), attempt);
         if (std::rename(place.c_str(), aside.c_str()) != 0 && errno != ENOENT) {
             remove_tree(place);
@@ -68,7 +69,7 @@ constexpr std::int64_t second_ns = 1'000'000'000;
 constexpr std::string_view symlink_hash = "symlink";
 
 /// One entry of a file list: `SIZE TIME HASH PATH`, ended by a NUL. The list starts with the hash
-/// of its entries. A symlink has `symlink_hash`, and only needs to be there.
+/// of its entries. A symlink's hash is `symlink_hash`, and only its existence is checked.
 struct ListedFile {
     std::int64_t size = -1;
     std::int64_t time = -1;
@@ -94,13 +95,13 @@ struct FileTimes {
         status_changed = inode.tv_sec * second_ns + inode.tv_nsec;
     }
 
-    /// A time in whole seconds may be one that an image builder gives to every file, changed or
-    /// not.
+    /// The time to record in the file list. Image builders give every file the same modification
+    /// time in whole seconds, so for such a time the inode's change time is used.
     [[nodiscard]] std::int64_t to_list() const {
         return modified % second_ns != 0 ? modified : status_changed;
     }
 
-    /// Archives, and so the layers of an image, drop the fraction of a second.
+    /// Also accepts the listed time cut to whole seconds, as archives and image layers store it.
     [[nodiscard]] bool match(std::int64_t listed) const {
         return listed > 0 && (listed == to_list() || listed - listed % second_ns == modified);
     }
@@ -158,7 +159,8 @@ std::string content_of(const fs::path& file) {
 
 constexpr std::string_view finder_module_mark = "# Made by khub. Pickles name";
 
-/// It is the first entry of the `RECORD`; empty if there is none.
+/// The path of the distribution's finder module, which is the first entry of its `RECORD`. Empty if
+/// there is none.
 fs::path recorded_finder_module(const fs::path& info) {
     const std::string record = content_of(info / "RECORD");
     const std::string file = record.substr(0, record.find(','));
@@ -177,7 +179,7 @@ fs::path stubs_beside(const fs::path& location) {
     return location.parent_path() / stubs_folder_name(location.filename());
 }
 
-/// An overlay cannot move a folder of a lower layer, so that one is copied.
+/// Falls back to copying, because overlayfs cannot rename a folder from a lower layer.
 void move_entry(const fs::path& source, const fs::path& folder) {
     const fs::path place = folder / source.filename();
     if (!path_exists(source) || std::rename(source.c_str(), place.c_str()) == 0) {
@@ -292,12 +294,12 @@ void StagedPackage::commit(bool in_place) {
     const fs::path location = site_ / distribution_.module;
     const fs::path finder = site_ / (finder_module_ + ".py");
     const std::string finder_text = finder_module_text(distribution_.module);
-    // Two forks of one build have the same module, and the first one linked keeps it.
+    // Two forks of one build have the same finder module. The fork that was linked first keeps it.
     if (const std::string old = content_of(finder);
         !old.empty() && old != finder_text && recorded_finder_module(site_ / info) != finder) {
         finder_module_.clear();
     }
-    // Some file systems have no symlinks, and a kernel imports without this one.
+    // Some file systems have no symlinks. The stubs symlink is only for type checkers, so skip it.
     const fs::path stubs = stubs_beside(location);
     if (!sources_.empty() &&
         symlink(sources_.c_str(), (staging_.path() / stubs.filename()).c_str()) != 0) {
@@ -316,7 +318,8 @@ void StagedPackage::commit(bool in_place) {
 
     remove_finder_module(site_ / info);
     swap_in(staging_.path() / info, site_ / info);
-    // Until the package follows, the old one counts as broken, so a kill here is repaired.
+    // From here until the new package is in place, the old package counts as damaged. So if khub is
+    // killed now, the next run repairs the link.
     remove_metadata(site_, list_folder(site_), distribution_.name, info);
     if (!finder_module_.empty()) {
         rename_path(staging_.path() / finder.filename(), finder);
@@ -358,7 +361,8 @@ std::string listed_files_damage(const fs::path& folder, bool hash_all) {
     if (!files) {
         return fmt::format("`{}` is missing or damaged", list.native());
     }
-    // Every run asks this of every link, so the folder's long path is walked only once.
+    // Every run checks every link, so open the folder once instead of resolving its long path for
+    // each file.
     const File opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     std::string damage;
     bool has_hashed = false;
@@ -372,7 +376,8 @@ std::string listed_files_damage(const fs::path& folder, bool hash_all) {
         if (is_sound && !is_symlink && (hash_all || !FileTimes(status).match(file.time))) {
             is_sound = access((folder / file.path).c_str(), R_OK) == 0 &&
                        quick_hash_hex(MappedFile(folder / file.path).bytes()) == file.hash;
-            // No file has the time -1, so from now on the quick check sees the change too.
+            // No file has the time -1, so later runs hash a changed file again even without
+            // `hash_all`.
             file.time = is_sound ? FileTimes(status).to_list() : -1;
             has_hashed = true;
         }
@@ -386,7 +391,7 @@ std::string listed_files_damage(const fs::path& folder, bool hash_all) {
             replace_file(list, file_list_text(*files));
         }
     } catch (const Error&) {
-        // The next run hashes those files again.
+        // If the list cannot be saved, the next run hashes those files again.
     }
     return damage;
 }
@@ -399,7 +404,7 @@ std::string package_damage(const fs::path& location, const SiteDistribution& dis
 }
 
 bool is_khub_metadata(const fs::path& info) {
-    // Either file may be the damaged one.
+    // Check both files, since either may be damaged.
     return content_of(info / "INSTALLER") == installer_line ||
            contains(content_of(info / "RECORD"), "/_khub/record.py,");
 }
@@ -424,7 +429,7 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
     const std::array places = {site / module, environment.link_folder() / module};
     if (auto found = environment.find_module(module);
         found && std::ranges::find(places, *found) == places.end()) {
-        // A link in the base environment may be hidden by one in a virtual environment.
+        // A link in a virtual environment is allowed to hide a link in the base environment.
         const auto& folders = environment.site_folders();
         const bool comes_later =
             std::ranges::find(folders, found->parent_path()) > std::ranges::find(folders, site);
@@ -432,7 +437,7 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
             return found;
         }
     }
-    // The environment's view may be older than what lies here now.
+    // `environment` caches its folder listings, so look at the disk again.
     for (const fs::path& place : places) {
         if (is_ours(place) && !(is_folder(place) && is_overwritten(place))) {
             continue;
@@ -469,7 +474,7 @@ Strings distributions_in(const fs::path& package) {
 
 std::optional<FileLock> lock_site(const fs::path& site) {
     make_folders(site);
-    // The folder itself is locked, which leaves no file behind in it.
+    // Lock the folder itself, so that no lock file is left in it.
     return FileLock::acquire(site, lock_patience);
 }
 

@@ -13,7 +13,7 @@ namespace khub {
 
 /// A distribution of one package, which khub writes into a site folder as an installer would.
 struct SiteDistribution {
-    /// None of these has a `-` or a `/`.
+    /// None of these strings contains `-` or `/`.
     std::string module;
     std::string name;
     std::string version;
@@ -22,32 +22,33 @@ struct SiteDistribution {
     [[nodiscard]] std::string info_folder() const { return name + "-" + version + ".dist-info"; }
 };
 
-/// Assembles a package out of sight, then puts it and its `.dist-info` in place.
+/// Assembles a package in a temporary folder, then moves it and its `.dist-info` into place.
 class StagedPackage {
 public:
     /// The package starts with the loader, and the stub `stubs/STUB.py` as its `__init__.py`.
     StagedPackage(const fs::path& site, SiteDistribution distribution, std::string_view stub);
 
     void write(const fs::path& relative, std::string_view bytes);
-    /// Copies the files below `source`, without bytecode, and lists them beside the copy.
+    /// Copies the files below `source`, except bytecode, and writes a file list beside the copy.
     void copy_tree(const fs::path& source, const fs::path& relative);
-    /// Takes over a copy that the installed package already has.
+    /// Keeps a copy of a build that the installed package already has.
     void keep_tree(const fs::path& relative);
 
-    /// Adds a module beside the package whose import imports the package. Pickles name a kernel's
-    /// classes by the module `name`, which a fresh process must be able to find.
+    /// Adds the module `name` beside the package; importing it imports the package. Pickles refer
+    /// to a kernel's classes through that module name, so a new process must be able to import it.
     void add_finder_module(std::string name) { finder_module_ = std::move(name); }
 
-    /// Has type checkers read the package's names from `sources`, which is absolute or starts in
-    /// the site folder. `init_source` is the `__init__.py` there.
+    /// Makes type checkers read the package's names from the folder `sources`, which is absolute or
+    /// relative to the site folder. `init_source` is the text of the `__init__.py` there.
     void show_sources(fs::path sources, const std::string& init_source);
 
     /// Replaces whatever has the module's name. The package never appears without its metadata.
-    /// `in_place` replaces file by file, in the order of writing, and leaves all other files.
+    /// With `in_place`, files are replaced one by one in the order written, and other files are
+    /// kept.
     void commit(bool in_place = false);
 
 private:
-    /// Returns its files, relative to the package.
+    /// Writes the `.dist-info`, and returns its files as paths relative to the package.
     [[nodiscard]] Strings write_metadata(const fs::path& info) const;
 
     fs::path site_;
@@ -57,26 +58,28 @@ private:
     fs::path sources_;
     Strings files_;
     Strings kept_files_;
-    /// The files that stay as they are written, and so can be listed with their hashes.
+    /// The files that never change after they are written, and so can be listed with their hashes.
     Strings fixed_files_;
 };
 
 /// A field of a distribution's `RECORD`.
 std::string csv_field(const std::string& text);
 
-/// The module `name.py` that `add_finder_module` writes.
+/// The text of the module that `add_finder_module` adds.
 std::string finder_module_text(const std::string& package);
 
-/// Changes whenever the Python code that `StagedPackage` writes does.
+/// A hash that changes whenever the Python code that `StagedPackage` writes changes.
 std::string loader_identity();
 
-/// In a package, and beside each copy of a build: the files' sizes, times and hashes.
+/// The file that lists files' sizes, times and hashes. There is one in each package, and one beside
+/// each copy of a build.
 inline constexpr std::string_view file_list_name = "khub-files";
 
-/// What differs from the file list in `folder`, as a clause, or empty. Unless `hash_all` is set,
-/// only a file whose time changed is hashed. What was found is saved where that is allowed.
+/// How the files in `folder` differ from its file list, as a clause, or empty. A file is hashed
+/// only if its time changed or `hash_all` is set. The results are saved in the list, if it is
+/// writable.
 std::string listed_files_damage(const fs::path& folder, bool hash_all = false);
-/// The same for a package's loader and metadata.
+/// Like `listed_files_damage`, for a package's loader and metadata.
 std::string package_damage(const fs::path& location, const SiteDistribution& distribution,
                            bool hash_all = false);
 bool is_khub_metadata(const fs::path& info);
@@ -84,7 +87,7 @@ bool is_khub_metadata(const fs::path& info);
 bool is_overwritten(const fs::path& location);
 
 /// What a new package `module` in the link folder would replace, hide or be hidden by. `is_ours`
-/// says whether what lies at a place may be replaced.
+/// says whether the file or folder at a path may be replaced.
 std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
                                       const std::string& module,
                                       const std::function<bool(const fs::path&)>& is_ours);
@@ -92,16 +95,16 @@ std::optional<fs::path> find_occupant(const PythonEnvironment& environment,
 std::optional<fs::path> find_hiding_module(const fs::path& install_folder,
                                            const std::string& module);
 
-/// The installed distributions that have files in this folder of a site folder.
+/// The installed distributions that have files in `package`, a subfolder of a site folder.
 Strings distributions_in(const fs::path& package);
 
 /// Keeps other khub processes from changing this site folder.
 std::optional<FileLock> lock_site(const fs::path& site);
 
-/// Removes a package from sight in one step.
+/// Removes a package by renaming it away first, so that Python never sees it half removed.
 void remove_package(const fs::path& location);
-/// Moves a package, and then the metadata of its distribution `name`, to another site folder. What
-/// an interrupted run has moved already is left as it is.
+/// Moves a package, and then the metadata of its distribution `name`, to another site folder.
+/// Anything that an interrupted run has already moved is left alone.
 void move_package(const fs::path& location, std::string_view name, const fs::path& destination);
 /// Removes each `NAME-*.dist-info` that khub wrote, except `keep`. `entries` lists the site folder.
 void remove_metadata(const fs::path& site, const Strings& entries, std::string_view name,

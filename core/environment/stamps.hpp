@@ -11,22 +11,24 @@
 
 namespace khub {
 
-/// The sizes and times that some files had, or that they were absent.
+/// A record of some files' sizes and times, or of their absence.
 ///
-/// A Torch kernel rests on a hundred libraries, and every run checks them for every kernel. So they
-/// stay as they are stored: `SIZE TIME PATH` or `- - PATH`, each ended by a NUL.
+/// A Torch kernel depends on about a hundred libraries, and every run checks them for every kernel.
+/// So the stamps are never parsed, and stay in their stored form: `SIZE TIME PATH` or `- - PATH`,
+/// each ended by a NUL.
 class Stamps {
 public:
     Stamps() = default;
-    /// From a stored `text()` and `checksum()`. If those disagree, `origin` counts as changed.
+    /// Takes a stored `text()` and `checksum()`. If they do not match, `first_changed` reports
+    /// `origin`.
     Stamps(std::string text, std::string_view checksum, const fs::path& origin);
 
-    /// All these files as they are now, each once.
+    /// Stamps these files as they are now, ignoring duplicates.
     static Stamps of(const std::vector<fs::path>& files);
 
-    /// Notes the file as it is now, unless that is noted already.
+    /// Stamps the file as it is now, unless it already has a stamp.
     void add(const fs::path& file);
-    /// A file that is no longer as it was.
+    /// The first file that no longer matches its stamp, if any.
     [[nodiscard]] std::optional<std::string> first_changed() const;
 
     [[nodiscard]] std::vector<fs::path> paths() const;
@@ -45,7 +47,7 @@ public:
 
 private:
     std::mutex mutex_;
-    /// Whole lists, and their entries.
+    /// The texts of the whole lists, and of the single entries, that were found to be current.
     std::unordered_set<std::string> current_;
 };
 

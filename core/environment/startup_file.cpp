@@ -16,8 +16,8 @@ namespace {
 
 constexpr std::string_view hook_package = "_khub_hook";
 
-// Every Python compiles this line as it starts. So a function serves as the finder, which is
-// cheaper than a class, and all that can wait until `kernels` is imported is in a string.
+// Python compiles this line at every start, so it must be cheap. The finder is a function instead
+// of a class, and the code that is needed only for `import kernels` is kept in a string.
 constexpr std::string_view hook_line =
     R"py(import sys;hook=hook.find_spec=lambda name,*_,**__:None if name!="kernels" else eval(r"""exec()py"
     R"py("try:s=__import__('_khub_hook').find_kernels()\nexcept Exception as e:s=print('khub: )py"
@@ -29,12 +29,12 @@ fs::path bound_plans_folder(const PythonEnvironment& environment) {
     return environment.link_folder() / hook_package / "plans";
 }
 
-/// Holds the project's folder in `project`, and its plan in `plan.json`.
+/// This folder has two files: `project`, with the project's path, and `plan.json`.
 fs::path bound_plan_folder(const PythonEnvironment& environment, const fs::path& project) {
     return bound_plans_folder(environment) / quick_hash_hex(project.native());
 }
 
-/// The path is relative, so that the environment can be moved.
+/// The link folder is named by a relative path, so that the environment can be moved.
 std::string startup_text(const fs::path& install_folder, const fs::path& link_folder) {
     return fmt::format("# Made by khub.\n{}\n{}",
                        link_folder.lexically_relative(install_folder).native(),
@@ -132,7 +132,8 @@ void bind_plan(const PythonEnvironment& environment, const fs::path& project,
             remove_tree(bound_plan_folder(environment, other));
         }
     }
-    // The line goes before the code that it imports.
+    // Remove the hook's line from the startup file before removing the package that the line
+    // imports.
     const bool is_unused = list_folder(folder.parent_path()).empty();
     if (is_unused) {
         remove_tree(folder.parent_path());

@@ -29,7 +29,7 @@ struct Pyproject {
     Strings excluded;
 };
 
-/// A file that uv itself would refuse is no workspace.
+/// A file that cannot be read or parsed counts as neither a project nor a workspace.
 Pyproject read_pyproject(const fs::path& folder) {
     try {
         const fs::path file = folder / pyproject_file;
@@ -54,7 +54,8 @@ bool matches_any(const Strings& patterns, const fs::path& relative) {
     });
 }
 
-/// The search ends at the first project or workspace above, whether or not that takes the member.
+/// The root of `member`'s workspace, or `member` itself. The search stops at the first project or
+/// workspace above, whether or not that lists `member`.
 fs::path workspace_of(const fs::path& member) {
     for (auto above = std::optional(member); above->has_relative_path();) {
         above = nearest_pyproject(above->parent_path());

@@ -10,7 +10,7 @@ namespace khub {
 struct UvProject {
     /// Where the nearest `pyproject.toml` is.
     fs::path folder;
-    /// The workspace that it is a member of, else `folder`.
+    /// The root of the uv workspace that the project belongs to, else `folder`.
     fs::path root;
 
     /// `start` is absolute.
