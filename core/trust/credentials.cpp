@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t credentials_format = 1;
 constexpr std::chrono::seconds lock_patience{10};
 
-/// The object from origin to token.
+/// Returns an object that maps each origin to its token.
 Value read_tokens(const fs::path& file) {
     const auto text = read_file_if_exists(file);
     if (!text) {

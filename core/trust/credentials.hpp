@@ -20,7 +20,7 @@ public:
     [[nodiscard]] std::optional<std::string> token_for(std::string_view origin) const;
 
     void store(std::string_view origin, std::string_view token) const;
-    /// False if there was none.
+    /// Returns false if no token was stored for `origin`.
     [[nodiscard]] bool remove(std::string_view origin) const;
 
 private:

@@ -18,11 +18,12 @@ Digest compute_digest(const fs::path& folder, HashKind algorithm = HashKind::sha
 
 /// A sentence for each file that is missing, extra or changed; none when all agree.
 ///
-/// `hashes` names all files of the build; those that no digest covers are ignored. `locate` says
-/// where a file lies, and is asked only for a SHA-512 digest, which needs the files read again.
+/// `hashes` lists all files of the build; files that digests never cover are ignored. `locate`
+/// gives a file's path, and is called only for a SHA-512 digest, for which the files must be read
+/// again.
 Strings digest_violations(const Digest& digest, const FileHashes& hashes,
                           const std::function<fs::path(const std::string&)>& locate);
-/// The same, hashing the files below `folder`.
+/// Like the overload above, but hashes the files below `folder`.
 Strings digest_violations(const Digest& digest, const fs::path& folder);
 
 /// Throws `Errc::integrity` if there are violations. `build` names the build for the user.

@@ -20,7 +20,7 @@ using openssl::buffer_of;
 using openssl::data_of;
 using openssl::own_new;
 
-/// Of PBKDF2. OpenSSL's default of 2048 hardly slows down guessing.
+/// The PBKDF2 iteration count. OpenSSL's default of 2048 hardly slows down password guessing.
 constexpr int password_iterations = 600'000;
 
 constexpr std::array<SignatureHash, 3> signature_hashes{
@@ -140,7 +140,7 @@ SignatureHash PublicKey::usual_hash() const {
 
 bool PublicKey::verifies(std::string_view message, std::string_view signature,
                          std::optional<SignatureHash> hash) const {
-    // Ed25519 takes the message itself.
+    // Ed25519 signs the message itself, not a hash of it.
     const char* hash_name =
         EVP_PKEY_is_a(key_.get(), "ED25519") == 1 ? nullptr : hash.value_or(usual_hash()).name;
     const auto context = own_new(EVP_MD_CTX_new(), EVP_MD_CTX_free);

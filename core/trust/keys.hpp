@@ -42,7 +42,7 @@ public:
     /// `key:` and the id in hex: how locks and messages name this signer.
     [[nodiscard]] std::string signer() const;
 
-    /// The one that suits the key's strength.
+    /// The hash function that matches the key's strength.
     [[nodiscard]] SignatureHash usual_hash() const;
     [[nodiscard]] bool verifies(std::string_view message, std::string_view signature,
                                 std::optional<SignatureHash> hash = std::nullopt) const;

@@ -15,7 +15,7 @@ std::unique_ptr<T, void (*)(T*)> own(T* object, void (*free)(T*)) {
     return {object, free};
 }
 
-/// The same, for a constructor that fails only when memory runs out.
+/// Like `own`, for a constructor that fails only when memory runs out.
 template <typename T>
 std::unique_ptr<T, void (*)(T*)> own_new(T* object, void (*free)(T*)) {
     if (object == nullptr) {

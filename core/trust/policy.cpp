@@ -10,14 +10,14 @@
 namespace khub {
 namespace {
 
-/// What one table makes of a signature.
+/// The result of checking a signature against one `[trust]` table.
 struct SignerFinding {
-    /// Empty unless the signature holds and the table knows its signer.
+    /// Empty unless the signature is valid and the table names its signer.
     std::string signer;
     std::string doubt;
 };
 
-/// Puts one signature to several tables, verifying it once for each trusted root.
+/// Checks one signature against several tables, verifying it only once for each trusted root.
 class SignatureJudge {
 public:
     SignatureJudge(sigstore::Bundle bundle, std::string_view artifact)
@@ -74,8 +74,9 @@ bool has_required(const std::vector<SignerRule>& rules) {
     return std::ranges::any_of(rules, &SignerRule::required);
 }
 
-/// What all tables make of a signature, by their rules for `repo`. A table that requires a signer
-/// has a veto. If it names none, only those before it can: a project cannot name the user's.
+/// Checks a signature against every table's rules for `repo`. Any table that requires a signer can
+/// veto. If such a table names no signer itself, only signers from earlier tables count, so a
+/// project cannot satisfy the user's requirement with a signer of its own.
 SignerFinding find_signer(const std::vector<TrustTable>& tables, const SignedBuild& build,
                           const RepoId& repo) {
     if (!build.metadata) {
@@ -92,7 +93,7 @@ SignerFinding find_signer(const std::vector<TrustTable>& tables, const SignedBui
     std::optional<SignerFinding> veto;
     for (const TrustTable& table : tables) {
         const auto rules = table.signers_for(repo);
-        // The built-in table is always asked, which finds an invalid signature under any policy.
+        // The built-in table is always checked, so an invalid signature is caught under any policy.
         const bool is_asked =
             &table == &tables.front() || std::ranges::any_of(rules, &SignerRule::names_signer);
         const SignerFinding finding = is_asked ? judge->judge(rules, table.trusted_root) : joint;
@@ -110,7 +111,8 @@ std::string name_of(const SignedBuild& build) {
     return fmt::format("`{}` ({})", build.kernel.repo.to_string(), build.variant);
 }
 
-/// A signature says who made a build, not which kernel was asked for.
+/// A signature proves only who made a build, so also check that the signed name and version are
+/// those of the requested kernel.
 void check_signed_labels(const SignedBuild& build, const Metadata& metadata, bool required,
                          Strings& warnings) {
     const auto branch_version = version_of_branch(build.revision);
@@ -167,7 +169,7 @@ void require_allowed_license(const TrustPolicy& policy, const SignedBuild& build
 }  // namespace
 
 struct TrustPolicy::State {
-    /// The built-in one comes first.
+    /// The built-in table comes first.
     std::vector<TrustTable> tables;
     bool trust_all = false;
 };
@@ -298,7 +300,7 @@ SignerCheck TrustPolicy::check_signature(const SignedBuild& build) const {
 }
 
 std::string TrustPolicy::fingerprint(const KernelIds& kernel) const {
-    // By content, since image builders reset the times of files.
+    // Compare files by content, since container image builders reset modification times.
     const auto content = [](const fs::path& file) {
         return Value(sha256_hex(read_file_if_exists(file).value_or("")));
     };

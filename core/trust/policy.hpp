@@ -14,23 +14,23 @@ namespace khub {
 
 /// One `[trust]` table.
 struct TrustSource {
-    /// Null when the file has none.
+    /// Null when the file has no `[trust]` table.
     Value table;
-    /// What its paths are relative to.
+    /// The folder that the table's paths are relative to.
     fs::path folder;
 };
 
 struct TrustOptions {
-    /// The user's, then the project's. Neither can loosen what the other requires or denies.
+    /// The user's table, then the project's. Neither can loosen what the other requires or denies.
     std::vector<TrustSource> sources;
-    /// `--trust`: allows every publisher. Signers and denials still hold.
+    /// `--trust`: allows every publisher. Required signers and denials still apply.
     bool trust_all = false;
     /// `--trusted-root`: replaces Sigstore's public root.
     std::optional<fs::path> trusted_root;
 };
 
-/// A kernel's real repository, and the other ids under which it was asked for. The rules for each
-/// of them hold, so that neither a redirect nor an edited lock can lead past one.
+/// A kernel's real repository, and the other ids under which it was requested. The rules for all of
+/// these ids apply, so that neither a redirect nor an edited lock can bypass a rule.
 struct KernelIds {
     RepoId repo;
     std::vector<RepoId> asked_as;
@@ -41,7 +41,7 @@ struct KernelIds {
 /// A build whose signature is to be judged.
 struct SignedBuild {
     KernelIds kernel;
-    /// As `Release::revision`. On `vN` the signed version must be N.
+    /// As in `Release::revision`. For a branch `vN`, the signed version must be N.
     std::string revision;
     std::string variant;
     /// The bytes of `metadata.json` and of its signature, where the build has them.
@@ -52,13 +52,13 @@ struct SignedBuild {
 };
 
 struct SignerCheck {
-    /// For `Build::signer`: `key:HEX` or `SUBJECT via ISSUER`. Empty unless the policy knows the
-    /// signer and the signature holds.
+    /// For `Build::signer`: `key:HEX` or `SUBJECT via ISSUER`. Empty unless the signature is valid
+    /// and the policy names its signer.
     std::string signer;
     Strings warnings;
 };
 
-/// Whose builds may be installed. Making one reads no file, and any thread may use it.
+/// Decides whose builds may be installed. The constructor reads no file. Thread-safe.
 class TrustPolicy {
 public:
     /// Throws `Errc::invalid_input` for a bad table.
@@ -72,7 +72,7 @@ public:
     [[nodiscard]] std::optional<std::string> denial(const KernelIds& kernel,
                                                     std::string_view commit,
                                                     const Build& build) const;
-    /// Throws `Errc::untrusted` where there is a denial.
+    /// Throws `Errc::untrusted` if `denial` finds a matching entry.
     void require_not_denied(const KernelIds& kernel, std::string_view commit,
                             const Build& build) const;
 
@@ -80,12 +80,14 @@ public:
     /// uncheckable one where the policy requires a signer or the lock records one. The caller must
     /// also check the files against the digest, since only `metadata.json` is signed.
     ///
-    /// A licence that is not allowed is `Errc::untrusted` too, so that no way in can forget it.
+    /// Also throws `Errc::untrusted` for a licence that is not allowed. That check is made here so
+    /// that every way of installing a build includes it.
     [[nodiscard]] SignerCheck check_signature(const SignedBuild& build) const;
 
     /// Whether a table has `licenses`.
     [[nodiscard]] bool limits_licenses() const;
-    /// Why a table does not allow a build with this licence, as a sentence without its subject.
+    /// Why a table does not allow this licence, as the rest of a sentence that starts with the
+    /// build's name.
     [[nodiscard]] std::optional<std::string> license_refusal(const std::string& license) const;
 
     /// Whether a `deny` entry needs the builds' files hashes.
@@ -94,8 +96,8 @@ public:
     /// Whether a table requires a signer for this kernel.
     [[nodiscard]] bool requires_signer(const RepoId& repo) const;
 
-    /// Changes whenever `check_signature` might answer otherwise for this kernel, so that an
-    /// earlier answer can be kept beside it. Reads the files that the kernel's rules name.
+    /// A string that changes whenever `check_signature` might give another answer for this kernel,
+    /// so that answers can be cached. Reads the files that the kernel's rules name.
     [[nodiscard]] std::string fingerprint(const KernelIds& kernel) const;
 
 private:
@@ -107,7 +109,7 @@ private:
 Error denial_error(const RepoId& repo, std::string_view commit, std::string_view variant,
                    std::string_view denial);
 
-/// The refusal for a publisher that nothing allows, with the ways on.
+/// The error for a publisher that is not trusted, with a hint on how to allow it.
 Error untrusted_publisher(const RepoId& repo);
 
 }  // namespace khub

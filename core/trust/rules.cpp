@@ -24,7 +24,7 @@ std::string text_member(const Value& table, std::string_view key) {
     return std::string(trim(member->as_string()));
 }
 
-/// A pattern that can match nothing would silently drop a demand, so it is refused.
+/// Refuses a pattern that can match no kernel, because its rule would silently have no effect.
 std::string read_pattern(const Value& value) {
     const std::string pattern = to_lower(trim(value.as_string()));
     const Strings parts = split(pattern, '/');

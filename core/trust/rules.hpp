@@ -13,13 +13,15 @@ namespace khub {
 /// Whether a pattern such as `acme/*` covers the kernel. Letter case does not count, as on the Hub.
 bool pattern_covers(std::string_view pattern, const RepoId& repo);
 
-/// An entry of `signers`: a key, a keyless identity, or only the demand for some known signer.
+/// An entry of `signers`: a key, a keyless identity, or only a requirement that some known signer
+/// has signed.
 struct SignerRule {
     std::string kernels;
     bool required = false;
     /// The public key's file, or empty.
     fs::path key;
-    /// Empty unless the signer is keyless. The three after it are ignored where empty.
+    /// Empty unless the signer is keyless. `repository`, `identity` and `workflows` are ignored
+    /// when empty.
     std::string issuer;
     std::string repository;
     std::string identity;
@@ -30,14 +32,14 @@ struct SignerRule {
     [[nodiscard]] bool accepts(const sigstore::Identity& signer) const;
 };
 
-/// An entry of `deny`. What is empty matches everything.
+/// An entry of `deny`. An empty field matches everything.
 struct DenyRule {
     std::string kernels;
     std::string commit;
     std::string variants;
     std::string files_hash;
     std::string reason;
-    /// The file that holds it.
+    /// The file that has this entry.
     std::string origin;
 
     [[nodiscard]] bool matches(const RepoId& repo, std::string_view at_commit,
@@ -50,16 +52,17 @@ struct TrustTable {
     Strings publishers;
     std::vector<SignerRule> signers;
     std::vector<DenyRule> denials;
-    /// Absent allows any licence, and empty none.
+    /// If absent, every licence is allowed. If empty, none is.
     std::optional<Strings> licenses;
-    /// The file that lists them.
+    /// The file that lists `licenses`.
     std::string licenses_origin;
-    /// The root for this table's signers only, so that a project cannot vouch for the user's.
+    /// Applies only to this table's signers, so that a project's root cannot vouch for the user's
+    /// signers.
     std::optional<fs::path> trusted_root;
 
     /// Throws `Errc::invalid_input`. Reads no file.
     static TrustTable read(const TrustSource& source);
-    /// What holds without any table: kernels-community's workflows sign for that namespace.
+    /// The rules that always apply: kernels-community's workflows are signers for that namespace.
     static TrustTable built_in();
 
     [[nodiscard]] std::vector<SignerRule> signers_for(const RepoId& repo) const;

@@ -9,7 +9,7 @@
 namespace khub::sigstore {
 
 std::string read_bytes(const Value& value) {
-    // Some early clients wrapped their lines.
+    // Some early Sigstore clients put line breaks in their base64.
     auto bytes = from_base64(replace_all(value.as_string(), "\n", ""));
     if (!bytes) {
         throw value.error(fmt::format("`{}` is not base64", value.key()));
@@ -111,7 +111,8 @@ void read_material(const Value& material, Bundle& bundle) {
     if (const Value* certificate = material.find("certificate")) {
         bundle.certificate = read_bytes(*certificate, "rawBytes");
     } else if (const Value* chain = material.find("x509CertificateChain")) {
-        // Only the leaf is read: an authority is never taken from the bundle.
+        // Only the leaf is read, because authorities must come from the trusted root, never from
+        // the bundle.
         const auto& certificates = chain->items_or_empty("certificates");
         bundle.certificate = certificates.empty() ? "" : read_bytes(certificates[0], "rawBytes");
     }

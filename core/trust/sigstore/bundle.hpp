@@ -25,10 +25,10 @@ std::uint64_t read_unsigned(const Value& object, std::string_view key);
 std::int64_t read_time(const Value& value);
 
 inline constexpr std::size_t max_bundle_bytes = std::size_t{1} << 20;
-/// Of log entries, and of timestamps.
+/// The limit on a bundle's log entries, and on its timestamps.
 inline constexpr std::size_t max_bundle_witnesses = 32;
 
-// All members hold decoded bytes.
+// The strings in these structs hold raw bytes, already decoded from base64.
 
 struct InclusionProof {
     std::uint64_t index = 0;
@@ -45,7 +45,7 @@ struct LogEntry {
     std::string kind;
     std::string version;
     std::string body;
-    /// Seconds since 1970; they count only with a `promise`.
+    /// Seconds since 1970. This time can be trusted only if there is a `promise`.
     std::uint64_t integrated_time = 0;
     /// Rekor v1's signed entry timestamp, or empty.
     std::string promise;
@@ -57,20 +57,20 @@ struct Envelope {
     std::string payload_type;
     std::string payload;
 
-    /// What its signature covers.
+    /// The bytes that the envelope's signature covers.
     [[nodiscard]] std::string signed_bytes() const;
 };
 
 /// A Sigstore bundle of version 0.1, 0.2 or 0.3.
 struct Bundle {
-    /// The signer's, in DER. Empty when a key signed.
+    /// The signer's certificate, in DER. Empty if the bundle was signed with a plain key.
     std::string certificate;
-    /// Which key signed, by the signer's own account.
+    /// Which key the signer claims to have used. Not verified.
     std::string key_hint;
     std::string signature;
     /// Present when the signature covers a statement about the file, and not the file itself.
     std::optional<Envelope> envelope;
-    /// The file's hash by the signer's own account, which may be left out.
+    /// The hash that the signer claims the file has. May be absent.
     std::optional<SignatureHash> hash;
     std::string stated_digest;
     std::vector<LogEntry> log_entries;

@@ -34,7 +34,7 @@ std::string fulcio_extension(const X509* certificate, int arc) {
         return {};
     }
     std::string content = text_of(X509_EXTENSION_get_data(X509_get_ext(certificate, index)));
-    // The first extensions hold bare text, the later ones a DER string.
+    // Fulcio's older extensions hold plain text, and its newer extensions a DER string.
     if (arc < issuer_arc) {
         return content;
     }
@@ -91,7 +91,7 @@ Identity Certificate::identity() const {
 }
 
 bool Certificate::is_for_code_signing() const {
-    // OpenSSL reports every usage for an extension that is absent.
+    // Check that both extensions exist: OpenSSL reports every usage as allowed if one is absent.
     const std::uint32_t flags = X509_get_extension_flags(get());
     return (flags & EXFLAG_KUSAGE) != 0 && (flags & EXFLAG_XKUSAGE) != 0 &&
            (flags & EXFLAG_CA) == 0 && (X509_get_key_usage(get()) & KU_DIGITAL_SIGNATURE) != 0 &&
@@ -131,12 +131,14 @@ auto store_of(const Certificate& anchor) {
     return store;
 }
 
-/// By names and key ids alone. This tells an unknown authority from a forgery.
+/// Whether `subject` names `issuer` as its issuer, without checking the signature. This tells a
+/// certificate from an unknown authority apart from a forged one.
 bool claims_issuer(X509* subject, const Certificate& issuer) {
     return X509_check_issued(issuer.get(), subject) == X509_V_OK;
 }
 
-// Times are compared here: OpenSSL takes only one, and excludes a certificate's last second.
+// This function checks the validity periods itself, because OpenSSL accepts only one time and
+// excludes a certificate's last second.
 void verify_chain(const Certificate& leaf, const Certificate& issuer,
                   const std::vector<Time>& times) {
     const auto store = store_of(issuer);
@@ -186,7 +188,8 @@ std::string sct_field(std::size_t (*get)(const SCT*, unsigned char**), const SCT
     return size > 0 ? std::string(reinterpret_cast<const char*>(data), size) : std::string();
 }
 
-/// RFC 6962, section 3.2: the log signed the certificate as it was before the SCT went into it.
+/// The bytes that the certificate log signed: the certificate as it was before the SCT was added
+/// (RFC 6962, section 3.2).
 std::string signed_precertificate(const SCT* sct, const Certificate& leaf,
                                   const Certificate& issuer) {
     const auto copy = own_new(X509_dup(leaf.get()), X509_free);
@@ -217,7 +220,8 @@ Time check_timestamp(std::string_view response, std::string_view signature,
         if (!authority.valid.holds(time)) {
             continue;
         }
-        // Production's tokens carry no certificate, and others carry one that this one issued.
+        // Tokens from sigstore.dev carry no certificate, so `known` is the signer. Other
+        // authorities' tokens carry a signing certificate that `known` issued.
         const Certificate known = certificate_of(authority);
         const auto given = own_new(sk_X509_new_null(), free_stack);
         sk_X509_push(given.get(), known.get());

@@ -12,9 +12,9 @@ struct asn1_string_st;
 
 namespace khub::sigstore {
 
-/// Whom a certificate was issued to. What it does not state is empty.
+/// Whom a certificate was issued to. Fields that the certificate does not state are empty.
 struct Identity {
-    /// The OpenID provider that vouched for the rest.
+    /// The OpenID provider that vouched for the other fields.
     std::string issuer;
     /// E-mail addresses and URIs.
     Strings names;
@@ -22,8 +22,8 @@ struct Identity {
     std::string repository;
     std::string workflow;
 
-    /// `SUBJECT via ISSUER`: how locks and messages name this signer. A CI job's subject is its
-    /// repository, which outlasts the names of workflows and tags.
+    /// `SUBJECT via ISSUER`: how locks and messages name this signer. For a CI job, SUBJECT is the
+    /// repository, because workflow and tag names change more often.
     [[nodiscard]] std::string signer() const;
 };
 

@@ -21,7 +21,7 @@ struct Record {
 };
 
 Record read_rekor1_record(const Value& hash, const Value& signature, const Value& pem) {
-    // `sha256` here is `SHA2_256` in a bundle.
+    // Rekor v1 writes `sha256` where a bundle writes `SHA2_256`.
     const std::string name = replace_all(hash.at("algorithm").as_string(), "sha", "SHA2_");
     return {.hash = SignatureHash::from_protobuf_name(name),
             .digest = from_hex(hash.at("value").as_string()).value_or(""),
@@ -124,7 +124,8 @@ std::string node_hash(char prefix, std::string_view left, std::string_view right
     return Hasher(HashKind::sha256).update({&prefix, 1}).update(left).update(right).finish();
 }
 
-/// RFC 9162, section 2.1.3.2. Nothing if the proof has the wrong shape.
+/// Computes the tree's root hash as in RFC 9162, section 2.1.3.2. Returns nothing if the proof has
+/// the wrong shape.
 std::optional<std::string> root_from_proof(std::string_view body, const InclusionProof& proof) {
     if (proof.index >= proof.tree_size) {
         return std::nullopt;
@@ -163,7 +164,8 @@ bool is_signed_by(const Checkpoint& checkpoint, const TrustedLog& log, const Pub
             continue;
         }
         const std::string bytes = from_base64(line.substr(line.rfind(' ') + 1)).value_or("");
-        // Witnesses add lines of their own. The log's first line decides, which bounds the work.
+        // Skip the signature lines that witnesses add. Only the log's first line is verified, which
+        // limits the work.
         if (bytes.size() > key_hint_size && log.id.starts_with(bytes.substr(0, key_hint_size))) {
             return key.verifies(checkpoint.note, bytes.substr(key_hint_size));
         }

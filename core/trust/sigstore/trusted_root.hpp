@@ -14,8 +14,8 @@ namespace khub::sigstore {
 
 inline constexpr std::size_t max_trusted_root_bytes = std::size_t{1} << 20;
 
-/// Milliseconds since 1970. Times are those of signing, never the clock's, so that old signatures
-/// stay valid.
+/// Milliseconds since 1970. Validity is checked at the time of signing, never the current time, so
+/// that old signatures stay valid.
 using Time = std::int64_t;
 
 /// Both ends are included.
@@ -35,8 +35,9 @@ struct TrustedLog {
 };
 
 struct TrustedAuthority {
-    /// The one that issues or signs, which is the first of its chain. The trusted root vouches for
-    /// it as much as for those above it, so it is the anchor, and their slow checks are saved.
+    /// The first certificate of the authority's chain, which does the issuing or signing. The
+    /// trusted root vouches for it directly, so it is the trust anchor and the rest of the chain
+    /// need not be verified.
     std::string certificate;
     Period valid;
 };
@@ -50,7 +51,7 @@ struct TrustedRoot {
 
     /// Throws `Errc::invalid_input`; `origin` names the text.
     static TrustedRoot parse(std::string_view text, std::string_view origin);
-    /// Without a file, that of sigstore.dev, which is compiled in.
+    /// Without a file, loads the trusted root of sigstore.dev, which is compiled in.
     static TrustedRoot load(const std::optional<fs::path>& file);
 };
 

@@ -19,7 +19,8 @@ struct Testimony {
     std::optional<Error> timestamp_gap;
 };
 
-/// Notes an unknown party and goes on, so that it cannot hide a check that fails elsewhere.
+/// Runs `step`, and saves an `Errc::untrusted` error in `gap` instead of throwing it. An unknown
+/// log or authority must not hide a later check that finds the signature invalid.
 template <typename Step>
 void attempt(std::optional<Error>& gap, Step step) {
     try {
@@ -42,7 +43,8 @@ bool statement_names(const Envelope& envelope, std::string_view artifact) {
     }
 }
 
-/// Needs no key, so it finds a changed file even under an unknown signer.
+/// Checks that the bundle is about `artifact`. This needs no key, so it detects a changed file even
+/// if the signer is unknown.
 void check_subject(const Bundle& bundle, std::string_view artifact) {
     if (bundle.envelope && bundle.envelope->payload_type != in_toto_type) {
         throw Error(Errc::untrusted,

@@ -12,24 +12,24 @@
 
 namespace khub::sigstore {
 
-// Offline verification. A failed check is `Errc::integrity`: the signature is invalid. An unknown
-// authority, log or key is `Errc::untrusted`: it is uncheckable. Messages speak of the signature as
-// "it", for the caller to put in context.
+// Offline verification. An invalid signature is `Errc::integrity`. A signature that cannot be
+// checked, because its authority, log or key is unknown, is `Errc::untrusted`. Messages call the
+// signature "it", so the caller must add context.
 
-/// Returns who signed `artifact` with the bundle's certificate. Whether to trust them is the
-/// caller's question.
+/// Returns who signed `artifact` with the bundle's certificate. The caller decides whether to trust
+/// that signer.
 Identity verify_keyless(const Bundle& bundle, std::string_view artifact, const TrustedRoot& root);
 
-/// Returns which of the keys signed `artifact`. The bundle need not be in any log, but the entries
-/// and timestamps that it has must hold.
+/// Returns which of the keys signed `artifact`. The bundle need not be in any log, but any log
+/// entries and timestamps that it has must be valid.
 PublicKey verify_with_keys(const Bundle& bundle, std::string_view artifact,
                            const std::vector<PublicKey>& keys, const TrustedRoot& root);
 
-// The steps of `verify.cpp`. Each throws `Errc::integrity` when its check fails, and
-// `Errc::untrusted` when it cannot be made because the trusted root lacks the party.
+// The steps of verification. Each throws `Errc::integrity` if its check fails, and
+// `Errc::untrusted` if the trusted root lacks the authority or log that the check needs.
 
-/// The entry must record this very signature, or any genuine entry could lend it a time. `signer`
-/// is the certificate or the public key, in DER.
+/// The log entry must record this exact signature. Otherwise any genuine entry could be used to
+/// prove a time of signing. `signer` is the certificate or the public key, in DER.
 void check_entry_body(const LogEntry& entry, const Bundle& bundle, std::string_view artifact,
                       std::string_view signer);
 
