@@ -29,7 +29,8 @@ Value table_at(const Value& document, const Strings& keys) {
 
 std::optional<ProjectSource> ProjectSource::open(const fs::path& folder) {
     ProjectSource source{.folder = folder, .file = folder / "pyproject.toml"};
-    // Another tool's file, which need not be valid TOML for khub to work below it.
+    // Parse `pyproject.toml` only if it may concern khub, so that an unrelated, invalid file in a
+    // parent folder does no harm. A NUL suggests UTF-16, which the parser reports.
     if (const auto text = read_file_if_exists(source.file);
         text && (contains(*text, "khub") || contains(*text, "kernels") ||
                  contains(*text, std::string(1, '\0')))) {
@@ -126,7 +127,7 @@ TokenSetting hugging_face_token() {
     }
     const auto named = get_nonempty_variable("HF_TOKEN_PATH");
     const fs::path file = named ? expand_path(*named) : hugging_face_home() / "token";
-    // In a shared `HF_HOME` the file is another user's.
+    // In a shared `HF_HOME`, the token file may belong to another user and be unreadable.
     return access(file.c_str(), R_OK) == 0 ? TokenSetting{read_file(file), file, TokenKind::login}
                                            : TokenSetting{};
 }
@@ -148,7 +149,7 @@ const std::string& url_of(const Value& hub) {
 }
 
 Value read_config(const fs::path& file) {
-    // Containers often run with a `HOME` that their user may not enter.
+    // Containers often run with an inaccessible `HOME`, which counts as having no config.
     if (!path_exists(file)) {
         return Value::object();
     }
@@ -319,7 +320,7 @@ TokenSetting Settings::token_for(const HubSetting& hub) const {
 
 Setting Settings::cache() const {
     if (options_.cache) {
-        // No shell expands the `~` of `--cache=~/x`, or of a Dockerfile's `ENV`.
+        // Expand `~` here: the shell does not in `--cache=~/x`, nor does a Dockerfile's `ENV`.
         const std::string& named = *options_.cache;
         const bool in_home = named == "~" || named.starts_with("~/");
         return {(working_folder_ / (in_home ? home_folder().native() + named.substr(1) : named))

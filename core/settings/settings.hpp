@@ -52,8 +52,8 @@ struct HubSetting {
     /// Without a final slash.
     std::string endpoint;
     std::string source;
-    /// False if only a project file names it. Such a hub gets a cache root of its own, and its
-    /// trust marks do not count.
+    /// False if only a project file names the hub. Such a hub gets its own cache root, and khub
+    /// ignores which publishers it marks as trusted.
     bool known_to_user = true;
 };
 
@@ -63,34 +63,36 @@ public:
     /// Reads the config and the project file. Throws `Errc::invalid_input`.
     Settings(GlobalOptions options, fs::path working_folder);
 
-    /// As given, with `KHUB_*` variables in place of absent flags.
+    /// The options as given, with `KHUB_*` variables in place of absent flags.
     [[nodiscard]] const GlobalOptions& options() const { return options_; }
     [[nodiscard]] const fs::path& working_folder() const { return working_folder_; }
     [[nodiscard]] const std::optional<ProjectSource>& project() const { return project_; }
     /// `~/.config/khub`.
     [[nodiscard]] const fs::path& config_folder() const { return config_folder_; }
     [[nodiscard]] fs::path config_file() const { return config_folder_ / "config.toml"; }
-    /// `~/.cache/khub`: what this user's khub remembers, all of which can be made again.
+    /// `~/.cache/khub`: cached results for this user, all of which can be computed again.
     [[nodiscard]] static fs::path memo_folder();
 
     /// The default hub, or the one that a project's dependency names by name or URL.
     [[nodiscard]] HubSetting hub(const std::optional<std::string>& name = {}) const;
-    /// The same hub's URL as far as the project's own file gives it, whatever the user chose.
+    /// The URL that the project file alone gives for the hub `name`, or for its default hub. The
+    /// user's flags, variables and config are ignored.
     [[nodiscard]] std::optional<std::string> endpoint_in_project(
         const std::optional<std::string>& name) const;
-    /// The token for a hub. Its value is empty if there is none or it may not travel there.
+    /// The token for a hub. Its value is empty if there is none, or if `token_may_travel_to`
+    /// forbids sending it.
     [[nodiscard]] TokenSetting token_for(const HubSetting& hub) const;
     /// Whether this endpoint is HTTPS or loopback, or the config allows plain HTTP for it.
     [[nodiscard]] bool token_may_travel_to(const std::string& endpoint) const;
 
     [[nodiscard]] Setting cache() const;
     [[nodiscard]] fs::path cache_root_for(const HubSetting& hub) const;
-    /// Where in a cache the kernels of a hub lie that only a project names.
+    /// The cache root for a hub that only a project names.
     static fs::path project_hub_root(const fs::path& cache, const std::string& endpoint);
-    /// The cache, then the roots within it of hubs that only projects name.
+    /// The cache, then the `project_hub_root`s that exist inside it.
     [[nodiscard]] std::vector<fs::path> cache_roots() const;
 
-    /// The source that turned offline mode on, if any did.
+    /// The flag, variable or file that turned offline mode on, if any did.
     [[nodiscard]] std::optional<std::string> offline() const;
     [[nodiscard]] std::vector<fs::path> catalog_files() const;
     [[nodiscard]] TrustOptions trust_options() const;
