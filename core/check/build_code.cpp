@@ -34,8 +34,8 @@ std::optional<TraceRequest::Root> find_package(const fs::path& folder, const Str
     return TraceRequest::Root{module, package / "__init__.py", {package}};
 }
 
-/// The link folder is on the path by the time that a build is imported, though not before the
-/// first link.
+/// The site folders plus the link folder. The link folder will be on the path when the build is
+/// imported, but is not there yet if this is the environment's first link.
 std::vector<fs::path> path_with_links(const PythonEnvironment& python) {
     std::vector<fs::path> path = python.site_folders();
     if (std::ranges::find(path, python.link_folder()) == path.end()) {
@@ -44,7 +44,7 @@ std::vector<fs::path> path_with_links(const PythonEnvironment& python) {
     return path;
 }
 
-/// The topic, and what goes on from the file's name.
+/// Returns the topic, and the rest of a sentence that starts with the file's name.
 std::pair<std::string_view, std::string> describe_fault(const ImportFault& fault,
                                                         const std::string& python) {
     const auto& [kind, subject, detail, file, line, is_certain] = fault;
@@ -154,7 +154,7 @@ Judgement BuildCode::judge_import(const std::string& python) const {
     std::set<std::string> named;
     for (const ImportFault& fault : faults) {
         const auto [topic, text] = describe_fault(fault, python);
-        // Many files may import what is missing, and the first one tells enough.
+        // Many files may import the same missing module, so report only the first of them.
         if (named.insert(text).second && named.size() <= max_import_faults_named) {
             judgement.add(
                 fault.is_certain ? Verdict::no : Verdict::unproven, std::string(topic),

@@ -13,35 +13,37 @@ class PythonEnvironment;
 /// A build's libraries, and what importing its Python code would do.
 class BuildCode {
 public:
-    /// Lists the files, and knows nothing of the Python code yet. `name` is the kernel's.
+    /// Lists the build's files, without reading the Python code yet. `name` is the kernel's name.
     BuildCode(const fs::path& folder, const std::string& name);
 
-    /// Follows the import as this environment would run it.
+    /// Traces the import as this environment would run it. `provided` is as in `TraceRequest`.
     void trace_in(const PythonEnvironment& python, Strings provided);
-    /// Follows it with any Python, and judges nothing outside the build.
+    /// Traces the import with any Python, without checking imports of other packages.
     void trace_with(const fs::path& interpreter);
 
     /// Absolute, without symlinks.
     [[nodiscard]] const fs::path& folder() const { return folder_; }
     /// The `id` in `metadata.json`, or empty.
     [[nodiscard]] const std::string& id() const { return id_; }
-    /// The same for two builds that Python loads as one module.
+    /// A hash that is equal for two builds that Python would load as the same module.
     [[nodiscard]] const std::string& identity() const { return identity_; }
     /// The files that are named like libraries, relative to the folder and sorted.
     [[nodiscard]] const Strings& libraries() const { return libraries_; }
-    /// Whether it has an `__init__.py` where a loader looks for one.
+    /// Whether the build has an `__init__.py` where the loader looks for one.
     [[nodiscard]] bool is_package() const { return root_.has_value(); }
-    /// Empty until it was traced.
+    /// Empty until `trace_in` or `trace_with` is called.
     [[nodiscard]] const ImportTrace& trace() const { return trace_; }
 
-    /// How surely the Python code loads one of `libraries`; nothing if it never names it.
+    /// How surely the Python code loads one of `libraries`. Nothing if the code never names that
+    /// library.
     [[nodiscard]] std::optional<Reach> reach_of(const std::string& library) const;
-    /// Whether the import loads it, by the code or because it is named after the `id`.
+    /// Whether importing the build is sure to load the library: the code always loads it, or it is
+    /// named after the build's `id`.
     [[nodiscard]] bool is_imported(const std::string& library) const;
 
-    /// The trace's faults in words. The topic is `package` for what the environment lacks,
-    /// `syntax`, `raise`, `import-check` for what was not checked, and else `import`. `python` is
-    /// for messages.
+    /// Describes the trace's faults. The topic is `package` for something that the environment
+    /// lacks, `import-check` for code that was not checked, `syntax`, `raise`, or else `import`.
+    /// `python` names the interpreter in messages.
     [[nodiscard]] Judgement judge_import(const std::string& python) const;
 
 private:

@@ -10,7 +10,7 @@ DeclaredPackage find_declared_package(const std::string& name, const Catalog& ca
     if (const auto found = package.module ? python.find_module(*package.module) : std::nullopt) {
         package.place = is_file(*found / "__init__.py") ? *found / "__init__.py" : *found;
     } else if (const auto installed = python.find_distribution(package.distribution)) {
-        // Its module may be on a path that the code in a `.pth` file adds.
+        // The package is installed, and code in a `.pth` file may put its module on the path.
         package.place = installed->folder;
     }
     return package;

@@ -12,12 +12,12 @@ inline constexpr std::string_view declared_package_topic = "python-depends";
 
 /// One name of a build's `python-depends`, in one environment.
 struct DeclaredPackage {
-    /// What pip installs. If the catalog does not know the name, it is the name, and must not reach
-    /// pip.
+    /// What pip installs. If the catalog does not know the name, this is the name itself, which
+    /// must not be passed to pip.
     std::string distribution;
     bool is_known = false;
     std::optional<std::string> module;
-    /// A file of it; absent if it is not installed.
+    /// One of the package's files. Absent if the package is not installed.
     std::optional<fs::path> place;
 
     [[nodiscard]] std::string describe_absence(const PythonEnvironment& python) const;

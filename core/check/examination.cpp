@@ -40,7 +40,6 @@ Judgement read_triples(const Value& reasons) {
     return judgement;
 }
 
-/// Examines one build.
 class Examiner {
 public:
     Examiner(const Build& build, const std::string& name, const fs::path& folder,
@@ -93,7 +92,8 @@ private:
         }
         if (python_ != nullptr) {
             Strings provided = check_declared_packages();
-            // The loader answers `kernels.get_kernel_dep` itself where that package is absent.
+            // If `kernels` is not installed, khub's loader provides `kernels.get_kernel_dep`
+            // itself.
             if (!build_.needs.kernel_depends.empty()) {
                 provided.emplace_back("kernels");
             }
@@ -107,7 +107,8 @@ private:
         result_.links.merge(result_.namespaces.judge_beside_torch());
     }
 
-    /// Returns the modules of those that are missing, which need no second reason.
+    /// Reports the declared packages that are missing, and returns their modules so that the import
+    /// trace does not report them again.
     Strings check_declared_packages() {
         Strings modules;
         for (const std::string& name : build_.needs.python_depends) {
@@ -123,14 +124,15 @@ private:
             for (const fs::path& site : python_->site_folders()) {
                 rest_on({site / module, site / (module + ".py")});
             }
-            // Nothing tells where a package that has no known module will appear.
+            // Without a known module, no path can be stamped to notice that the package was
+            // installed.
             result_.is_lasting &= package.module.has_value();
         }
         return modules;
     }
 
-    /// Notes the devices that the build runs on. The plan is that of the first, with the doubts
-    /// about the others; if there is none, it is the last refusal.
+    /// Fills `fitting_` with the devices that the build runs on. Returns the plan for the first of
+    /// them, with the doubts about all devices, or the last refusal if the build runs on none.
     InstallPlan ask_plugin(const LoadOrder& order) {
         InstallPlan chosen;
         Judgement doubts;
@@ -155,7 +157,8 @@ private:
         return chosen;
     }
 
-    /// A device that the build's archs rule out is named by `select`, and needs no second reason.
+    /// Turns the plugin's refusal of one device into a doubt. If the build's archs already rule the
+    /// device out, `select` reports that, so nothing is added.
     [[nodiscard]] Judgement doubts_of_refusal(const InstallPlan& plan, const Target& device) const {
         BuildNeeds needs = build_.needs;
         if (!needs.archs) {
@@ -186,7 +189,8 @@ private:
         rest_on(check.consulted);
     }
 
-    /// No other build would fare better, and installing a package cures these: none is `no`.
+    /// Checks that Torch and Triton can run on the device. Their faults are only `unproven`,
+    /// because no other build would do better and installing a package fixes them.
     void check_stack(const Target& device) {
         if (python_ == nullptr || !device.has_host()) {
             return;
@@ -198,7 +202,8 @@ private:
             variant_.framework == Framework::torch_stable_abi) {
             checks.push_back(check_torch_code(*python_, where_.backend, device));
         }
-        // Beside compiled code, Triton kernels that only a call imports are extras.
+        // In a compiled build, Triton kernels that are imported only inside functions count as
+        // optional.
         if (jit != trace.uses.end() && (jit->second != Reach::later || !variant_.is_compiled())) {
             checks.push_back(check_triton(*python_, device));
         }
@@ -253,7 +258,7 @@ Examination examine(const Build& build, const std::string& name, const fs::path&
 }
 
 std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place) {
-    // Raise it when a check is added, so that no verdict is taken over from a khub without that.
+    // Increase this when adding a check, so that verdicts cached without the check are not reused.
     constexpr int checks_edition = 4;
     Strings lines{
         fmt::format("{} {} {}", khub_version(), checks_edition, is_on_noexec_mount(final_place))};
@@ -268,7 +273,8 @@ std::string examination_settings(const PythonEnvironment* python, const fs::path
     // The code in a new `.pth` file may provide any module.
     std::ranges::copy_if(list_folder(python->install_folder()), std::back_inserter(lines),
                          [](const std::string& name) { return name.ends_with(".pth"); });
-    // These two come with the first link, after its build was examined.
+    // The first link adds these two after its build was examined. They must not invalidate that
+    // examination.
     std::erase(lines, python->link_folder().native());
     std::erase(lines, startup_file_name);
     if (python->find_module("triton")) {
@@ -322,7 +328,7 @@ std::optional<Error> recall_refusal(const std::string& key) {
 void remember_refusal(const std::string& key, const Error& refusal) {
     Strings parts = refusal.notes();
     parts.insert(parts.begin(), {refusal.message(), refusal.hint()});
-    parts.push_back(key);  // Last, so that a torn file is not recalled.
+    parts.push_back(key);  // Last, so that a partly written file is not recalled.
     write_if_allowed([&] {
         write_file(memo_file(examination_memo_kind, key), join(parts, std::string(1, '\0')));
     });

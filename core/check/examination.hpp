@@ -22,9 +22,9 @@ class Target;
 
 /// What a build's files showed, beyond its name and metadata.
 struct Examination {
-    /// About the machine's devices: whether the build, Torch and Triton have code for them.
+    /// Whether the build, Torch and Triton have code for the machine's devices.
     Judgement device_code;
-    /// About its environment: the imports and the links.
+    /// Whether the build's Python imports and its libraries' symbols resolve in the environment.
     Judgement links;
     bool symbols_checked = false;
     std::optional<Strings> archs;
@@ -32,14 +32,15 @@ struct Examination {
     Strings without_machine_code;
     Strings preload;
     Namespaces namespaces;
-    /// The `devices_key` of those that `device_code` is about.
+    /// The `devices_key` of the devices that `device_code` was judged for.
     std::string devices;
-    /// It holds while these stay as they are, unless `is_lasting` is false: then it is not kept.
+    /// The examination is valid while these files are unchanged. It is not cached at all if
+    /// `is_lasting` is false.
     Stamps stamps;
     bool is_lasting = true;
 
     static Examination from_value(const Value& value);
-    /// Without the stamps, which a link keeps by itself.
+    /// Leaves out the stamps, which a link stores separately.
     [[nodiscard]] Value to_value() const;
 };
 
@@ -49,34 +50,34 @@ struct Surroundings {
     std::span<const Target> devices;
     /// nullptr if there is no environment to check.
     const PythonEnvironment* python = nullptr;
-    /// Asked only for a build that has `python-depends`.
+    /// Called only for a build that has `python-depends`.
     std::function<const Catalog&()> catalog;
     /// Where the build's files will lie when they are imported.
     fs::path final_place;
-    /// False leaves only the plugin's look at the device code.
+    /// If false, only the plugin's check of the device code runs.
     bool checks_import = true;
 };
 
-/// Will these files load and launch there? None of their code is run: the environment's Python
-/// only parses it. `name` is the kernel's.
+/// Judges whether the build's files will load and launch in `surroundings`. None of their code is
+/// run: the environment's Python only parses it. `name` is the kernel's name.
 Examination examine(const Build& build, const std::string& name, const fs::path& folder,
                     const Surroundings& surroundings);
 
-/// As one text, all that an examination depends on beside the build, the devices and its stamps.
-/// It starts no Python, and reads no file. `python` may be nullptr.
+/// Everything that an examination depends on besides the build, the devices and the stamps, as one
+/// string. Starts no Python and reads no file. `python` may be nullptr.
 std::string examination_settings(const PythonEnvironment* python, const fs::path& final_place);
 std::string devices_key(std::span<const Target> devices);
 
-// A user's memo of examinations. It spares a build that has no link a second examination, and one
-// that was refused a second download. `key` names all that the examination depended on, but for the
-// files. If `files_hash` is empty, the key must stand for those too.
+// A per-user cache of examinations. It avoids examining an unlinked build again, and downloading a
+// refused build again. `key` must cover everything that the examination depended on, except the
+// build's files. If `files_hash` is empty, `key` must cover those files too.
 
 std::optional<Examination> recall_examination(const std::string& key, const std::string& files_hash,
                                               StampChecker& checker);
 /// Failing to write is no error.
 void remember_examination(const std::string& key, const std::string& files_hash,
                           const Examination& examination);
-/// The same for the refusal of a build's signature.
+/// A similar cache for the error with which a build's signature was refused.
 std::optional<Error> recall_refusal(const std::string& key);
 void remember_refusal(const std::string& key, const Error& refusal);
 

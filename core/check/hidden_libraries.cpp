@@ -20,7 +20,7 @@ std::string describe_hiding(const LoadedObject& hider, const fs::path& hidden) {
                        hider.path.native(), hidden.native());
 }
 
-/// A symbol that `user` needs and that, of all in the process, only `hidden` has.
+/// A symbol that `user` needs, that `hidden` defines, and that no loaded object defines.
 std::optional<std::string_view> lost_symbol(const LoadedObject& user, const ElfFile& hidden,
                                             const LoaderModel& loader) {
     for (const ElfImport& symbol : user.file.imports()) {
@@ -87,7 +87,8 @@ Judgement judge_hidden_framework_libraries(const PythonProcess& process) {
                 const auto symbol = contains(user->file.needed(), name)
                                         ? lost_symbol(*user, hidden, loader)
                                         : std::nullopt;
-                // Not `no`: some releases of Torch open their own copy by its path first.
+                // This is only `unproven`, because some Torch releases first load their own copy by
+                // its path.
                 if (symbol) {
                     judgement.add(
                         Verdict::unproven, "framework-library",

@@ -10,8 +10,8 @@ namespace khub {
 struct PythonProcess;
 
 /// For a missing symbol or version: a clause, starting with `; `, that names the library in
-/// `LD_LIBRARY_PATH` which hides one that has it. Empty if that is not the cause. `fallback` is
-/// the one that `group` was opened with.
+/// `LD_LIBRARY_PATH` that hides a library with that symbol or version. Empty if that is not the
+/// cause. `fallback` must be what `group` was opened with.
 std::string blame_library_path(const LinkFault& fault, const LoadGroup& group,
                                const LoaderModel& loader, const LoaderModel::Fallback& fallback);
 

@@ -16,7 +16,7 @@ void start_interpreter(PythonProcess& process, const fs::path& interpreter) {
     try {
         process.loader.start(interpreter);
     } catch (const Error& error) {
-        // A wrapper script hides the real program, and `has_interpreter` says so.
+        // This fails if the interpreter is a wrapper script. `has_interpreter` then stays false.
         process.loader.pass_over(error);
         return;
     }
@@ -31,13 +31,13 @@ void load(PythonProcess& process, const fs::path& library, Visibility visibility
             return process.framework_libraries(soname);
         });
     } catch (const Error& error) {
-        // A kernel that needs this library will find it missing, with the cause.
+        // If a kernel needs this library, the kernel's own check reports it as missing.
         process.loader.pass_over(error);
     }
 }
 
-/// pip keeps the vendors' runtime libraries in packages of their own, and Torch loads them from
-/// there when its search paths fail.
+/// pip installs the vendors' runtime libraries as separate packages. Torch loads them from those
+/// packages when its search paths fail.
 void add_vendor_folders(PythonProcess& process, const PythonEnvironment& python) {
     for (const fs::path& site : python.site_folders()) {
         process.loader.consult(site / "nvidia");
@@ -66,7 +66,8 @@ void import_torch(PythonProcess& process, const InstalledTorch& torch) {
             return;
         }
     }
-    // Without its extension module nothing tells which libraries it loads.
+    // Without Torch's `_C` extension module, we cannot tell which libraries Torch loads, so load
+    // them all.
     process.loader.consult(torch.folder / "lib");
     for (const std::string& name : root.list(torch.folder / "lib")) {
         if (has_library_name(name)) {
@@ -101,7 +102,7 @@ void PythonProcess::import_frameworks(const PythonEnvironment& python, bool with
     }
     if (with_tvm_ffi && python.tvm_ffi()) {
         loader.consult(python.tvm_ffi()->version_file);
-        // conda keeps the library with all the others.
+        // conda puts the library in the environment's `lib`, not in the package.
         const fs::path own = python.tvm_ffi()->folder / "lib" / "libtvm_ffi.so";
         load(*this,
              python.root().has_file(own) ? own : python.base_prefix() / "lib" / own.filename(),
@@ -176,7 +177,8 @@ void ImportCheck::check(const std::string& library) {
                 *fault.needed_by, explain_in(fault, group));
         }
     }
-    // A missing library explains the missing symbols.
+    // Skip the symbols if the verdict is already `no`: a missing library makes its symbols missing
+    // too.
     if (judgement_.verdict() != Verdict::no && !symbols.empty()) {
         judge_symbols(symbols, group);
     }
@@ -218,7 +220,7 @@ bool ImportCheck::names(const std::string& library) const {
     });
 }
 
-/// Python code can load a library by its path before the kernel asks for it by its name.
+/// The files for `soname` that Python code may load by path before the kernel's library needs them.
 std::vector<fs::path> ImportCheck::preloadable(const std::string& soname) const {
     std::vector<fs::path> candidates = process_.framework_libraries(soname);
     for (const std::string& library : context_.libraries) {
@@ -297,7 +299,7 @@ void ImportCheck::judge_symbols(const std::vector<LinkFault>& faults, const Load
 
     std::map<Verdict, std::size_t> counts;
     for (const LinkFault& fault : faults) {
-        // Drivers have a C interface, so one that is absent excuses no C++ symbol.
+        // Drivers have a C interface, so a missing driver cannot explain a missing C++ symbol.
         const auto matches = [&](const std::string& pattern) {
             return glob_match(pattern, fault.name);
         };

@@ -18,24 +18,25 @@ struct PythonProcess {
     LoaderModel loader;
     /// Whether the interpreter's own symbols are in the model.
     bool has_interpreter = false;
-    /// Folders with libraries that a framework loads by their path, if and when it needs them.
+    /// Folders from which a framework loads libraries by path, when it needs them.
     std::vector<fs::path> framework_folders;
     /// How many of the loader's objects the interpreter started with.
     std::size_t objects_at_start = 0;
 
     /// The interpreter, before it has imported anything.
     static PythonProcess start(const PythonEnvironment& python, const std::string& machine);
-    /// Torch if it is installed (tvm-ffi imports it too), then tvm-ffi if asked for.
+    /// Models importing Torch if it is installed, since tvm-ffi imports it too, and then tvm-ffi if
+    /// `with_tvm_ffi` is set.
     void import_frameworks(const PythonEnvironment& python, bool with_tvm_ffi);
-    /// Both steps.
+    /// `start`, followed by `import_frameworks`.
     static PythonProcess model(const PythonEnvironment& python, const std::string& machine,
                                bool with_tvm_ffi);
 
-    /// The files of this name in `framework_folders`.
+    /// The path of `soname` in each of `framework_folders`, whether or not the file exists.
     [[nodiscard]] std::vector<fs::path> framework_libraries(const std::string& soname) const;
 };
 
-/// The variable that makes Torch show all of its symbols to every library.
+/// The variable that makes Torch load its libraries with `RTLD_GLOBAL`.
 inline constexpr const char* torch_global_variable = "TORCH_USE_RTLD_GLOBAL";
 
 /// Judges what would happen when a Python process loads one library of a build.
@@ -45,17 +46,18 @@ public:
         /// Absolute.
         const fs::path& folder;
         const PythonEnvironment& python;
-        /// The CPU, whose features and glibc count where it gives them.
+        /// The CPU target. Its features and glibc version are checked if it states them.
         const Target& host;
         const Strings& driver_libraries;
         /// The package's libraries, relative to `folder`.
         const Strings& libraries;
-        /// Of the package's Python code. It may be empty.
+        /// The trace of the package's Python code. May be empty.
         const ImportTrace& trace;
         bool is_named_cxx98 = false;
-        /// tvm-ffi opens its libraries, and binds lazily.
+        /// tvm-ffi loads a build's libraries itself, and resolves their symbols lazily.
         bool is_for_tvm_ffi = false;
-        /// Patterns of the symbols that `driver_libraries` have; none if they may have any.
+        /// Patterns for the symbols that `driver_libraries` define. If empty, they may define any
+        /// symbol.
         Strings driver_symbols;
     };
 
@@ -76,7 +78,7 @@ private:
     void check(const std::string& library);
     [[nodiscard]] std::vector<fs::path> preloadable(const std::string& soname) const;
     [[nodiscard]] bool imports_other_packages() const;
-    /// Whether the Python code has the name of this library's file, in any version, in a string.
+    /// Whether a string in the Python code names this library's file, in any version.
     [[nodiscard]] bool names(const std::string& library) const;
     [[nodiscard]] bool uses(const char* word) const { return context_.trace.uses.contains(word); }
     [[nodiscard]] LoaderModel::Fallback fallback() const;

@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::chrono::minutes trace_time_limit{2};
 
-/// Its arguments are the request, then the name and the source of each module of the tracer.
+/// The Python script that starts the tracer. Its arguments are the request, then the name and the
+/// source of each of the tracer's modules.
 constexpr const char* tracer_start = R"(import sys
 for name, source in zip(sys.argv[2::2], sys.argv[3::2]):
     package = sys.modules.setdefault("imports", type(sys)("imports"))

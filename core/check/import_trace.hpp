@@ -13,11 +13,11 @@ namespace khub {
 enum class Reach {
     /// In a function that the import is not seen to call.
     later,
-    /// Behind a condition that only running would decide.
+    /// Behind a condition that cannot be decided without running the code.
     conditional,
-    /// It runs, but inside a `try` that would hide its failure.
+    /// The statement runs, but inside a `try` that would hide its failure.
     caught,
-    /// It runs, and its failure fails the import.
+    /// The statement runs, and its failure fails the import.
     always,
 };
 
@@ -25,19 +25,19 @@ struct TraceRequest {
     /// A top-level module or package, whose own modules are followed.
     struct Root {
         std::string name;
-        /// Its `__init__.py`, source or library; empty for a namespace package.
+        /// The root's `__init__.py`, source file or library. Empty for a namespace package.
         fs::path file;
-        /// Its `__path__`, in which a `.zip` counts as a folder; empty for a plain module.
+        /// The root's `__path__`, in which a `.zip` counts as a folder. Empty for a plain module.
         std::vector<fs::path> folders;
     };
 
     std::vector<Root> roots;
-    /// Give the site folders only if the interpreter is the one that will import the package.
-    /// Imports of other packages are then judged too, and tests of `sys.version_info` decided.
+    /// Set this only if the interpreter is the one that will import the package. The trace then
+    /// also checks imports of other packages, and evaluates tests of `sys.version_info`.
     std::optional<std::vector<fs::path>> site_folders;
-    /// The names by which users import the package, but its own code cannot.
+    /// The names by which users import the package. The package's own code cannot use them.
     Strings link_names;
-    /// Packages that are there during the import, installed or not.
+    /// Packages to treat as available during the import, whether or not they are installed.
     Strings provided;
     /// Also compiles each file that is sure to be imported, which doubles the time.
     bool check_syntax = false;
@@ -47,7 +47,7 @@ struct TraceRequest {
 
 /// An exception that would end the import.
 struct ImportFault {
-    /// Which says what `subject` and `detail` are.
+    /// The kind of fault, which determines what `subject` and `detail` mean:
     ///
     ///     package, module   `subject` is not in the environment
     ///     name              the installed module `subject` lacks the name `detail`
@@ -67,7 +67,7 @@ struct ImportFault {
     std::string detail;
     fs::path file;
     int line = 0;
-    /// False if it is only likely, or if installing a package would cure it.
+    /// False if the fault is only likely, or if installing a package would fix it.
     bool is_certain = false;
 };
 
@@ -80,25 +80,29 @@ struct ImportTrace {
     std::vector<ImportFault> faults;
     /// The paths of the package's sources.
     Reached modules;
-    /// The paths of its extension modules, and what it gives to `load_library`, `ctypes.CDLL` and
-    /// the like: a path, a soname, or an empty text for one that is computed.
+    /// The paths of the package's extension modules, and the arguments that it passes to
+    /// `load_library`, `ctypes.CDLL` and the like: a path, a soname, or an empty string if the
+    /// argument is computed.
     Reached loads;
     /// The strings that look like a library's file name, without their folders.
     Reached named_libraries;
-    /// The top-level names of the other packages that it imports, without the standard library.
+    /// The top-level names of the other packages that the code imports, except the standard
+    /// library.
     Reached packages;
-    /// The Torch namespaces, and the `namespace::operator`s, that its Python code defines.
+    /// The Torch namespaces, and the `namespace::operator`s, that the Python code defines.
     Reached definitions;
     /// The `NAME` of each `ops = torch.ops.NAME`.
     Reached operations;
-    /// Which it uses of `triton.jit`, `ctypes` (to open a library), `RTLD_GLOBAL` and `RTLD_LAZY`.
+    /// Which of `triton.jit`, `ctypes` (to open a library), `RTLD_GLOBAL` and `RTLD_LAZY` the code
+    /// uses.
     Reached uses;
-    /// The files that the faults, or their absence, rest on. Some do not exist.
+    /// The files that the result depends on. Some may not exist.
     std::vector<fs::path> consulted;
 };
 
-/// Has `interpreter` read the package's sources with its own `ast`. It is isolated, so it runs
-/// neither the package's code nor that of an environment's `.pth` files, and it writes nothing.
+/// Runs `interpreter` to parse the package's sources with its own `ast` module. The interpreter
+/// runs in isolated mode, executes neither the package's code nor any `.pth` file, and writes
+/// nothing.
 ImportTrace trace_imports(const fs::path& interpreter, const TraceRequest& request);
 
 }  // namespace khub

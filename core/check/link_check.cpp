@@ -22,7 +22,7 @@ bool is_for_another_python(const std::string& library, const PythonEnvironment& 
     return contains(library, ".cpython-") && !contains(library, own_tag);
 }
 
-/// Those of `libraries` that no other one needs.
+/// The `libraries` that no other library in the list needs.
 Strings roots_of(const fs::path& folder, Strings libraries) {
     std::set<std::string> needed;
     for (const std::string& library : libraries) {
@@ -30,7 +30,7 @@ Strings roots_of(const fs::path& folder, Strings libraries) {
             const ElfFile file = ElfFile::open(folder / library);
             needed.insert(file.needed().begin(), file.needed().end());
         } catch (const Error& error) {
-            // Otherwise its own check says what is wrong with it.
+            // A malformed or unreadable library is reported later, when it is checked.
             if (error.is_system_fault()) {
                 throw;
             }
@@ -75,7 +75,7 @@ void check_own_libraries(Judgement& judgement, const LinkCheckRequest& request,
                     (reason.verdict == Verdict::no ? "; the import may not load it" : ""));
         }
     }
-    // The folder may be a private one, which is gone when the user reads this.
+    // Remove the folder from the messages: it may be temporary, and gone when the user reads them.
     for (Reason& reason : judgement.reasons) {
         reason.text = replace_all(reason.text, (context.folder / "").native(), "");
     }
@@ -90,13 +90,15 @@ LoadOrder LoadOrder::of(const BuildCode& code, const VariantName& variant,
     Strings others;
     for (const std::string& library : code.libraries()) {
         const std::optional<Reach> reach = code.reach_of(library);
-        // A build that is named as pure Python may hold libraries for many machines.
+        // A build whose variant name says pure Python may hold libraries for many machines, so
+        // check only those that it always loads.
         if (!variant.is_compiled() && reach != Reach::always) {
             continue;
         }
         const MappedFile file(code.folder() / library);
         const bool is_library = ElfFile::is_elf(file.bytes()) || is_lfs_pointer(file.bytes());
-        // Only `import` goes by the tag: a library that is loaded by its path may have any name.
+        // Only `import` requires a matching `.cpython-XY-` tag. A library that the code loads by
+        // path may have any name.
         const bool is_foreign =
             !reach && python != nullptr && is_for_another_python(library, *python);
         if ((is_library || reach == Reach::always) && !is_foreign) {
@@ -104,7 +106,8 @@ LoadOrder LoadOrder::of(const BuildCode& code, const VariantName& variant,
         }
     }
     order.perhaps = roots_of(code.folder(), others);
-    // A build's only library is the kernel, unless its code is seen to load it on some condition.
+    // If a build has only one library, assume that the import loads it, unless the trace shows that
+    // it is loaded conditionally.
     if (order.at_import.empty() && order.perhaps.size() == 1 &&
         !code.reach_of(order.perhaps.front())) {
         std::swap(order.at_import, order.perhaps);

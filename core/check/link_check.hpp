@@ -26,10 +26,10 @@ struct LinkCheck {
     /// it. Topics: `library`, `symbol`, `symbol-version`, `driver`, `binary`, `label`, `tls`,
     /// `noexec`, `framework-library`, `link-check`, and those of `judge_for_host`.
     Judgement judgement;
-    /// Whether a library's symbols were resolved. Only then does a `yes` say something about a
-    /// Torch whose version promises no ABI.
+    /// Whether the symbols of some library were resolved. Only then is a `yes` meaningful for a
+    /// Torch whose version does not fix its ABI, such as a nightly.
     bool symbols_checked = false;
-    /// False if the answer may change while `consulted` does not.
+    /// False if the answer may change even though the `consulted` files do not.
     bool is_lasting = true;
     /// The files that were read, and the folders that were searched. Some do not exist.
     std::vector<fs::path> consulted;
@@ -46,12 +46,12 @@ struct LinkCheckRequest {
     const fs::path& final_place;
 };
 
-/// Resolves the needed libraries, symbol versions and undefined symbols of a build as the dynamic
-/// loader would, once `python` has imported its frameworks. Nothing is loaded, and a malformed
-/// library is a reason, not an exception.
+/// Resolves a build's needed libraries, symbol versions and undefined symbols as the dynamic linker
+/// would after `python` has imported its frameworks. Nothing is loaded. A malformed library is
+/// reported as a reason, and does not throw.
 LinkCheck check_links(const LinkCheckRequest& request, const PythonEnvironment& python);
 
-/// What the libraries that the import loads show by themselves, where there is no environment.
+/// The checks that need no Python environment, for the libraries that the import loads.
 Judgement check_libraries_alone(const LinkCheckRequest& request);
 
 }  // namespace khub

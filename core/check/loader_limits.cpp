@@ -7,7 +7,7 @@
 namespace khub {
 namespace {
 
-/// What glibc keeps for libraries that are opened later, with its default tunables.
+/// The bytes of static TLS that glibc, by default, reserves for libraries opened with `dlopen`.
 constexpr std::uint64_t spare_static_tls = 1664;
 constexpr std::uint64_t default_optional_static_tls = 512;
 /// Rounding to the alignment of the thread's block can add up to this much.
@@ -60,7 +60,8 @@ void judge_cpu_level(Judgement& judgement, int level, const Target& host,
     const std::string marked = fmt::format("is marked for the ISA level x86-64-v{}", level);
     for (const auto& [first_level, name] : features) {
         if (first_level <= level && has(name) == false) {
-            // An older glibc loads it, and the process dies at the first such instruction.
+            // glibc before 2.33 still loads the library, and the process dies at the first
+            // unsupported instruction.
             const bool is_refused = !glibc || *glibc >= Version{2, 33};
             judgement.add(is_refused ? Verdict::no : Verdict::unproven,
                           std::string(cpu_level_topic),
@@ -68,7 +69,7 @@ void judge_cpu_level(Judgement& judgement, int level, const Target& host,
             return;
         }
     }
-    // Level 2 is that of every x86-64 CPU since about 2009.
+    // Level 2 is assumed, because every x86-64 CPU since about 2009 has it.
     if (level > 2 && !has("avx512f").value_or(false) && (level > 3 || !has("avx2"))) {
         judgement.add(Verdict::unproven, std::string(cpu_level_topic),
                       fmt::format("{}, and the target does not give its `feature.{}`", marked,
@@ -83,7 +84,8 @@ void judge_page_size(Judgement& judgement, const ElfFile::PageLimits& limits, co
     if (limits.stated >= page) {
         return;
     }
-    // From 2.35 on, glibc maps it if it can, but segments that share a page may then crash.
+    // From 2.35 on, glibc maps such a library if it can, but segments that share a page may then
+    // cause a crash.
     const auto glibc = glibc_of(host, process);
     const bool is_refused = limits.possible < page || (glibc && *glibc < Version{2, 35});
     judgement.add(given && is_refused ? Verdict::no : Verdict::unproven,
@@ -143,7 +145,7 @@ std::optional<Reason> judge_static_tls(const LoadedObject& library, const Loader
     if (own <= spare && own + others <= spare) {
         return std::nullopt;
     }
-    // More namespaces for `dlmopen` also make the loader keep more.
+    // The tunable `nns`, the number of `dlmopen` namespaces, also makes glibc reserve more.
     const bool is_certain = own > spare + static_tls_rounding && !tunable(&process, "nns");
     return Reason{
         is_certain ? Verdict::no : Verdict::unproven, "tls",

@@ -9,23 +9,24 @@
 
 namespace khub {
 
-// What makes glibc's loader refuse a library whose symbols are all there. Each reason goes on from
-// the library's name.
+// Checks for what makes glibc refuse to load a library even though all of its symbols resolve. Each
+// reason is the rest of a sentence that starts with the library's name.
 
 /// The topics of the reasons that depend on the machine, and not only on the environment.
 inline constexpr std::string_view cpu_level_topic = "cpu-level";
 inline constexpr std::string_view stack_topic = "stack";
 inline constexpr std::string_view page_size_topic = "page-size";
 
-/// The largest pages that aarch64 kernels use, as those for Grace and of RHEL 8 do.
+/// The largest page size of Linux on aarch64, used on NVIDIA Grace and in RHEL 8.
 inline constexpr std::uint64_t largest_aarch64_page = 65536;
 
-/// The CPU level that the library is marked for, its page size, and an executable stack. `host` is
-/// a CPU target. `process`, which may be nullptr, gives the glibc that `host` leaves out.
+/// Checks the library's x86-64 level, its page size, and whether it needs an executable stack.
+/// `host` is a CPU target. If `host` has no glibc version, it is read from `process`, which may be
+/// nullptr.
 Judgement judge_for_host(const ElfFile& library, const Target& host, const LoaderModel* process);
 
-/// Whether the static thread-local storage of `library` fits beside that of the other libraries
-/// that `process` opened after its first `objects_at_start`. It is one of them.
+/// Checks that the static thread-local storage of `library` fits beside that of the other libraries
+/// that `process` loaded after its first `objects_at_start`. `library` must be loaded in `process`.
 std::optional<Reason> judge_static_tls(const LoadedObject& library, const LoaderModel& process,
                                        std::size_t objects_at_start);
 

@@ -39,7 +39,8 @@ std::optional<Memo> recall_memo(std::string_view kind, const std::string& key,
 void remember_memo(std::string_view kind, const std::string& key, Memo memo) {
     memo.content.set("key", percent_encode(key)).set("stamps", memo.stamps.checksum());
     try {
-        // No sync and no rename: a torn memo is not recalled, and the answer is worked out again.
+        // An atomic write is not needed: a partly written memo is ignored, and the result is
+        // computed again.
         write_file(memo_file(kind, key), to_json(memo.content) + "\n" + memo.stamps.text());
     } catch (const Error&) {
         return;

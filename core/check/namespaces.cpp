@@ -12,7 +12,8 @@ bool is_torch_namespace(std::string_view name) {
     return contains(Strings{"aten", "prim", "prims", "quantized"}, name);
 }
 
-/// `TORCH_LIBRARY` leaves its namespace as a literal, perhaps as the end of a longer one.
+/// Whether the library has `name` as a string literal, as `TORCH_LIBRARY` leaves it. The literal
+/// may be stored as the tail of a longer one.
 bool has_namespace_literal(const fs::path& file, const std::string& name) {
     try {
         const auto library = NativeLibrary::open(file);

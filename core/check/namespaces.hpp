@@ -10,11 +10,12 @@ class BuildCode;
 
 inline constexpr std::string_view namespace_topic = "namespace";
 
-/// The names that a build takes for itself in a process: its `id`, the Torch namespaces that it
-/// defines, and each `namespace::operator` that it defines alone.
+/// The names that a build claims in a process: its `id`, the Torch namespaces that it defines, and
+/// each `namespace::operator` that it defines individually.
 struct Namespaces {
     Strings names;
-    /// Two builds with the same one are loaded once, and so take nothing from each other.
+    /// `BuildCode::identity`. Two builds with the same identity are loaded once, so they cannot
+    /// clash.
     std::string identity;
 
     static Namespaces of(const BuildCode& code);
@@ -23,8 +24,8 @@ struct Namespaces {
 
     /// `no` for a namespace that is Torch's own.
     [[nodiscard]] Judgement judge_beside_torch() const;
-    /// `unproven` for a name that `other`, of the kernel `kernel`, takes too: either one loads
-    /// alone.
+    /// `unproven` if `other`, which belongs to the kernel `kernel`, claims one of the same names.
+    /// It is not `no`, because each build still loads without the other.
     [[nodiscard]] Judgement judge_beside(const Namespaces& other, std::string_view kernel) const;
 };
 

@@ -11,7 +11,8 @@
 namespace khub {
 namespace {
 
-/// The code of most of a library's source files. A few have more, for some GPUs' own features.
+/// The set of archs that most of a library's source files were compiled for. A few files have extra
+/// archs, for features of particular GPUs.
 const Value& commonest_part(const Value& inspection) {
     const std::vector<Value>& parts = inspection.items_or_empty("parts");
     const auto found = std::ranges::max_element(
@@ -19,7 +20,7 @@ const Value& commonest_part(const Value& inspection) {
     return found == parts.end() ? inspection : *found;
 }
 
-/// Triton does not look for `cc`.
+/// Triton uses `CC`, `gcc` or `clang`, but does not look for `cc`.
 bool has_triton_compiler() {
     const auto named = get_variable("CC");
     return named ? !named->empty() && find_program(*named)
@@ -43,14 +44,15 @@ void check_ptxas(StackCheck& check, const PythonEnvironment& python, const fs::p
         parse_integer(arch.substr(3)) >= first_blackwell && is_file(tools / blackwell_ptxas.name);
     const auto [name, variable] = takes_second ? blackwell_ptxas : usual_ptxas;
     const auto chosen = get_nonempty_variable(variable);
-    // conda's Triton takes the toolkit's ptxas.
+    // conda's Triton has no ptxas of its own, and uses the CUDA toolkit's.
     for (const fs::path& tool : {chosen ? find_program(*chosen).value_or(*chosen) : tools / name,
                                  tools / name, python.base_prefix() / "bin" / name}) {
         check.consulted.push_back(tool);
         if (!is_file(tool)) {
             continue;
         }
-        // It holds the names of the GPUs that it knows. A script that starts another holds none.
+        // ptxas contains the names of the archs that it supports. A wrapper script contains none,
+        // and is not judged.
         const MappedFile file(tool);
         const auto holds = [bytes = file.bytes()](std::string_view text) {
             return !bytes.empty() &&
@@ -97,7 +99,7 @@ StackCheck check_torch_code(const PythonEnvironment& python, const Backend& back
     if (archs.empty()) {
         return check;
     }
-    // What the plugin says of a build that was made as Torch was, it says of Torch.
+    // The plugin judges only builds, so describe Torch as a build with the same toolkit and archs.
     const VariantName twin{.framework_version = torch->version,
                            .backend = backend.name(),
                            .toolkit = torch->toolkit,

@@ -12,16 +12,16 @@ class Backend;
 class PythonEnvironment;
 class Target;
 
-// What a kernel needs around it to launch, beyond its own files.
+// Checks for what a kernel needs from Torch and Triton in order to launch.
 
 struct StackCheck {
     Judgement judgement;
-    /// The files that the answer rests on. Some do not exist.
+    /// The files that the result depends on. Some may not exist.
     std::vector<fs::path> consulted;
 };
 
-/// `no`, with the topic `torch`, if the environment's Torch has no code that `device` runs. It
-/// says nothing of a Torch for another backend, or one whose code cannot be read.
+/// `no`, with the topic `torch`, if the environment's Torch has no code that `device` runs. Gives
+/// no reason if Torch is for another backend or its device code cannot be read.
 StackCheck check_torch_code(const PythonEnvironment& python, const Backend& backend,
                             const Target& device);
 
@@ -29,7 +29,7 @@ StackCheck check_torch_code(const PythonEnvironment& python, const Backend& back
 /// first launch: a C compiler, Python's headers, or a ptxas that knows `device`. No tool is run.
 StackCheck check_triton(const PythonEnvironment& python, const Target& device);
 
-/// All that `check_triton` depends on beside its files, as one text.
+/// Everything that `check_triton` depends on besides files, as one string.
 std::string triton_settings();
 
 }  // namespace khub
