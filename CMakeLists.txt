@@ -16,6 +16,7 @@ endif()
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(KHUB_ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 include(cmake/compiler.cmake)
 include(cmake/embed.cmake)

@@ -39,7 +39,6 @@ endfunction()
 
 find_package(ZLIB REQUIRED)
 pkg_check_modules(KHUB_LZ4 REQUIRED IMPORTED_TARGET liblz4)
-pkg_check_modules(KHUB_ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 khub_plugin(cpu)
 khub_plugin(cuda PkgConfig::KHUB_LZ4 PkgConfig::KHUB_ZSTD)

@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "base/encoding.hpp"
+#include "base/json.hpp"
 #include "format/fields.hpp"
 #include "http/url.hpp"
 #include "hub/answers.hpp"
@@ -37,6 +38,7 @@ auto read_json(const Hub& hub, const HttpResponse& response, std::string_view su
     if (!response.ok()) {
         throw hub.error_for(response, subject);
     }
+    hub.note_offers(response);
     const Value answer = parse_hub_json(response);
     try {
         return read(answer);
@@ -147,6 +149,27 @@ HttpRequest Hub::request(std::string method, std::string url) const {
     return request;
 }
 
+HttpRequest Hub::pack_request(const RepoId& repo, std::string_view revision, const Strings& paths,
+                              PackReader::Take take) const {
+    // It only reads, so it is authorized and timed like a GET.
+    HttpRequest post =
+        request("GET", fmt::format("{}/pack/{}", api_url(repo), percent_encode(revision)));
+    post.method = "POST";
+    post.timeout = client_->options().timeout;
+    post.headers.emplace_back("Content-Type", "application/json");
+    post.body = to_json(Value::object({{"paths", paths}}));
+    post.max_bytes = 2 * max_pack_content_bytes;
+    post.on_body = [reader = std::make_shared<PackReader>(paths.size(), std::move(take))](
+                       std::string_view bytes) { reader->feed(bytes); };
+    return post;
+}
+
+void Hub::note_offers(const HttpResponse& response) const {
+    if (response.header(compression_header) == compression_version) {
+        *offers_compression_ = true;
+    }
+}
+
 Error Hub::error_for(const HttpResponse& response, std::string_view subject) const {
     const std::string code = response.header("x-error-code").value_or("");
     const std::string words = hub_error_text(response);
@@ -244,10 +267,8 @@ std::future<HubTree> Hub::tree(const RepoId& repo, std::string_view revision,
                       });
 }
 
-std::future<std::optional<std::string>> Hub::read_file(const RepoId& repo,
-                                                       std::string_view revision,
-                                                       std::string_view path,
-                                                       std::size_t limit) const {
+PendingFile Hub::read_file(const RepoId& repo, std::string_view revision, std::string_view path,
+                           std::size_t limit) const {
     HttpRequest get = request("GET", file_url(repo, revision, path));
     get.max_bytes = limit;
     return ask(*this, std::move(get),
@@ -261,6 +282,45 @@ std::future<std::optional<std::string>> Hub::read_file(const RepoId& repo,
                    }
                    throw hub.error_for(response, subject);
                });
+}
+
+std::vector<PendingFile> Hub::read_files(const RepoId& repo, const std::string& revision,
+                                         const std::vector<WantedFile>& files) const {
+    std::vector<PendingFile> pending(files.size());
+    if (!offers_compression() || files.size() < 2 || files.size() > max_pack_paths) {
+        std::ranges::transform(files, pending.begin(), [&](const WantedFile& file) {
+            return read_file(repo, revision, file.path, file.limit);
+        });
+        return pending;
+    }
+    Strings paths;
+    std::ranges::transform(files, std::back_inserter(paths), &WantedFile::path);
+    const auto answers = std::make_shared<std::vector<PendingFile>>(files.size());
+    const auto take = [answers, files](std::size_t index, std::optional<std::string> bytes) {
+        if (!bytes || bytes->size() <= files[index].limit) {
+            std::promise<std::optional<std::string>> answer;
+            answer.set_value(std::move(bytes));
+            (*answers)[index] = answer.get_future();
+        }
+    };
+    // Whatever went wrong with the pack, a request for the file itself mends it or names the cause.
+    const std::shared_future<void> all_asked = std::async(
+        std::launch::deferred, [hub = *this, repo, revision, files, answers,
+                                pack = client_->send(pack_request(repo, revision, paths, take))] {
+            pack.wait();
+            for (std::size_t index = 0; index < files.size(); ++index) {
+                if (PendingFile& answer = (*answers)[index]; !answer.valid()) {
+                    answer = hub.read_file(repo, revision, files[index].path, files[index].limit);
+                }
+            }
+        });
+    for (std::size_t index = 0; index < files.size(); ++index) {
+        pending[index] = std::async(std::launch::deferred, [all_asked, answers, index] {
+            all_asked.get();
+            return (*answers)[index].get();
+        });
+    }
+    return pending;
 }
 
 std::future<bool> Hub::is_trusted(std::string_view owner) const {

@@ -1,23 +1,30 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <future>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <map>
 #include "base/value.hpp"
 #include "format/release.hpp"
 #include "http/http.hpp"
 #include "hub/hub_token.hpp"
+#include "hub/pack.hpp"
 
 namespace khub {
 
 inline constexpr std::string_view default_hub_endpoint = "https://huggingface.co";
 inline constexpr std::size_t max_listing_pages = 500;
 inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
+
+/// With this header, khub's registry says that it sends packs and `long_zstd`, and that it takes
+/// uploads in `standard_zstd`. No other hub is asked for any of them.
+inline constexpr std::string_view compression_header = "x-khub-compression";
+inline constexpr std::string_view compression_version = "1";
 
 /// For a client that talks to hubs: it heeds Hugging Face's variables, and shows their warnings.
 HttpOptions hub_http_options();
@@ -59,6 +66,14 @@ struct HubAccount {
     Value document;
 };
 
+struct WantedFile {
+    std::string path;
+    std::size_t limit = max_metadata_bytes;
+};
+
+/// A small file on its way; nothing if the commit lacks it.
+using PendingFile = std::future<std::optional<std::string>>;
+
 /// The read routes of one hub. A copy is cheap; the `HttpClient` must outlive all of them.
 ///
 /// Each call sends its request at once and returns. The answer is read, and checked, by the thread
@@ -95,9 +110,13 @@ public:
                                             std::function<void(const HubTree&)> on_page = {}) const;
 
     /// A small file; nothing for a 404.
-    [[nodiscard]] std::future<std::optional<std::string>> read_file(
-        const RepoId& repo, std::string_view revision, std::string_view path,
-        std::size_t limit = max_metadata_bytes) const;
+    [[nodiscard]] PendingFile read_file(const RepoId& repo, std::string_view revision,
+                                        std::string_view path,
+                                        std::size_t limit = max_metadata_bytes) const;
+    /// `read_file` for each, in one request where the hub allows it. One thread must read them all.
+    [[nodiscard]] std::vector<PendingFile> read_files(const RepoId& repo,
+                                                      const std::string& revision,
+                                                      const std::vector<WantedFile>& files) const;
 
     /// Whether the hub marks this organization as a trusted kernel publisher.
     [[nodiscard]] std::future<bool> is_trusted(std::string_view owner) const;
@@ -120,6 +139,12 @@ public:
                                        std::string_view path) const;
     /// A request that carries the token if, and while, `url` is on this hub's origin.
     [[nodiscard]] HttpRequest request(std::string method, std::string url) const;
+    /// Asks for these files as a pack, and has `take` called on the network thread as they come.
+    [[nodiscard]] HttpRequest pack_request(const RepoId& repo, std::string_view revision,
+                                           const Strings& paths, PackReader::Take take) const;
+    /// Whether an answer so far has had `compression_header`.
+    [[nodiscard]] bool offers_compression() const { return *offers_compression_; }
+    void note_offers(const HttpResponse& response) const;
     /// The error for an answer to a read that is not 2xx. `subject` is what was asked for, in
     /// backquotes.
     [[nodiscard]] Error error_for(const HttpResponse& response, std::string_view subject) const;
@@ -130,6 +155,7 @@ private:
     std::string origin_;
     std::shared_ptr<HubToken> token_;
     HubRepoType type_ = HubRepoType::kernel;
+    std::shared_ptr<std::atomic<bool>> offers_compression_ = std::make_shared<std::atomic<bool>>();
 };
 
 /// The hub's own words in an error answer, shortened; perhaps empty.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
 #include "format/fields.hpp"
@@ -137,6 +138,50 @@ std::string commit_body(const CommitRequest& commit) {
     return body;
 }
 
+/// The same request with its body compressed, if that pays. A body from disk goes to `spool`, and
+/// `on_sent` goes on counting the bytes of the original.
+std::optional<HttpRequest> compress_body(HttpRequest request, std::optional<AtomicFile>& spool) {
+    const std::uint64_t size =
+        request.file_body ? request.file_body->range.length : request.body.size();
+    std::uint64_t compressed_size = 0;
+    if (request.file_body) {
+        const FileBody original = *request.file_body;
+        const File input = File::open_for_reading(original.path);
+        // It is never committed, so it has no name, and a killed publisher leaves nothing behind.
+        const File& output = spool.emplace(fs::temp_directory_path() / "khub-upload", 0600).file();
+        ZstdWriter writer(standard_zstd, size,
+                          [&](std::string_view bytes) { output.write(bytes); });
+        std::string buffer(std::size_t{256} << 10, '\0');
+        for (std::uint64_t done = 0; const std::size_t count = input.read_at(
+                                         original.range.offset + done, buffer.data(),
+                                         std::min<std::uint64_t>(buffer.size(), size - done));
+             done += count) {
+            writer.write({buffer.data(), count});
+        }
+        writer.finish();
+        compressed_size = output.size();
+        request.file_body =
+            FileBody{fmt::format("/proc/self/fd/{}", output.descriptor()), {0, compressed_size}};
+    } else {
+        const std::string original = std::exchange(request.body, {});
+        ZstdWriter writer(standard_zstd, size,
+                          [&](std::string_view bytes) { request.body += bytes; });
+        writer.write(original);
+        writer.finish();
+        compressed_size = request.body.size();
+    }
+    if (!is_worth_compressing(size, compressed_size)) {
+        return std::nullopt;
+    }
+    request.headers.emplace_back("Content-Encoding", standard_zstd.name);
+    if (request.on_sent) {
+        request.on_sent = [tell = request.on_sent, size, compressed_size](std::uint64_t sent) {
+            tell(sent == compressed_size ? size : sent * (size / compressed_size));
+        };
+    }
+    return request;
+}
+
 Errc code_of_status(int status) {
     if (status == 401 || status == 402 || status == 403) {
         return Errc::unauthorized;
@@ -157,6 +202,24 @@ HttpResponse HubWriter::send(HttpRequest request) const {
     return hub_.client().send(std::move(request)).get();
 }
 
+HttpResponse HubWriter::upload(HttpRequest request) const {
+    std::optional<AtomicFile> spool;
+    std::optional<HttpRequest> compressed;
+    try {
+        compressed = hub_.offers_compression() ? compress_body(request, spool) : std::nullopt;
+    } catch (const std::exception&) {
+        // Publishing must work on a full disk too, so the bytes go as they are.
+    }
+    if (compressed) {
+        HttpResponse response = send(std::move(*compressed));
+        // A proxy, or an older process of the same registry, may not know the coding.
+        if (response.status != 400 && response.status != 415) {
+            return response;
+        }
+    }
+    return send(std::move(request));
+}
+
 HttpRequest HubWriter::post(std::string url, const Value& body, std::string content_type) const {
     HttpRequest request = hub_.request("POST", std::move(url));
     request.headers.emplace_back("Accept", content_type);
@@ -167,6 +230,7 @@ HttpRequest HubWriter::post(std::string url, const Value& body, std::string cont
 
 void HubWriter::require_ok(const HttpResponse& response, std::string_view action) const {
     if (response.ok()) {
+        hub_.note_offers(response);
         return;
     }
     const std::string words = hub_error_text(response);
@@ -268,7 +332,7 @@ std::optional<HubCommit> HubWriter::commit(const CommitRequest& commit) const {
     // The parent keeps a repeated commit from landing twice. Nothing does that for a pull request.
     request.retry = !commit.create_pr;
 
-    const HttpResponse response = send(std::move(request));
+    const HttpResponse response = upload(std::move(request));
     if (response.status == 409 || response.status == 412 ||
         response.header("x-error-code") == "RevisionNotFound") {
         return std::nullopt;

@@ -106,6 +106,8 @@ public:
     /// A POST that carries the token if `url` is on the hub's origin.
     [[nodiscard]] HttpRequest post(std::string url, const Value& body,
                                    std::string content_type = "application/json") const;
+    /// Sends a request with a large body, compressed if the hub takes that and it pays.
+    [[nodiscard]] HttpResponse upload(HttpRequest request) const;
     /// Throws unless the answer is 2xx. `action` completes "the hub refuses to".
     void require_ok(const HttpResponse& response, std::string_view action) const;
 

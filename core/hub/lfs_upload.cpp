@@ -141,7 +141,8 @@ private:
     HttpResponse send(HttpRequest request, const UploadFile& file) const {
         HttpClient& client = writer_.hub().client();
         request.timeout = client.options().timeout * finishing_timeout_factor;
-        HttpResponse response = client.send(std::move(request)).get();
+        HttpResponse response = request.method == "PUT" ? writer_.upload(std::move(request))
+                                                        : client.send(std::move(request)).get();
         writer_.require_ok(response, fmt::format("store `{}`", file.path()));
         return response;
     }

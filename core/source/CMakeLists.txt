@@ -3,5 +3,5 @@ khub_layer(source)
 set_source_files_properties(kept_facts.cpp local_sources.cpp planner.cpp verification.cpp
                             PROPERTIES UNITY_GROUP local)
 set_source_files_properties(fetcher.cpp hub_source.cpp large_download.cpp
-                            services.cpp PROPERTIES UNITY_GROUP remote)
+                            services.cpp unpacker.cpp PROPERTIES UNITY_GROUP remote)
 set_target_properties(khub_source PROPERTIES UNITY_BUILD_MODE GROUP)

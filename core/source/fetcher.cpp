@@ -79,6 +79,8 @@ void Fetcher::run() {
         keep_for_resuming();
     }
     lock.unlock();
+    // This ends their threads, which call `wake`.
+    large_.clear();
     download_lock_.reset();
     show_progress(true);
 }
@@ -86,7 +88,7 @@ void Fetcher::run() {
 void Fetcher::work() {
     for (;;) {
         std::unique_lock lock(mutex_);
-        if (requests_ == 0 && batches_.empty() && large_.empty()) {
+        if (requests_ == 0 && batches_.empty() && singles_.empty() && large_.empty()) {
             download_lock_.reset();
             if (closed_) {
                 return;
@@ -99,8 +101,13 @@ void Fetcher::work() {
         }
         woken_ = false;
         std::list<Batch> batches = std::exchange(batches_, {});
+        const std::vector<Single> singles = std::exchange(singles_, {});
         lock.unlock();
 
+        const auto others = singles.empty() ? std::vector<fs::path>() : work_.others();
+        for (const Single& single : singles) {
+            download(single, others);
+        }
         for (Batch& batch : batches) {
             fetch(std::move(batch));
         }
@@ -138,22 +145,103 @@ void Fetcher::fetch(Batch files) {
     std::ranges::stable_sort(files,
                              [](const RepoFile& a, const RepoFile& b) { return a.size > b.size; });
     const bool may_lie_somewhere = !others.empty() || path_exists(work_.layout().blobs());
+    Batch packed;
     for (const RepoFile& file : files) {
         if (stop_.stop_requested() || (may_lie_somewhere && adopt(file, others))) {
             continue;
         }
-        if (file.size <= copy_buffer_bytes) {
-            download_small(file);
-            continue;
+        if (!hub_.offers_compression() || LargeDownload::was_begun_uncompressed(file, others)) {
+            download({file}, others);
+        } else if (file.size <= max_packed_file_bytes) {
+            packed.push_back(file);
+        } else {
+            ask_for_compressed_copy(file);
         }
-        const auto sender = [this, file](HttpRequest request, const auto& done) {
-            send(file, std::move(request), [this, done](const std::exception_ptr& failure) {
-                done(failure);
-                wake();
-            });
-        };
-        large_.emplace_back(work_, file, others, sender, [this] { wake(); }).start_pieces();
     }
+    download_in_packs(packed);
+}
+
+void Fetcher::download_in_packs(const Batch& files) {
+    Batch pack;
+    std::uint64_t bytes = 0;
+    for (const RepoFile& file : files) {
+        if (pack.size() == max_pack_paths || bytes + file.size > max_pack_content_bytes) {
+            download_pack(std::exchange(pack, {}));
+            bytes = 0;
+        }
+        pack.push_back(file);
+        bytes += file.size;
+    }
+    if (!pack.empty()) {
+        download_pack(pack);
+    }
+}
+
+void Fetcher::download_pack(const Batch& files) {
+    const auto missing = std::make_shared<std::map<std::size_t, RepoFile>>();
+    Strings paths;
+    for (const RepoFile& file : files) {
+        missing->emplace(paths.size(), file);
+        paths.push_back(path_in_repo(file));
+    }
+    const auto take = [this, missing](std::size_t index, const std::optional<std::string>& bytes) {
+        if (bytes) {
+            const RepoFile& file = missing->at(index);
+            record(file, work_.put(file, *bytes));
+            received_ += bytes->size();
+            missing->erase(index);
+        }
+    };
+    start(hub_.pack_request(key_.repo, key_.commit, paths, take), "build/" + key_.variant,
+          [this, missing](const std::exception_ptr& failure) {
+              if (failure && code_of(failure) == Errc::io) {
+                  std::rethrow_exception(failure);
+              }
+              // Whatever else went wrong, a request for the file itself mends it or names the
+              // cause.
+              for (const auto& [index, file] : *missing) {
+                  download_later({file});
+              }
+          });
+}
+
+void Fetcher::ask_for_compressed_copy(const RepoFile& file) {
+    const auto single = std::make_shared<Single>(Single{file});
+    HttpRequest request{.method = "HEAD"};
+    request.headers.emplace_back("Accept-Encoding", long_zstd.name);
+    request.on_head = [single](const HttpResponse& head) {
+        const auto size = parse_integer(head.header("content-length").value_or("")).value_or(0);
+        if (head.header("content-encoding") == long_zstd.name && size > 0 &&
+            std::cmp_less(size, single->file.size)) {
+            single->compressed_size = size;
+        }
+    };
+    // After a failure the file is fetched as it is, and that request names the cause.
+    send(file, std::move(request),
+         [this, single](const std::exception_ptr&) { download_later(*single); });
+}
+
+/// For the network thread, which must leave `large_` alone.
+void Fetcher::download_later(Single single) {
+    const std::lock_guard lock(mutex_);
+    singles_.push_back(std::move(single));
+    woken_ = true;
+    changed_.notify_all();
+}
+
+void Fetcher::download(const Single& single, const std::vector<fs::path>& others) {
+    const RepoFile& file = single.file;
+    if (file.size <= copy_buffer_bytes) {
+        return download_small(file);
+    }
+    const auto sender = [this, file](HttpRequest request, const auto& done) {
+        send(file, std::move(request), [this, done](const std::exception_ptr& failure) {
+            done(failure);
+            wake();
+        });
+    };
+    large_.emplace_back(work_, file, single.compressed_size, others, sender, [this] { wake(); })
+        .start_pieces();
 }
 
 std::vector<fs::path> Fetcher::sources_of(const RepoFile& file,
@@ -235,21 +323,29 @@ void Fetcher::download_small(const RepoFile& file) {
     });
 }
 
-void Fetcher::send(const RepoFile& file, HttpRequest request,
-                   std::function<void(std::exception_ptr)> done) {
-    const std::string path = fmt::format("build/{}/{}", key_.variant, file.path);
+std::string Fetcher::path_in_repo(const RepoFile& file) const {
+    return fmt::format("build/{}/{}", key_.variant, file.path);
+}
+
+void Fetcher::send(const RepoFile& file, HttpRequest request, Done done) {
+    const std::string path = path_in_repo(file);
     HttpRequest authorized = hub_.request("GET", hub_.file_url(key_.repo, key_.commit, path));
     request.url = std::move(authorized.url);
     request.token = std::move(authorized.token);
     request.token_origin = std::move(authorized.token_origin);
     request.on_token_dropped = std::move(authorized.on_token_dropped);
+    start(std::move(request), path, std::move(done));
+}
+
+/// `subject` is the path that an error names.
+void Fetcher::start(HttpRequest request, std::string subject, Done done) {
     request.stop = stop_.get_token();
     {
         const std::lock_guard lock(mutex_);
         ++requests_;
     }
-    auto finish_request = [this, path, then = std::move(done)](const HttpResponse& response,
-                                                               std::exception_ptr failure) {
+    auto finish_request = [this, path = std::move(subject), then = std::move(done)](
+                              const HttpResponse& response, std::exception_ptr failure) {
         try {
             if (!failure && !response.ok()) {
                 failure = std::make_exception_ptr(hub_.error_for(
@@ -274,6 +370,13 @@ void Fetcher::advance_large() {
             received_ += download->bytes_received();
             record(download->file(), std::move(*sha256));
             download = large_.erase(download);
+        } else if (const auto fault = download->fault_of_copy()) {
+            store_.reporter().warning(fmt::format("fetching `{}` of `{}` again, uncompressed: {}",
+                                                  download->file().path, key_.repo.to_string(),
+                                                  *fault));
+            received_ += download->bytes_received();
+            download_later({download->file()});
+            download = large_.erase(download);
         } else {
             ++download;
         }
@@ -287,7 +390,7 @@ void Fetcher::show_progress(bool is_last) {
     last_shown_ = Clock::now();
     std::uint64_t done = bytes_done_;
     for (const LargeDownload& download : large_) {
-        done += download.bytes_present();
+        done += download.bytes_done();
     }
     if (!is_last && std::exchange(bytes_shown_, done) == done) {
         return;

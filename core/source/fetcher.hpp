@@ -31,6 +31,14 @@ public:
 
 private:
     using Batch = std::vector<RepoFile>;
+    using Done = std::function<void(std::exception_ptr)>;
+
+    /// A file that is to be downloaded by itself.
+    struct Single {
+        RepoFile file;
+        /// That of the hub's compressed copy; 0 for the file as it is.
+        std::uint64_t compressed_size = 0;
+    };
 
     void run();
     void work();
@@ -39,9 +47,15 @@ private:
     [[nodiscard]] std::vector<fs::path> sources_of(const RepoFile& file,
                                                    const std::vector<fs::path>& others) const;
     void wait_for_download_lock(std::chrono::milliseconds patience);
+    void download_in_packs(const Batch& files);
+    void download_pack(const Batch& files);
+    void ask_for_compressed_copy(const RepoFile& file);
+    void download_later(Single single);
+    void download(const Single& single, const std::vector<fs::path>& others);
     void download_small(const RepoFile& file);
-    void send(const RepoFile& file, HttpRequest request,
-              std::function<void(std::exception_ptr)> done);
+    [[nodiscard]] std::string path_in_repo(const RepoFile& file) const;
+    void send(const RepoFile& file, HttpRequest request, Done done);
+    void start(HttpRequest request, std::string subject, Done done);
     void advance_large();
     void show_progress(bool is_last);
     void keep_for_resuming();
@@ -62,6 +76,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::list<Batch> batches_;
+    std::vector<Single> singles_;
     std::map<std::string, std::string> sha256_;
     std::size_t requests_ = 0;
     bool woken_ = false;

@@ -18,7 +18,7 @@ constexpr std::size_t max_builds_per_release = 2000;
 /// For the metadata of all its builds, and again for their signatures.
 constexpr std::size_t max_release_document_bytes = std::size_t{64} << 20;
 
-using PendingFile = std::future<std::optional<std::string>>;
+constexpr std::size_t max_status_bytes = std::size_t{64} << 10;
 
 /// The builds of a listing of `build`, with their files if it was recursive.
 std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
@@ -80,9 +80,12 @@ void interpret_metadata(const Release& release, Build& build, BuildDocuments& do
 
 /// Fills in the builds of `known.release`, whose commit is set. If one is to be fetched,
 /// `on_likely` is told the best by name while the metadata is still on its way.
-void read_builds(Services& services, const Hub& hub, const Advisories& advisories,
-                 const Reading& reading, const std::function<void(const std::string&)>& on_likely,
-                 KnownRelease& known) {
+///
+/// With `with_status`, the commit's status file is asked for along with the metadata, and returned.
+PendingFile read_builds(Services& services, const Hub& hub, const Advisories& advisories,
+                        const Reading& reading,
+                        const std::function<void(const std::string&)>& on_likely, bool with_status,
+                        KnownRelease& known) {
     Release& release = known.release;
     const bool in_full = reading.detail == Detail::everything;
     const auto may_fit = [&reading](const std::string& variant) {
@@ -125,25 +128,37 @@ void read_builds(Services& services, const Hub& hub, const Advisories& advisorie
     }
 
     std::vector<std::pair<PendingFile, PendingFile>> pending(release.builds.size());
+    PendingFile status;
+    std::vector<WantedFile> wanted;
+    std::vector<PendingFile*> places;
+    if (with_status) {
+        wanted.push_back({std::string(kernel_status_file), max_status_bytes});
+        places.push_back(&status);
+    }
     for (std::size_t index = 0; index < pending.size(); ++index) {
         const Build& build = release.builds[index];
-        const auto request = [&](std::string_view path) {
-            return hub.read_file(
-                release.repo, release.commit, fmt::format("build/{}/{}", build.variant, path),
-                std::min(max_metadata_bytes, max_release_document_bytes / pending.size()));
+        const auto request = [&](std::string_view path, PendingFile& place) {
+            wanted.push_back(
+                {fmt::format("build/{}/{}", build.variant, path),
+                 std::min(max_metadata_bytes, max_release_document_bytes / pending.size())});
+            places.push_back(&place);
         };
         const auto may_have = [&](std::string_view path) {
             return !listed || find_file(build, path) != nullptr;
         };
         if ((listed || is_wanted(build.variant)) && may_have(metadata_file)) {
-            pending[index].first = request(metadata_file);
+            request(metadata_file, pending[index].first);
         }
         if (in_full || (needs_signatures && may_fit(build.variant))) {
             known.documents[build.variant].signature_was_read = true;
             if (may_have(signature_file)) {
-                pending[index].second = request(signature_file);
+                request(signature_file, pending[index].second);
             }
         }
+    }
+    std::vector<PendingFile> answers = hub.read_files(release.repo, release.commit, wanted);
+    for (std::size_t index = 0; index < answers.size(); ++index) {
+        *places[index] = std::move(answers[index]);
     }
     for (std::size_t index = 0; index < pending.size(); ++index) {
         Build& build = release.builds[index];
@@ -154,6 +169,7 @@ void read_builds(Services& services, const Hub& hub, const Advisories& advisorie
         }
         interpret_metadata(release, build, documents);
     }
+    return status;
 }
 
 /// The error for a repository that the hub does not show, with what it has of a similar name.
@@ -208,8 +224,6 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
                : refusal;
 }
 
-constexpr std::size_t max_status_bytes = std::size_t{64} << 10;
-
 ReleasePtr unread(const RepoId& repo, const std::string& revision, const std::string& commit) {
     return std::make_shared<KnownRelease>(
         KnownRelease{{repo, version_of_branch(revision), revision, commit}, Detail::none});
@@ -220,8 +234,7 @@ void warn_of_move(Reporter& reporter, const RepoId& repo, const Redirect& redire
         fmt::format("`{}` has moved to `{}`", repo.to_string(), redirect.destination.to_string()));
 }
 
-std::optional<Redirect> read_redirect(const RepoId& repo,
-                                      std::future<std::optional<std::string>>& status) {
+std::optional<Redirect> read_redirect(const RepoId& repo, PendingFile& status) {
     const auto text = status.get();
     const std::string origin = fmt::format("{} of `{}`", kernel_status_file, repo.to_string());
     return text ? std::optional(Redirect::parse(*text, origin)) : std::nullopt;
@@ -378,15 +391,10 @@ Listing HubSource::list(const Requirement& requirement, Detail detail) {
 
 KnownRelease HubSource::read(const Release& release, const Reading& reading) {
     KnownRelease known{release, reading.detail};
-    std::future<std::optional<std::string>> status;
     std::unique_lock lock(mutex_);
     const auto [main_commit, main_redirect] = mains_[release.repo];
     const Advisories yanks = yanks_[release.repo];
     lock.unlock();
-    if (release.commit != main_commit) {
-        status =
-            hub().read_file(release.repo, release.commit, kernel_status_file, max_status_bytes);
-    }
     const auto list_early = [&](const std::string& variant) {
         const BuildKey key{release.repo, release.commit, variant};
         if (const auto receipt = store().find(key); !receipt || receipt->hub != endpoint()) {
@@ -395,7 +403,8 @@ KnownRelease HubSource::read(const Release& release, const Reading& reading) {
             early_listings_[key] = std::move(listing);
         }
     };
-    read_builds(services_, hub(), yanks, reading, list_early, known);
+    PendingFile status = read_builds(services_, hub(), yanks, reading, list_early,
+                                     release.commit != main_commit, known);
     known.redirect = status.valid() ? read_redirect(release.repo, status) : main_redirect;
     if (known.redirect) {
         warn_of_move(services_.reporter(), release.repo, *known.redirect);

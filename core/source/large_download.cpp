@@ -14,6 +14,8 @@ constexpr std::uint64_t mebibyte = 1 << 20;
 /// Up to here, one request is over before a second would have got up to speed.
 constexpr std::uint64_t largest_single_piece = 16 * mebibyte;
 constexpr std::uint64_t smallest_piece = 8 * mebibyte;
+/// Pieces that share a link end together, so the last few are unpacked after the download.
+constexpr std::uint64_t smallest_compressed_piece = mebibyte;
 constexpr std::uint64_t largest_piece = 64 * mebibyte;
 /// Several rounds of pieces, taken in order, let hashing follow closely.
 constexpr std::uint64_t wanted_pieces = 32;
@@ -23,8 +25,10 @@ constexpr std::uint64_t step_bytes = 4 * mebibyte;
 constexpr std::uint64_t wake_bytes = mebibyte;
 constexpr std::string_view progress_format = "1";
 
-fs::path partial_in(const fs::path& work_folder, const RepoFile& file) {
-    return work_folder / (file.content_id() + ".part");
+/// A compressed copy is told by its size, since a hub may make it anew with other bytes.
+std::string partial_name(const RepoFile& file, std::uint64_t compressed_size) {
+    return compressed_size == 0 ? file.content_id() + ".part"
+                                : fmt::format("{}.{}.zst.part", file.content_id(), compressed_size);
 }
 
 /// The format, then how many bytes each piece has, in columns of one width: it is overwritten in
@@ -35,34 +39,48 @@ fs::path progress_of(const fs::path& partial) {
 
 }  // namespace
 
-LargeDownload::LargeDownload(const WorkFolder& work, RepoFile file,
+LargeDownload::LargeDownload(const WorkFolder& work, RepoFile file, std::uint64_t compressed_size,
                              const std::vector<fs::path>& others, Send send,
                              std::function<void()> wake)
     : work_(work),
       file_(std::move(file)),
-      partial_(partial_in(work.path(), file_)),
+      length_(compressed_size != 0 ? compressed_size : file_.size),
+      partial_(work.path() / partial_name(file_, compressed_size)),
+      content_(compressed_size != 0 ? work.path() / (file_.content_id() + ".unpacked") : partial_),
       send_(std::move(send)),
       wake_(std::move(wake)),
       check_(file_) {
+    if (compressed_size != 0) {
+        unpacker_.emplace(Unpacker::Sized{partial_, length_}, Unpacker::Sized{content_, file_.size},
+                          wake_);
+    }
     plan_pieces();
     resumed_ =
         std::ranges::any_of(others, [this](const fs::path& other) { return resume_from(other); });
     save_progress();
 }
 
+bool LargeDownload::was_begun_uncompressed(const RepoFile& file,
+                                           const std::vector<fs::path>& others) {
+    return std::ranges::any_of(others, [&](const fs::path& other) {
+        return path_exists(progress_of(other / partial_name(file, 0)));
+    });
+}
+
 void LargeDownload::plan_pieces() {
-    const std::uint64_t length = one_stream_ || file_.size <= largest_single_piece
-                                     ? file_.size
-                                     : std::clamp((file_.size + wanted_pieces - 1) / wanted_pieces,
-                                                  smallest_piece, largest_piece);
+    const std::uint64_t length =
+        one_stream_ || length_ <= largest_single_piece
+            ? length_
+            : std::clamp((length_ + wanted_pieces - 1) / wanted_pieces,
+                         unpacker_ ? smallest_compressed_piece : smallest_piece, largest_piece);
     pieces_.clear();
-    for (std::uint64_t offset = 0; offset < file_.size; offset += length) {
-        pieces_.emplace_back(offset, std::min(length, file_.size - offset));
+    for (std::uint64_t offset = 0; offset < length_; offset += length) {
+        pieces_.emplace_back(offset, std::min(length, length_ - offset));
     }
 }
 
 bool LargeDownload::resume_from(const fs::path& other) {
-    const fs::path theirs = partial_in(other, file_);
+    const fs::path theirs = other / partial_.filename();
     Strings counts;
     if (!write_if_allowed(
             [&] { counts = split(read_file_if_exists(progress_of(theirs)).value_or(""), ' '); }) ||
@@ -97,6 +115,27 @@ std::uint64_t LargeDownload::bytes_present() const {
     return total;
 }
 
+std::uint64_t LargeDownload::bytes_done() const {
+    return unpacker_ ? std::max(check_.size(), bytes_present() * (file_.size / length_))
+                     : bytes_present();
+}
+
+std::uint64_t LargeDownload::unbroken_bytes() const {
+    std::uint64_t unbroken = 0;
+    for (auto piece = pieces_.begin(); piece != pieces_.end() && piece->offset == unbroken;) {
+        unbroken += piece++->written;
+    }
+    return unbroken;
+}
+
+bool LargeDownload::is_idle() const {
+    return std::ranges::none_of(pieces_, [](const Piece& piece) { return piece.running.load(); });
+}
+
+std::optional<std::string> LargeDownload::fault_of_copy() const {
+    return is_idle() ? fault_of_copy_ : std::nullopt;
+}
+
 bool LargeDownload::save_progress() {
     const std::uint64_t present = bytes_present();
     if (one_stream_ || present == 0) {
@@ -113,9 +152,20 @@ bool LargeDownload::save_progress() {
 }
 
 std::optional<std::string> LargeDownload::advance() {
+    try {
+        return fault_of_copy_ ? std::nullopt : step();
+    } catch (const Error& error) {
+        if (!unpacker_ || error.code() != Errc::integrity) {
+            throw;
+        }
+        fault_of_copy_ = error.message();
+        return std::nullopt;
+    }
+}
+
+std::optional<std::string> LargeDownload::step() {
     // First, so that a piece cannot fail unnoticed between the two steps.
-    const bool is_idle =
-        std::ranges::none_of(pieces_, [](const Piece& piece) { return piece.running.load(); });
+    const bool was_idle = is_idle();
     start_pieces();
     if (bytes_present() >= saved_ + wake_bytes) {
         save_progress();
@@ -123,7 +173,7 @@ std::optional<std::string> LargeDownload::advance() {
     if (hash_more()) {
         wake_();
     }
-    return is_idle && check_.size() == file_.size ? complete() : std::nullopt;
+    return was_idle && check_.size() == file_.size ? complete() : std::nullopt;
 }
 
 void LargeDownload::start_pieces() {
@@ -141,8 +191,9 @@ void LargeDownload::start_pieces() {
         }
         ranges_refused_ = false;
         one_stream_ = true;
+        const std::uint64_t kept = unbroken_bytes();
         plan_pieces();
-        pieces_.front().written = check_.size();
+        pieces_.front().written = kept;
     }
     for (Piece& piece : pieces_) {
         if (!piece.started && piece.written < piece.length && running++ < parallel_pieces) {
@@ -153,10 +204,13 @@ void LargeDownload::start_pieces() {
 
 void LargeDownload::start(Piece& piece) {
     HttpRequest request;
-    if (const std::uint64_t left = piece.length - piece.written; left < file_.size) {
+    if (const std::uint64_t left = piece.length - piece.written; left < length_) {
         request.range = {piece.offset + piece.written, left};
     }
-    request.own_connection = file_.size > largest_single_piece;
+    if (unpacker_) {
+        request.headers.emplace_back("Accept-Encoding", long_zstd.name);
+    }
+    request.own_connection = length_ > largest_single_piece;
     request.on_head = [this, is_one_of_many = pieces_.size() > 1](const HttpResponse& head) {
         refuse_web_page(head);
         // Otherwise each piece would read the whole file up to its own end.
@@ -215,25 +269,23 @@ void LargeDownload::flush(Piece& piece) {
 
 /// Whether there is yet more to hash.
 bool LargeDownload::hash_more() {
-    std::uint64_t unbroken = 0;
-    for (auto piece = pieces_.begin(); piece != pieces_.end() && piece->offset == unbroken;) {
-        unbroken += piece++->written;
-    }
+    const std::uint64_t unbroken =
+        unpacker_ ? unpacker_->advance(unbroken_bytes()) : unbroken_bytes();
     if (unbroken == check_.size()) {
         return false;
     }
-    const File source = File::open_for_reading(partial_);
+    const File source = File::open_for_reading(content_);
     const std::uint64_t end = std::min(unbroken, check_.size() + step_bytes);
     if (end == file_.size || end - written_back_ >= step_bytes) {
         start_writeback(source, written_back_, end - written_back_);
         written_back_ = end;
     }
     if (unbroken == file_.size && file_.size > largest_single_piece && !synced_.valid()) {
-        synced_ = std::async([file = File::open_for_reading(partial_)] { file.sync(); });
+        synced_ = std::async([file = File::open_for_reading(content_)] { file.sync(); });
     }
     check_.update_from(source, end);
     if (check_.size() < end) {
-        throw Error(Errc::io, fmt::format("another program cut `{}` short", partial_.native()));
+        throw Error(Errc::io, fmt::format("another program cut `{}` short", content_.native()));
     }
     return end < unbroken;
 }
@@ -245,10 +297,11 @@ std::optional<std::string> LargeDownload::complete() {
     }
     try {
         std::string sha256 = check_.finish();
-        rename_path(partial_, work_.blob(file_));
+        rename_path(content_, work_.blob(file_));
+        remove_tree(partial_);
         return sha256;
     } catch (const Error& error) {
-        if (error.code() != Errc::integrity || !std::exchange(resumed_, false)) {
+        if (error.code() != Errc::integrity || unpacker_ || !std::exchange(resumed_, false)) {
             throw;
         }
     }

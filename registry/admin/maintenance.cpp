@@ -9,6 +9,7 @@
 #include "base/parallel.hpp"
 #include "model/repos.hpp"
 #include "model/tree.hpp"
+#include "storage/compressor.hpp"
 
 namespace khub::registry {
 namespace {
@@ -65,6 +66,26 @@ std::string_view fault_of(BlobStore& blobs, const std::string& sha256, std::uint
     Hasher hasher(HashKind::sha256);
     blobs.open(blob_key(sha256), {0, size})->drain([&](auto piece) { hasher.update(piece); });
     return hasher.finish_hex() == sha256 ? "" : "has the wrong bytes";
+}
+
+/// True also where there is no copy.
+bool is_copy_sound(BlobStore& blobs, const std::string& sha256, std::uint64_t size, bool quick) {
+    const auto found = blobs.size_of(compressed_key(sha256)).value_or(0);
+    if (found == 0 || quick) {
+        return found < size;
+    }
+    Hasher hasher(HashKind::sha256);
+    ZstdReader reader(long_zstd, size, [&](std::string_view bytes) { hasher.update(bytes); });
+    try {
+        blobs.open(compressed_key(sha256), {0, found})->drain([&](auto piece) {
+            reader.feed(piece);
+        });
+        reader.finish();
+    } catch (const Error& error) {
+        error.rethrow_unless(Errc::integrity);
+        return false;
+    }
+    return hasher.finish_hex() == sha256;
 }
 
 void report_blob(Storage& storage, const std::string& sha256, std::string_view fault,
@@ -157,6 +178,15 @@ CheckReport check_storage(Storage& storage, const CheckOptions& options) {
         if (!fault.empty()) {
             report_blob(storage, row[0].text, fault, options, report);
         }
+        if (gets_compressed_copy(row[1].size()) &&
+            !is_copy_sound(storage.blobs(), row[0].text, row[1].size(), options.quick)) {
+            const auto key = compressed_key(row[0].text);
+            report.problems.push_back(
+                fmt::format("the compressed copy `{}` has the wrong bytes", key));
+            if (options.repair) {
+                storage.blobs().remove(key);
+            }
+        }
     }
     return report;
 }
@@ -188,9 +218,11 @@ GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run) 
         if (!dry_run) {
             blobs.remove(blob.key);
         }
-        report = {report.blobs + 1, report.bytes + blob.size};
+        // A compressed copy takes room, but is no file of its own.
+        report.blobs += blob.key.starts_with(compressed_prefix) ? 0 : 1;
+        report.bytes += blob.size;
     };
-    blobs.list(blobs_prefix, [&](const BlobInfo& blob) {
+    const auto remove_unless_held = [&](const BlobInfo& blob) {
         const auto sha256 = fs::path(blob.key).filename().string();
         const auto going =
             holders_that_would_go.contains(sha256) ? holders_that_would_go[sha256] : 0;
@@ -201,7 +233,9 @@ GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run) 
                 }
             });
         }
-    });
+    };
+    blobs.list(compressed_prefix, remove_unless_held);
+    blobs.list(blobs_prefix, remove_unless_held);
     blobs.list(parts_prefix, [&](const BlobInfo& part) {
         if (part.modified_at <= cutoff) {
             remove(part);
@@ -214,6 +248,32 @@ GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run) 
                   fmt::format("{} files, {} bytes", report.blobs, report.bytes));
         });
     }
+    return report;
+}
+
+CompressionReport compress_storage(Storage& storage) {
+    const auto blobs =
+        storage.database().query("SELECT DISTINCT sha256, size FROM contents WHERE stored = 1");
+    CompressionReport report;
+    std::mutex counting;
+    const auto threads =
+        std::min<std::size_t>(std::thread::hardware_concurrency(), copying_threads);
+    parallel_for(blobs.size(), threads, [&](std::size_t index) {
+        const auto& sha256 = blobs[index][0].text;
+        const auto size = blobs[index][1].size();
+        try {
+            if (make_compressed_copy(storage, sha256, size)) {
+                const auto compressed = storage.blobs().size_of(compressed_key(sha256)).value_or(0);
+                const std::lock_guard lock(counting);
+                ++report.blobs;
+                report.bytes += size;
+                report.compressed_bytes += compressed != 0 ? compressed : size;
+            }
+        } catch (const Error& error) {
+            const std::lock_guard lock(counting);
+            report.problems.push_back(error.message());
+        }
+    });
     return report;
 }
 

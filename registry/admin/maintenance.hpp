@@ -23,6 +23,7 @@ struct CheckReport {
 };
 
 /// Checks that each ref leads to a commit, each commit to its files, and each file to its bytes.
+/// A compressed copy must unpack to the same bytes.
 CheckReport check_storage(Storage& storage, const CheckOptions& options);
 
 struct GarbageReport {
@@ -33,6 +34,17 @@ struct GarbageReport {
 /// Removes the files of deleted repositories, and what was uploaded before `cutoff` but never
 /// committed.
 GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run);
+
+struct CompressionReport {
+    /// The blobs that had no compressed copy, with their size before and as they are sent now.
+    std::size_t blobs = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t compressed_bytes = 0;
+    Strings problems;
+};
+
+/// Makes each compressed copy that is missing.
+CompressionReport compress_storage(Storage& storage);
 
 struct CopyReport {
     std::size_t repos = 0;

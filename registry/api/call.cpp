@@ -15,7 +15,8 @@ Registry::Registry(RegistryOptions settings)
       upload_key(storage.setting("upload-key", random_hex(32))),
       index(storage, history, kernels) {
     if (options.mirror) {
-        mirror = std::make_unique<Mirror>(*options.mirror, storage, repos, history, metrics);
+        mirror =
+            std::make_unique<Mirror>(*options.mirror, storage, compressor, repos, history, metrics);
     }
 }
 

@@ -11,6 +11,7 @@
 #include "mirror/mirror.hpp"
 #include "model/changes.hpp"
 #include "model/search.hpp"
+#include "storage/compressor.hpp"
 #include "trust/sigstore/trusted_root.hpp"
 
 namespace khub::registry {
@@ -68,6 +69,9 @@ struct Registry {
     /// The memory that the large bodies of requests without a token hold.
     std::atomic<std::uint64_t> anonymous_body_bytes{0};
     Cache<CachedAnswer> answers{std::size_t{16} << 20};
+    /// Recent packs, as files in the staging folder.
+    Cache<StagedFile> packs{std::size_t{256} << 20};
+    Compressor compressor{storage};
     /// nullptr without an upstream.
     std::unique_ptr<Mirror> mirror;
 };

@@ -16,6 +16,8 @@ namespace {
 constexpr std::uint64_t max_plain_file_bytes = 10'000'000;
 constexpr std::size_t sample_bytes = 512;
 constexpr std::size_t max_preupload_files = 1000;
+/// Less than the minute for which proxies commonly wait for an answer.
+constexpr std::chrono::seconds commit_compression_patience{45};
 
 /// The same file must get the same answer however it arrives: locks hash the two kinds
 /// differently.
@@ -114,6 +116,7 @@ public:
 
         Committed result;
         call_.edit(*repo_, [&](Editor& editor) { result = editor.commit(proposal); });
+        compress_files(proposal);
         auto answer = Value::object({{"success", true},
                                      {"commitOid", result.commit},
                                      {"commitUrl", web_url_ + "/commit/" + result.commit}});
@@ -125,6 +128,27 @@ public:
     }
 
 private:
+    /// An upload by LFS was compressed when it came. This covers the files within the commit, and
+    /// those that the registry already had.
+    void compress_files(const Proposal& proposal) {
+        auto& registry = call_.registry;
+        std::vector<std::shared_future<void>> copies;
+        for (const auto& change : proposal.changes) {
+            if (!gets_compressed_copy(change.file.size)) {
+                continue;
+            }
+            if (const auto content =
+                    find_content(registry.database, repo_->id, change.file.content_id())) {
+                copies.push_back(registry.compressor.request(content->sha256, content->size,
+                                                             Compressor::Turn::first));
+            }
+        }
+        const auto deadline = std::chrono::steady_clock::now() + commit_compression_patience;
+        for (const auto& copy : copies) {
+            copy.wait_until(deadline);
+        }
+    }
+
     Change change_for(const CommitOperation& operation) {
         using Kind = CommitOperation::Kind;
         if (operation.kind == Kind::file) {

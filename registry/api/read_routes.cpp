@@ -181,7 +181,22 @@ namespace {
 // be told as an error. A slower one is passed on as it comes, before the client gives up.
 constexpr std::chrono::seconds upstream_patience{3};
 
+// A client waits this long for a copy that is being made, unless the file is too large to be done
+// by then. After that it gets the file as it is.
+constexpr std::chrono::seconds compression_patience{5};
+constexpr std::uint64_t largest_awaited_file = std::uint64_t{512} << 20;
+
 /// Gives the response its body, or turns it into a redirect to the blob store.
+void attach_blob(BlobStore& blobs, const std::string& key, Slice slice, Response& response) {
+    if (auto url = blobs.direct_url(key)) {
+        response.status = 302;
+        response.size = 0;
+        response.headers.emplace_back("Location", std::move(*url));
+    } else {
+        response.source = blobs.open(key, slice);
+    }
+}
+
 void attach_bytes(Registry& registry, const Repo& repo, const std::string& commit,
                   const RepoFile& file, Slice slice, Response& response) {
     auto content = find_content(registry.database, repo.id, file.content_id());
@@ -197,19 +212,40 @@ void attach_bytes(Registry& registry, const Repo& repo, const std::string& commi
         throw Error(Errc::io, fmt::format("`{}` lacks the content of `{}`", repo.name.to_string(),
                                           file.path));
     }
-    auto& blobs = registry.storage.blobs();
-    if (auto url = blobs.direct_url(blob_key(content->sha256))) {
-        response.status = 302;
-        response.size = 0;
-        response.headers.emplace_back("Location", std::move(*url));
-    } else {
-        response.source = blobs.open(blob_key(content->sha256), slice);
+    attach_blob(registry.storage.blobs(), blob_key(content->sha256), slice, response);
+}
+
+/// The compressed copy of a file, if the client asks for it and there is one. A missing copy is
+/// made now.
+std::optional<BlobInfo> compressed_copy(Call& call, const Repo& repo, const RepoFile& file) {
+    auto& registry = call.registry;
+    if (!gets_compressed_copy(file.size) || !call.request.accepts_coding(long_zstd.name)) {
+        return std::nullopt;
     }
+    const auto content = find_content(registry.database, repo.id, file.content_id());
+    if (!content) {
+        return std::nullopt;
+    }
+    const auto key = compressed_key(content->sha256);
+    auto size = registry.storage.blobs().size_of(key);
+    if (!size) {
+        const auto made =
+            registry.compressor.request(content->sha256, content->size, Compressor::Turn::last);
+        if (file.size <= largest_awaited_file && call.request.header("range").empty()) {
+            made.wait_for(compression_patience);
+            size = registry.storage.blobs().size_of(key);
+        }
+    }
+    return size > 0U ? std::optional(BlobInfo{key, *size}) : std::nullopt;
 }
 
 Response send_file(Call& call, const Repo& repo, const std::string& commit, const RepoFile& file) {
     const auto& request = call.request;
-    const auto etag = '"' + file.content_id() + '"';
+    const auto copy = compressed_copy(call, repo, file);
+    // As in all HTTP, the tag, the length and ranges are those of the bytes that are sent.
+    const auto size = copy ? copy->size : file.size;
+    const auto etag = copy ? fmt::format(R"("{}-{}-{}")", file.content_id(), long_zstd.name, size)
+                           : '"' + file.content_id() + '"';
     Response response;
     // A publisher's file must never become a page of this origin.
     response.headers = {{"Content-Type", "application/octet-stream"},
@@ -218,11 +254,17 @@ Response send_file(Call& call, const Repo& repo, const std::string& commit, cons
                         {"Cache-Control", "no-cache"},
                         {"Accept-Ranges", "bytes"},
                         {"ETag", etag}};
+    if (gets_compressed_copy(file.size)) {
+        response.headers.emplace_back("Vary", "Accept-Encoding");
+    }
+    if (copy) {
+        response.headers.emplace_back("Content-Encoding", long_zstd.name);
+    }
     if (file.lfs_sha256) {
-        response.headers.emplace_back("X-Linked-Etag", etag);
+        response.headers.emplace_back("X-Linked-Etag", '"' + file.content_id() + '"');
         response.headers.emplace_back("X-Linked-Size", std::to_string(file.size));
     }
-    response.size = file.size;
+    response.size = size;
     if (request.header("if-none-match") == etag) {
         response.status = 304;
         return response;
@@ -234,19 +276,23 @@ Response send_file(Call& call, const Repo& repo, const std::string& commit, cons
     const auto condition = request.header("if-range");
     auto* mirror = call.registry.mirror_of(repo);
     const bool may_resume = (condition.empty() || condition == etag) &&
-                            (mirror == nullptr || mirror->downloads().may_resume(file));
-    const auto [status, slice] = read_range(may_resume ? request.header("range") : "", file.size);
+                            (copy || mirror == nullptr || mirror->downloads().may_resume(file));
+    const auto [status, slice] = read_range(may_resume ? request.header("range") : "", size);
     if (status == 416) {
-        throw Refusal(416, fmt::format("the file has only {} bytes", file.size))
-            .with_header("Content-Range", fmt::format("bytes */{}", file.size));
+        throw Refusal(416, fmt::format("the file has only {} bytes", size))
+            .with_header("Content-Range", fmt::format("bytes */{}", size));
     }
     response.status = status;
     response.size = slice.length;
-    attach_bytes(call.registry, repo, commit, file, slice, response);
+    if (copy) {
+        attach_blob(call.registry.storage.blobs(), copy->key, slice, response);
+    } else {
+        attach_bytes(call.registry, repo, commit, file, slice, response);
+    }
     if (response.status == 206) {
-        response.headers.emplace_back("Content-Range",
-                                      fmt::format("bytes {}-{}/{}", slice.offset,
-                                                  slice.offset + slice.length - 1, file.size));
+        response.headers.emplace_back(
+            "Content-Range",
+            fmt::format("bytes {}-{}/{}", slice.offset, slice.offset + slice.length - 1, size));
     }
     return response;
 }

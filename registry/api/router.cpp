@@ -105,6 +105,11 @@ public:
             if (route_->open != nullptr) {
                 receiver_ = route_->open(call_);
                 limit_ = receiver_->limit();
+                if (to_lower(call_.request.header("content-encoding")) == standard_zstd.name) {
+                    unpacker_.emplace(standard_zstd, limit_, [this](std::string_view bytes) {
+                        receiver_->receive(bytes);
+                    });
+                }
             }
             check_size(call_.request.content_length().value_or(0));
         });
@@ -118,7 +123,9 @@ public:
         received_ += bytes.size();
         attempt([&] {
             check_size(received_);
-            if (receiver_) {
+            if (unpacker_) {
+                unpack([&] { unpacker_->feed(bytes); });
+            } else if (receiver_) {
                 receiver_->receive(bytes);
             } else {
                 charge_for_body();
@@ -130,6 +137,10 @@ public:
 
     Response respond() override {
         Response response;
+        if (unpacker_) {
+            attempt([&] { unpack([&] { unpacker_->finish(); }); });
+            unpacker_.reset();
+        }
         attempt([&] { response = receiver_ ? receiver_->finish() : route_->answer(call_); });
         receiver_.reset();
         if (refusal_) {
@@ -137,6 +148,7 @@ public:
             response = is_page ? render_refusal(call_, *refusal_) : Response::of_refusal(*refusal_);
         }
         response.headers.emplace_back("X-Content-Type-Options", "nosniff");
+        response.headers.emplace_back(compression_header, compression_version);
         status_ = response.status;
         sent_ = call_.request.method == "HEAD" ? 0 : response.size;
         return response;
@@ -170,6 +182,16 @@ private:
             refusal_ = current_refusal();
             // Frees the disk at once, since that may be what ran out.
             receiver_.reset();
+        }
+    }
+
+    /// A body that does not unpack is the client's fault.
+    template <typename Step>
+    static void unpack(const Step& step) {
+        try {
+            step();
+        } catch (const Error& error) {
+            throw error.code() == Errc::integrity ? error.with_code(Errc::invalid_input) : error;
         }
     }
 
@@ -212,6 +234,7 @@ private:
     Call call_;
     const Route* route_ = nullptr;
     std::unique_ptr<Receiver> receiver_;
+    std::optional<ZstdReader> unpacker_;
     std::optional<Refusal> refusal_;
     std::uint64_t limit_;
     std::string token_id_;
@@ -228,7 +251,7 @@ Router::Router(Registry& registry) : registry_(registry) {
     const std::vector<Routes> groups{listing_routes(),      account_routes(), repo_routes(),
                                      commit_routes(),       lfs_routes(),     download_routes(),
                                      pull_request_routes(), search_routes(),  operator_routes(),
-                                     page_routes()};
+                                     pack_routes(),         page_routes()};
     for (const auto& group : groups) {
         for (const auto& route : group) {
             const auto pattern = replace_all(route.pattern, "{api}", "/api/{type}/{owner}/{name}");

@@ -56,6 +56,7 @@ using Routes = std::vector<Route>;
 Routes listing_routes();
 Routes search_routes();
 Routes download_routes();
+Routes pack_routes();
 Routes account_routes();
 Routes repo_routes();
 Routes commit_routes();

@@ -159,6 +159,17 @@ int gc(const Arguments& arguments) {
     return 0;
 }
 
+int compress(const Arguments& arguments) {
+    auto storage = open_storage(arguments);
+    const auto report = compress_storage(storage);
+    for (const auto& problem : report.problems) {
+        say(problem);
+    }
+    say(fmt::format("compressed {} from {} to {}", count_of(report.blobs, "file"),
+                    format_size(report.bytes), format_size(report.compressed_bytes)));
+    return report.problems.empty() ? 0 : exit_status(Errc::failure);
+}
+
 int copy(const Arguments& arguments) {
     const StorageOptions to{arguments.get("TO_DIR"), arguments.get("--to-database"),
                             arguments.get("--to-blobs")};
@@ -218,6 +229,11 @@ std::vector<Subcommand> admin_commands() {
          {{"--min-age", "TIME", "Keep uploads younger than this (default 1d)"},
           {"--dry-run", "", "Only say how much would go"}},
          gc},
+        {"compress",
+         "Compress the large files that have no compressed copy yet",
+         "./registry",
+         {},
+         compress},
         {"copy",
          "Copy the registry to other storage, to move it or to back it up",
          "./registry ./backup",

@@ -110,6 +110,17 @@ std::string_view Request::header(std::string_view name) const {
     return {};
 }
 
+bool Request::accepts_coding(std::string_view name) const {
+    for (const std::string& item : split(to_lower(header("accept-encoding")), ',')) {
+        const auto parameters = item.find(';');
+        if (trim(std::string_view(item).substr(0, parameters)) == name) {
+            return parameters == std::string::npos ||
+                   item.find_first_of("123456789", parameters) != std::string::npos;
+        }
+    }
+    return false;
+}
+
 std::optional<std::uint64_t> Request::content_length() const {
     const auto length = parse_integer(header("content-length"));
     return length && *length >= 0 ? std::optional<std::uint64_t>(*length) : std::nullopt;

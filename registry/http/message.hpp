@@ -49,6 +49,8 @@ struct Request {
     /// "" when absent.
     [[nodiscard]] std::string_view header(std::string_view name) const;
     [[nodiscard]] std::optional<std::uint64_t> content_length() const;
+    /// Whether `Accept-Encoding` names this coding, with a weight above 0. `*` does not count.
+    [[nodiscard]] bool accepts_coding(std::string_view name) const;
     [[nodiscard]] bool only_reads() const { return method == "GET" || method == "HEAD"; }
 };
 

@@ -151,6 +151,7 @@ void Downloads::fetch(Download& download, const std::string& repo_id, const Repo
     }
     store_contents(storage_, repo_id,
                    {{{file.content_id(), staged.sha256(), git_id, file.size}, staged.path()}});
+    compressor_.request(staged.sha256(), file.size, Compressor::Turn::last);
     if (file.path == "README.md" || file.path.ends_with(metadata_file)) {
         storage_.database().write([&](Sql& sql) { mark_for_indexing(sql, repo_id); });
     }

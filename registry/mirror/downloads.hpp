@@ -13,7 +13,7 @@
 #include "common/log.hpp"
 #include "format/release.hpp"
 #include "http/http.hpp"
-#include "storage/storage.hpp"
+#include "storage/compressor.hpp"
 
 namespace khub::registry {
 
@@ -45,8 +45,8 @@ private:
 /// Fetches each missing file once, and goes on when the client that asked for it has left.
 class Downloads {
 public:
-    Downloads(Storage& storage, HttpClient& client, Metrics& metrics)
-        : storage_(storage), client_(client), metrics_(metrics) {}
+    Downloads(Storage& storage, Compressor& compressor, HttpClient& client, Metrics& metrics)
+        : storage_(storage), compressor_(compressor), client_(client), metrics_(metrics) {}
     Downloads(const Downloads&) = delete;
     Downloads& operator=(const Downloads&) = delete;
     ~Downloads() { stop(); }
@@ -73,6 +73,7 @@ private:
                HttpRequest request);
 
     Storage& storage_;
+    Compressor& compressor_;
     HttpClient& client_;
     Metrics& metrics_;
     std::stop_source stopping_;

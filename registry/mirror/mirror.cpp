@@ -54,8 +54,8 @@ bool is_withheld(const Hub& hub, const HttpResponse& response) {
 
 }  // namespace
 
-Mirror::Mirror(const MirrorOptions& options, Storage& storage, Repos& repos, History& history,
-               Metrics& metrics)
+Mirror::Mirror(const MirrorOptions& options, Storage& storage, Compressor& compressor, Repos& repos,
+               History& history, Metrics& metrics)
     : refresh_(options.refresh.count()),
       storage_(storage),
       repos_(repos),
@@ -64,7 +64,7 @@ Mirror::Mirror(const MirrorOptions& options, Storage& storage, Repos& repos, His
       client_(http_options(1), silent_),
       file_client_(http_options(3), silent_),
       hub_(client_, options.upstream, options.token),
-      downloads_(storage, file_client_, metrics) {
+      downloads_(storage, compressor, file_client_, metrics) {
     const auto url = Url::parse(options.upstream);
     if (!options.token.empty() && !url.is_https() && !url.is_loopback()) {
         throw Error(Errc::usage, "the upstream token would travel over plain HTTP")

@@ -50,8 +50,8 @@ struct MirrorOptions {
 /// the copy if it can, and else throws a 502.
 class Mirror {
 public:
-    Mirror(const MirrorOptions& options, Storage& storage, Repos& repos, History& history,
-           Metrics& metrics);
+    Mirror(const MirrorOptions& options, Storage& storage, Compressor& compressor, Repos& repos,
+           History& history, Metrics& metrics);
 
     /// nullptr if there is none, here or upstream.
     std::shared_ptr<const Repo> find_repo(const RepoName& name);

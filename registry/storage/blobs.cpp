@@ -240,7 +240,8 @@ public:
             bucket_.request("GET", "", {{"uploads", ""}, {"prefix", bucket_.prefix()}}));
         for (const auto& upload : xml_elements(page.body, "Upload")) {
             const auto key = key_of(upload);
-            if ((key.starts_with(blobs_prefix) || key.starts_with(parts_prefix)) &&
+            if ((key.starts_with(blobs_prefix) || key.starts_with(compressed_prefix) ||
+                 key.starts_with(parts_prefix)) &&
                 parse_time(xml_text(upload, "Initiated")) <= time) {
                 remove_by(
                     bucket_.request("DELETE", key, {{"uploadId", xml_text(upload, "UploadId")}}));

@@ -12,12 +12,19 @@
 
 namespace khub::registry {
 
-/// Keys are `blobs/XX/SHA256` for files, and `parts/UPLOAD-N` for the parts of unfinished uploads.
+/// Keys are `blobs/XX/SHA256` for files, `zstd-1/XX/SHA256` for their compressed copies, and
+/// `parts/UPLOAD-N` for the parts of unfinished uploads.
 inline constexpr std::string_view blobs_prefix = "blobs/";
+inline constexpr std::string_view compressed_prefix = "zstd-1/";
 inline constexpr std::string_view parts_prefix = "parts/";
 
 inline std::string blob_key(const std::string& sha256) {
     return std::string(blobs_prefix) + sha256.substr(0, 2) + '/' + sha256;
+}
+
+/// `sha256` is that of the file itself. An empty copy says that the file hardly shrinks.
+inline std::string compressed_key(const std::string& sha256) {
+    return std::string(compressed_prefix) + sha256.substr(0, 2) + '/' + sha256;
 }
 
 struct BlobInfo {

@@ -29,19 +29,25 @@ from support.registry import SERVER
 from support.scenarios import (
     BundleImport,
     Collection,
+    CompressedInstall,
     FirstPublish,
+    ImageExport,
     MirroredInstall,
+    Pick,
     Publish,
     Resync,
+    Scan,
     Search,
     Sync,
     Upgrade,
+    WheelExport,
     Yank,
 )
 from support.terminal import Terminal
 from support.waiting import wait_until
 
-LOCAL = [Upgrade, Sync, Resync, Collection, BundleImport]
+LOCAL = [Upgrade, Sync, Resync, Collection, BundleImport, CompressedInstall]
+WRITERS = [WheelExport, ImageExport, Pick, Scan]
 REMOTE = [Upgrade, Sync, Publish, FirstPublish, Yank, Search, MirroredInstall]
 NETWORK_FAULTS = [429, 500, 503, *FAULTS]
 # One of these must not even be noticed.
@@ -78,7 +84,7 @@ def count_changes(scenario, injury, tmp_path):
     return int((tmp_path / "count").read_text())
 
 
-@for_each(LOCAL)
+@for_each(LOCAL + WRITERS)
 def test_a_kill_at_any_change_to_the_disk(scenario, injury, tmp_path, chance, rounds):
     statuses = []
     for moment in moments(chance, count_changes(scenario, injury, tmp_path), rounds):
@@ -111,7 +117,7 @@ def test_gc_clears_away_a_killed_import(scenario, injury):
     assert leftovers(scenario.khub.cache) == []
 
 
-@for_each(LOCAL)
+@for_each(LOCAL + WRITERS)
 def test_a_disk_that_fills_up_at_any_change(scenario, injury, tmp_path, chance, rounds):
     for moment in moments(chance, count_changes(scenario, injury, tmp_path), rounds // 2):
         scenario.reset()
@@ -146,7 +152,7 @@ def test_a_publisher_killed_at_any_request(scenario, plain_hub, chance, rounds):
 
 @pytest.mark.parametrize("fault", ["kill_at", "full_at"])
 def test_a_registry_injured_at_any_change(registries, injury, tmp_path, chance, rounds, fault):
-    editions = [{"a.py": f"a = {n}".encode(), "b.bin": noise(MIB, n)} for n in range(3)]
+    editions = [{"a.py": f"a = {n}".encode(), "b.bin": noise(MIB, n) * 2} for n in range(3)]
     # What a server that is dead, or says that it is full, looks like from here.
     failures = (OSError, http.client.HTTPException) if fault == "kill_at" else AssertionError
 
@@ -168,6 +174,8 @@ def test_a_registry_injured_at_any_change(registries, injury, tmp_path, chance, 
         registry, acknowledged = started_with(**{fault: moment}), []
         if registry.url:
             publish_all(registry, acknowledged)
+        if fault == "kill_at" and len(acknowledged) < len(editions):
+            print("1 kills")
         assert registry.kill() == -signal.SIGKILL or "error:" in registry.log
         del registry.env["LD_PRELOAD"]
         registry.start(same_port=False)

@@ -1,7 +1,7 @@
 option(KHUB_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 
 add_library(khub_fuzz_targets STATIC fuzz_target.cpp text_targets.cpp binary_targets.cpp
-            scan_targets.cpp wheel_targets.cpp)
+            scan_targets.cpp transfer_targets.cpp wheel_targets.cpp)
 target_link_libraries(khub_fuzz_targets PUBLIC khub_device_code khub_registry khub_wheel fmt::fmt)
 
 khub_unit_tests(fuzz khub_fuzz_targets)

@@ -9,7 +9,8 @@ namespace khub {
 
 std::vector<FuzzTarget> all_fuzz_targets() {
     std::vector<FuzzTarget> targets = text_fuzz_targets();
-    for (const auto& more : {binary_fuzz_targets(), scan_fuzz_targets(), wheel_fuzz_targets()}) {
+    for (const auto& more : {binary_fuzz_targets(), scan_fuzz_targets(), transfer_fuzz_targets(),
+                             wheel_fuzz_targets()}) {
         targets.insert(targets.end(), more.begin(), more.end());
     }
     return targets;

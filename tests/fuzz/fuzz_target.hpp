@@ -22,6 +22,7 @@ struct FuzzTarget {
 std::vector<FuzzTarget> text_fuzz_targets();
 std::vector<FuzzTarget> binary_fuzz_targets();
 std::vector<FuzzTarget> scan_fuzz_targets();
+std::vector<FuzzTarget> transfer_fuzz_targets();
 std::vector<FuzzTarget> wheel_fuzz_targets();
 std::vector<FuzzTarget> all_fuzz_targets();
 

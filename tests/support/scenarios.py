@@ -2,10 +2,11 @@
 
 import shutil
 import signal
+import zipfile
 
 import pytest
 
-from support.builds import release_files
+from support.builds import build_files, release_files
 from support.caches import (
     MIB,
     TARGET,
@@ -20,6 +21,7 @@ from support.cli import Khub
 from support.environments import Environments
 from support.publishing import Author
 from support.registry import Registry
+from support.wheel_indexes import WheelSite, add_loadable_torch, built
 
 
 def kernel_files(edition):
@@ -176,6 +178,97 @@ class MirroredInstall(Scenario):
 
     def check_done(self):
         self.check_cache_is_exactly([self.build])
+
+
+class CompressedInstall(Scenario):
+    """From khub's registry: a pack, and a compressed copy."""
+
+    def prepare(self):
+        files = {**kernel_files("new"), "weights.bin": noise(MIB) * 6}
+        self.build = build_files("gelu", "torch-cpu", files=files)
+        self.registry = Registry(self.folder.parent / "registry").start()
+        self.registry.publish("acme/gelu", release_files("gelu", ["torch-cpu"], files=files))
+        self.khub.use_hub(self.registry.url)
+        return install_words()
+
+    def close(self):
+        self.registry.stop()
+
+    def check_sound(self):
+        assert stored_builds(self.khub.cache) in ([], [self.build])
+
+    def check_done(self):
+        self.check_cache_is_exactly([self.build])
+
+
+class Output(Sync):
+    """A command that writes files for others. Each is whole or absent."""
+
+    def prepare(self):
+        super().prepare()
+        self.khub("lock")
+        self.output = self.khub.cwd / "out"
+        self.khub(*self.words(), "--cache", self.khub.home / "first")
+        self.expected = self.written()
+        assert self.expected
+        shutil.rmtree(self.output)
+        return self.words()
+
+    def written(self):
+        files = [path for path in self.output.rglob("*") if path.is_file()]
+        return {path: path.read_bytes() for path in files if ".khub-tmp-" not in str(path)}
+
+    def check_sound(self):
+        assert self.written().items() <= self.expected.items()
+
+    def check_done(self):
+        assert self.written() == self.expected
+
+
+class WheelExport(Output):
+    def words(self):
+        return ["export", "--format", "wheel", "-o", self.output, *TARGET]
+
+
+class ImageExport(Output):
+    def words(self):
+        return ["export", "--format", "oci", "-o", self.output, *TARGET]
+
+
+class Pick(Scenario):
+    """Downloads a wheel to judge it, and keeps what it learned."""
+
+    def prepare(self):
+        add_loadable_torch(self.venv)
+        self.site, self.wheel = WheelSite(), built("fused-1.0")
+        index = self.site.index(self.wheel, built("fused-2.0", cuda=12))
+        return ["pick", "fused", "--index", index, "--python", self.venv.path]
+
+    def close(self):
+        self.site.close()
+
+    def check_sound(self):
+        assert not (self.venv.site / "fused").exists()
+
+    def check_done(self):
+        assert self.khub(*self.command).out == self.site.line(self.wheel)
+
+
+class Scan(Scenario):
+    """Keeps its verdicts for the next scan."""
+
+    def prepare(self):
+        add_loadable_torch(self.venv)
+        with zipfile.ZipFile(built("fused-1.0").write(self.khub.cwd)) as wheel:
+            wheel.extractall(self.venv.site)
+        command = ["scan", self.venv.path, "-v"]
+        self.expected = self.khub(*command, "--cache", self.khub.home / "first").out
+        return command
+
+    def check_sound(self):
+        assert self.khub(*self.command).out == self.expected
+
+    check_done = check_sound
 
 
 class BundleImport(Sync):

@@ -1,0 +1,156 @@
+// Many small files in one answer. `hub/pack.hpp` has the format.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <semaphore>
+#include <span>
+
+#include "api/routes.hpp"
+#include "base/parallel.hpp"
+#include "hub/pack.hpp"
+#include "model/history.hpp"
+
+namespace khub::registry {
+namespace {
+
+constexpr std::size_t pack_reading_threads = 16;
+constexpr std::size_t upstream_files_at_once = 64;
+/// Well within the time that a client waits for an answer.
+constexpr std::chrono::seconds pack_patience{8};
+
+/// Packs are put together in memory, so only a few are made at a time.
+class PackingTurn {
+public:
+    PackingTurn() { turns().acquire(); }
+    PackingTurn(const PackingTurn&) = delete;
+    PackingTurn& operator=(const PackingTurn&) = delete;
+    ~PackingTurn() { turns().release(); }
+
+private:
+    static std::counting_semaphore<>& turns() {
+        static std::counting_semaphore<> free_turns(4);
+        return free_turns;
+    }
+};
+
+struct PackEntry {
+    /// Null for a path that the commit lacks.
+    const RepoFile* file = nullptr;
+    /// Whether the limits leave room for it.
+    bool fits = false;
+    std::optional<std::string> bytes;
+};
+
+/// Has a mirror fetch the files that it lacks. Those that fail or take long are left out of the
+/// pack, and the client learns why when it asks for them.
+void fetch_missing(Registry& registry, const Repo& repo, const std::string& commit,
+                   std::span<const PackEntry> entries) {
+    using Clock = std::chrono::steady_clock;
+    const auto deadline = Clock::now() + pack_patience;
+    std::deque<std::shared_ptr<Download>> running;
+    const auto wait_until_running = [&](std::size_t most) {
+        for (; running.size() > most; running.pop_front()) {
+            running.front()->wait_for(
+                std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()));
+        }
+    };
+    try {
+        for (const PackEntry& entry : entries) {
+            if (entry.fits && Clock::now() < deadline &&
+                !find_content(registry.database, repo.id, entry.file->content_id())) {
+                running.push_back(registry.mirror->download(repo, commit, *entry.file));
+                wait_until_running(upstream_files_at_once);
+            }
+        }
+        wait_until_running(0);
+    } catch (const Refusal&) {
+        // The download has logged its failure.
+    }
+}
+
+StagedFile make_pack(Registry& registry, const Repo& repo, std::span<PackEntry> entries) {
+    parallel_for(entries.size(), pack_reading_threads, [&](std::size_t index) {
+        PackEntry& entry = entries[index];
+        try {
+            if (entry.fits) {
+                entry.bytes =
+                    read_content(registry.storage, repo.id, *entry.file, entry.file->size);
+            }
+        } catch (const Error&) {
+            // A damaged blob is skipped too, so that the client's error names the file.
+        }
+    });
+    std::string text;
+    for (PackEntry& entry : entries) {
+        if (entry.bytes) {
+            text += fmt::format("{}\n{}", entry.bytes->size(), std::exchange(*entry.bytes, {}));
+        } else {
+            text +=
+                fmt::format("{}\n", entry.file != nullptr ? pack_line_skipped : pack_line_absent);
+        }
+    }
+    StagedFile pack(registry.storage.staging());
+    ZstdWriter writer(standard_zstd, text.size(),
+                      [&](std::string_view bytes) { pack.write(bytes); });
+    writer.write(text);
+    writer.finish();
+    pack.finish();
+    return pack;
+}
+
+Response send_pack(Call& call) {
+    auto& registry = call.registry;
+    const auto repo = call.readable_repo();
+    const auto snapshot = registry.snapshot(*repo, call.parameter("revision"));
+    const auto paths = call.json().at("paths").as_strings();
+    if (paths.size() > max_pack_paths) {
+        throw Refusal(413, fmt::format("ask for up to {} paths at a time", max_pack_paths));
+    }
+    std::vector<PackEntry> entries;
+    std::uint64_t room = max_pack_content_bytes;
+    // By content, so that builds and commits with the same files share a pack.
+    std::string contents = repo->id;
+    for (const auto& path : paths) {
+        const auto* file = snapshot->tree.find_file(path);
+        const bool fits =
+            file != nullptr && file->size <= std::min<std::uint64_t>(max_packed_file_bytes, room);
+        room -= fits ? file->size : 0;
+        contents += ' ' + (file != nullptr ? file->content_id() : "");
+        entries.push_back({file, fits});
+    }
+
+    const auto key = sha256_hex(contents);
+    auto pack = registry.packs.find(key);
+    if (!pack) {
+        if (registry.mirror_of(*repo) != nullptr) {
+            fetch_missing(registry, *repo, snapshot->commit.id, entries);
+        }
+        const PackingTurn turn;
+        // Another request may have made it while this one waited.
+        pack = registry.packs.find(key);
+        if (!pack) {
+            auto made = make_pack(registry, *repo, entries);
+            const auto size = made.size();
+            const bool is_final = std::ranges::all_of(
+                entries, [](const PackEntry& entry) { return entry.bytes || !entry.fits; });
+            // Each pack takes a block of the disk, however small it is.
+            pack = is_final ? registry.packs.add(key, std::move(made), size + 4096)
+                            : std::make_shared<const StagedFile>(std::move(made));
+        }
+    }
+    Response response;
+    response.headers = {{"Content-Type", "application/zstd"}};
+    response.size = pack->size();
+    response.source = open_file_blobs(pack->path().parent_path())
+                          ->open(pack->path().filename(), {0, pack->size()});
+    return response;
+}
+
+}  // namespace
+
+Routes pack_routes() {
+    return {{"POST", "{api}/pack/{revision}", "pack", Gate::reader, send_pack}};
+}
+
+}  // namespace khub::registry

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "hub/pack.hpp"
+#include "storage/storage.hpp"
+
+namespace khub::registry {
+
+/// Smaller blobs travel in packs, which are compressed as a whole.
+inline bool gets_compressed_copy(std::uint64_t size) {
+    return size > max_packed_file_bytes;
+}
+
+/// Stores a blob's compressed copy unless it has one, and returns whether it did. A blob that
+/// hardly shrinks gets an empty copy, so that it is not tried again.
+bool make_compressed_copy(Storage& storage, const std::string& sha256, std::uint64_t size,
+                          const std::stop_token& stop = {});
+
+/// Makes compressed copies in the background, each once, and few at a time to bound the memory.
+class Compressor {
+public:
+    /// A publisher waits for its copies, so they go before the others.
+    enum class Turn { first, last };
+
+    explicit Compressor(Storage& storage);
+
+    /// The future is ready when the work has ended, well or not. A failure is only logged, since
+    /// the blob can still be sent as it is.
+    std::shared_future<void> request(const std::string& sha256, std::uint64_t size, Turn turn);
+
+private:
+    struct Job {
+        std::string sha256;
+        std::uint64_t size = 0;
+        std::promise<void> ended;
+    };
+
+    void work(const std::stop_token& stop);
+
+    Storage& storage_;
+    std::mutex mutex_;
+    std::condition_variable_any changed_;
+    std::deque<Job> waiting_;
+    std::map<std::string, std::shared_future<void>> unfinished_;
+    /// Last, so that they are stopped before the members above go.
+    std::vector<std::jthread> workers_;
+};
+
+}  // namespace khub::registry

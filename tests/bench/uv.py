@@ -1,0 +1,222 @@
+"""khub beside uv, on the same real CUDA library and over the same network, as whole processes.
+
+khub installs from `khub serve`, and uv from an index with metadata files. Each run has a new
+environment with the Torch that the library was built for, and its result is checked. khub also
+verifies hashes, checks that the library loads and syncs to disk; uv is given `--no-deps`.
+"""
+
+import argparse
+import base64
+import hashlib
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.builds import build_files
+from support.cli import KHUB, Khub
+from support.environments import Venv
+from support.http_server import HttpServer, Response
+from support.hub_repo import Blob
+from support.network import Network
+from support.registry import Registries
+from support.shared_storage import DEV_CACHE
+from support.wheel_indexes import JSON_TYPE, UV, wheel_of
+from support.workloads import Kernel, publish_to_registry, sha256_of
+
+REAL = DEV_CACHE / "vllm-flash-attn"
+VARIANT = "torch24-cxx98-cu121-x86_64-linux"
+ROUND_TRIP = 0.03
+
+
+def fetch_real_packages():
+    if not (REAL / "done").exists():
+        pip = [sys.executable, "-m", "pip", "-q"]
+        wheel = ["download", "--no-deps", "vllm-flash-attn==2.6.2", "--dest", REAL]
+        torch = ["install", "--no-compile", "torch==2.4.0", "--target", REAL / "site"]
+        for command in (wheel, torch):
+            subprocess.run([*pip, *command], check=True)
+        (REAL / "done").touch()
+    (wheel,) = REAL.glob("*.whl")
+    return wheel
+
+
+def kernel_of(name, files):
+    """`files` maps a path to bytes, or to a file on disk."""
+    hashes = {path: sha256_of(content) for path, content in files.items()}
+    encoded = {path: base64.b64encode(value).decode() for path, value in hashes.items()}
+    digest = {"digest": {"algorithm": "sha256", "files": encoded}}
+    metadata = build_files(name, VARIANT, archs=["8.0", "9.0"], metadata=digest)["metadata.json"]
+    build = {**files, "metadata.json": metadata}
+    repository = {f"build/{VARIANT}/{path}": Blob.of(path, c) for path, c in build.items()}
+    return Kernel(f"acme/{name}", repository, {**hashes, "metadata.json": sha256_of(metadata)})
+
+
+@dataclass
+class Work:
+    """The same files as a kernel and as a wheel. `installed` is what uv must write."""
+
+    kernel: Kernel
+    wheel: Path | None = None
+    installed: dict | None = None
+
+
+def library_works(folder, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith(".so"))
+        library = Path(archive.extract(name, folder))
+    start = {"__init__.py": f"import torch\nfrom . import {name.partition('.')[0]}\n".encode()}
+    tenfold = folder / "tenfold.so"
+    with tenfold.open("wb") as file:
+        for _ in range(10):
+            file.write(library.read_bytes())
+    return (
+        Work(kernel_of("attn", {**start, name: library}), wheel, {name: sha256_of(library)}),
+        Work(kernel_of("tenfold", {**start, name: tenfold})),
+    )
+
+
+def small_files_work(folder):
+    """289 of Torch's own Python files, and the metadata."""
+    sources = sorted((REAL / "site/torch/distributed").rglob("[a-z]*.py"))
+    texts = list(dict.fromkeys(path.read_bytes() for path in sources))[:288]
+    assert len(texts) == 288
+    files = {f"part{n % 12}/module{n}.py": text for n, text in enumerate(texts)}
+    files["__init__.py"] = b"ANSWER = 42\n"
+    packaged = {f"small/{path}": text for path, text in files.items()}
+    wheel = wheel_of("small-1.0", packaged, tags="py3-none-any").write(folder)
+    return Work(kernel_of("small", files), wheel, {p: sha256_of(t) for p, t in packaged.items()})
+
+
+class Index:
+    """Serves wheels as a package index does, with the same lifetimes in a client's cache."""
+
+    def __init__(self, wheels):
+        self.answers, self.requests = {}, 0
+        for wheel in wheels:
+            with zipfile.ZipFile(wheel) as archive:
+                (name,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
+                metadata = archive.read(name)
+            file = {
+                "filename": wheel.name,
+                "url": f"/files/{wheel.name}",
+                "hashes": {"sha256": sha256_of(wheel).hex()},
+                "core-metadata": {"sha256": hashlib.sha256(metadata).hexdigest()},
+            }
+            page = {"meta": {"api-version": "1.1"}, "name": project_of(wheel), "files": [file]}
+            fresh = {"Content-Type": JSON_TYPE, "Cache-Control": "max-age=600, public"}
+            lasting = {"Cache-Control": "max-age=365000000, immutable, public"}
+            self.answers |= {
+                f"/simple/{project_of(wheel)}/": Response(200, json.dumps(page).encode(), fresh),
+                file["url"]: Response(200, wheel, lasting),
+                file["url"] + ".metadata": Response(200, metadata, lasting),
+            }
+        self.server = HttpServer(self.answer)
+        self.url = self.server.listen()
+
+    def answer(self, request):
+        self.requests += 1
+        return self.answers.get(request.path, Response(404))
+
+
+def project_of(wheel):
+    return wheel.name.partition("-")[0].replace("_", "-")
+
+
+class Bench:
+    def __init__(self, folder, registry, index, options):
+        self.folder, self.registry, self.index, self.options = folder, registry, index, options
+
+    def requests_so_far(self):
+        return self.registry.log.count("\n") + self.index.requests
+
+    def install(self, tool, work, user, urls):
+        venv = Venv(Path(tempfile.mkdtemp(dir=user.cwd)), user.cwd)
+        for entry in (REAL / "site").iterdir():
+            (venv.site / entry.name).symlink_to(entry)
+        if tool == "uv":
+            command = [UV, "pip", "install", "--no-deps", project_of(work.wheel)]
+            command += ["--default-index", urls["index"] + "/simple"]
+        else:
+            program = KHUB if tool == "khub" else self.options.against
+            command = [program, "install", work.kernel.id + "@1", "--target", "nvidia/h100"]
+        user.use_hub(urls["hub"]).env |= venv.variables
+        report, before = user.cwd / "peak", self.requests_so_far()
+        os.sync()
+        start = time.perf_counter()
+        user.run("/usr/bin/time", "-f", "%M", "-o", report, *command)
+        seconds = time.perf_counter() - start
+        if tool == "uv":
+            assert {path: sha256_of(venv.site / path) for path in work.installed} == work.installed
+        else:
+            work.kernel.check_in(user.cache)
+            assert any(venv.links.iterdir())
+        return seconds, int(report.read_text()) / 1024, self.requests_so_far() - before
+
+    def compare(self, title, work, network, tools=("khub", "uv"), warm=False, runs=None):
+        reach = network.route if network else str
+        urls = {"hub": reach(self.registry.url), "index": reach(self.index.url)}
+        samples = {tool: [] for tool in tools}
+        for _ in range(runs or self.options.runs):
+            for tool in tools:
+                user = Khub(tempfile.mkdtemp(dir=self.folder))
+                for _ in range(2 if warm else 1):
+                    before = network.carried["down"] if network else 0
+                    sample = self.install(tool, work, user, urls)
+                samples[tool].append((*sample, network.carried["down"] - before if network else 0))
+                shutil.rmtree(user.cwd.parent)
+        print(title)
+        ours = statistics.median(sample[0] for sample in samples["khub"])
+        for tool, taken in samples.items():
+            seconds, peak, requests, carried = map(statistics.median_low, zip(*taken))
+            line = f"  {tool:6}{seconds * 1000:8.0f} ms {peak:4.0f} MiB {requests:4} requests"
+            line += f" {carried / 1e6:6.1f} MB" if network else ""
+            line += f"  khub is {seconds / ours:.2f}x as fast" if tool != "khub" else ""
+            print(line, flush=True)
+
+
+def main():
+    parts = ["slow", "fast", "small", "unlimited", "warm", "tenfold"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", action="append", choices=parts, help="default: all")
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--against", type=os.path.abspath, help="another khub, as one more peer")
+    options = parser.parse_args()
+    parts = options.part or parts
+    wheel = fetch_real_packages()
+
+    with (
+        tempfile.TemporaryDirectory() as name,
+        Registries(name) as registries,
+        Network(25_000_000, ROUND_TRIP) as slow,
+        Network(125_000_000, ROUND_TRIP) as fast,
+    ):
+        folder, registry = Path(name), registries()
+        (library, tenfold), small = library_works(folder, wheel), small_files_work(folder)
+        for work in [library, small, *([tenfold] if "tenfold" in parts else [])]:
+            publish_to_registry(registry, work.kernel)
+        bench = Bench(folder, registry, Index([library.wheel, small.wheel]), options)
+        version = subprocess.run([UV, "--version"], capture_output=True, text=True).stdout.strip()
+        print(f"{version}; medians of {options.runs}; a round trip takes 30 ms")
+        all_tools = ["khub", "uv", *(["other"] if options.against else [])]
+        rows = {
+            "slow": ("cold, 25 MB/s  [goal: 1.5x]", library, slow),
+            "fast": ("cold, 125 MB/s  [goal: 1x]", library, fast),
+            "small": ("290 small files, 25 MB/s  [goal: 1x, 8 requests]", small, slow),
+            "unlimited": ("cold, straight over loopback", library, None, all_tools),
+            "warm": ("warm cache, new environment  [goal: 1x]", library, slow, all_tools[:2], True),
+            "tenfold": ("ten times the size  [goal: 200 MiB]", tenfold, None, ["khub"], False, 1),
+        }
+        for part in parts:
+            bench.compare(*rows[part])
+
+
+if __name__ == "__main__":
+    main()
