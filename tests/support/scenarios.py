@@ -21,7 +21,7 @@ from support.cli import Khub
 from support.environments import Environments
 from support.publishing import Author
 from support.registry import Registry
-from support.wheel_indexes import WheelSite, add_loadable_torch, built
+from support.wheel_indexes import Picker, WheelSite, add_loadable_torch, built
 
 
 def kernel_files(edition):
@@ -239,10 +239,10 @@ class Pick(Scenario):
     """Downloads a wheel to judge it, and keeps what it learned."""
 
     def prepare(self):
-        add_loadable_torch(self.venv)
         self.site, self.wheel = WheelSite(), built("fused-1.0")
+        Picker(self.khub, self.site, self.venv)
         index = self.site.index(self.wheel, built("fused-2.0", cuda=12))
-        return ["pick", "fused", "--index", index, "--python", self.venv.path]
+        return ["pick", "fused", "--index", index, "--target", "nvidia/h100"]
 
     def close(self):
         self.site.close()
