@@ -3,7 +3,7 @@
 namespace khub {
 namespace {
 
-/// The build as its files showed it.
+/// The build, with what examining its files showed.
 Build seen_build(const std::string& variant, const Finding& finding) {
     const Examination& examination = finding.examination;
     Build seen{
@@ -31,7 +31,8 @@ std::vector<PlannedBuild> ReleaseJudge::rank(const FindingOf& finding_of) const 
         }
         if (machine_ != nullptr && candidate.usable()) {
             candidate = judge(build);
-            // Metadata may promise machine code where the files have only code to be compiled.
+            // The metadata may promise machine code although the files hold only code that the
+            // driver must compile.
             if (const auto finding = finding_of(build.variant);
                 finding && !finding->examination.without_machine_code.empty()) {
                 const Candidate seen = judge(seen_build(build.variant, *finding));

@@ -4,7 +4,7 @@
 
 namespace khub {
 
-/// What checking the build of this variant showed; null if it was not checked.
+/// Returns the result of checking this variant's build, or null if the build was not checked.
 using FindingOf = std::function<std::shared_ptr<const Finding>(const std::string& variant)>;
 
 /// Judges the builds of one release for one machine, without regard to their dependencies.
@@ -14,11 +14,12 @@ public:
     ReleaseJudge(const PlanRequest& request, const Choice& choice, const Machine* machine)
         : request_(request), choice_(choice), machine_(machine) {}
 
-    /// By name, metadata, yanks and denials, the best first.
+    /// Judges the builds by name, metadata, yanks and denials, and returns them best first.
     [[nodiscard]] std::vector<PlannedBuild> rank(const FindingOf& finding_of) const;
-    /// Adds what `build.finding` shows.
+    /// Updates the build's judgement with the results in `build.finding`.
     void add_finding(PlannedBuild& build) const;
-    /// `rank` spares the plugins the builds whose names rule them out. This adds their reasons.
+    /// Adds the plugins' reasons to builds that their names rule out. `rank` skips the plugins for
+    /// those builds.
     void explain(std::vector<PlannedBuild>& builds) const;
 
 private:
@@ -30,7 +31,8 @@ private:
     const Machine* machine_;
 };
 
-/// Whether a new lock leaves this build out. A denial is one user's, so a denied build stays in.
+/// Whether a new lock leaves this build out. A denied build stays in, because a denial is one
+/// user's setting and the lock is shared.
 bool is_left_out_of_locks(const PlannedBuild& build);
 
 }  // namespace khub

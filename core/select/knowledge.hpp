@@ -13,15 +13,15 @@
 #include "format/release.hpp"
 #include "format/spec.hpp"
 
-// What `select` knows, and the questions that it asks to know more. Only lasting answers are here:
-// a hub that is down or a disk that is full is an exception, never a fact about a build.
+// The facts that `select` works from, and its requests for more. Only lasting facts belong here: a
+// hub that is down or a disk that is full throws an exception, and says nothing about a build.
 
 namespace khub {
 
 /// Names one place where kernels come from: a hub, the cache, an environment's links, a lock.
 using SourceId = std::string;
 
-/// Stands where a machine's index would, for "every build, whatever machine it is for".
+/// Used in place of a machine's index to ask for every build, whichever machine it is for.
 inline constexpr std::size_t any_machine = std::numeric_limits<std::size_t>::max();
 
 /// How much of a release has been read. Each level includes those before it.
@@ -32,7 +32,7 @@ enum class Detail {
     fitting,
     /// Every build's metadata.
     metadata,
-    /// Also the builds' files, hashes, sizes and signatures.
+    /// Every build's files, hashes, sizes and signature.
     everything,
 };
 
@@ -42,65 +42,66 @@ struct BuildDocuments {
     std::optional<std::string> signature;
     /// Whether an absent `signature` means that the build has none.
     bool signature_was_read = false;
-    /// Why the metadata cannot be used, which rules the build out; else empty.
+    /// Why the metadata cannot be used, which rules the build out. Empty if the metadata is good.
     std::string defect;
 };
 
 struct KnownRelease {
     Release release;
     Detail detail = Detail::everything;
-    /// By variant.
+    /// Keyed by variant.
     std::map<std::string, BuildDocuments> documents;
     /// Set if this commit says that the kernel has moved.
     std::optional<Redirect> redirect;
-    /// Why the source could not give it after all.
+    /// Set if the source listed the release but then could not read it.
     std::optional<Error> failure;
 };
 using ReleasePtr = std::shared_ptr<const KnownRelease>;
 
 /// What one source has for one requirement.
 struct Listing {
-    /// As the source spells it. A lock or a link may answer with another repository.
+    /// The id as the source spells it. A lock or a link may answer with a different repository.
     RepoId repo;
-    /// Those that the requirement allows, the best first.
+    /// The releases that the requirement allows, best first.
     std::vector<ReleasePtr> releases;
-    /// The branch `main`, where a redirect without a revision leads first.
+    /// The branch `main`. It is tried first after a redirect that names no revision.
     ReleasePtr main;
     /// Every version, the highest first, if the source knows them all.
     std::optional<std::vector<int>> versions;
     std::optional<Redirect> redirect;
-    /// Yanks that rule builds out. A pin has none here, because it keeps a yanked build.
+    /// The yanks that rule builds out. Empty for a pin, which keeps its build even if yanked.
     Advisories advisories;
     /// False if only the user's policy could allow this publisher.
     bool publisher_is_vouched_for = true;
-    /// The release is one that a lock or a link holds.
+    /// Whether the release is pinned by a lock or a link.
     bool is_pin = false;
-    /// If this source has the kernel, later ones are not asked, even if nothing fits.
+    /// Whether later sources are skipped once this source has the kernel, even if no build fits.
     bool is_binding = false;
-    /// Why there is no such kernel.
+    /// Set if the source cannot provide the kernel.
     std::optional<Error> failure;
 };
 
 /// What checking one build for one machine showed.
 struct Finding {
-    /// Without its builds. A folder's build gets its commit only here, from its content.
+    /// The release without its builds. For a local folder, the commit is computed from the content
+    /// during the check, so it is known only here.
     Release release;
-    /// With the hashes, the needs and the signer of its files, as far as those were seen.
+    /// The build, with whatever the check learned of its hashes, needs and signer.
     Build build;
-    /// Where it lies, or would.
+    /// Where the build is on disk, or would be once fetched.
     fs::path folder;
     Examination examination;
-    /// Why the trust policy refuses it.
+    /// Set if the trust policy refuses the build.
     std::optional<Error> refusal;
-    /// Why its files cannot be had from this source.
+    /// Set if the source cannot provide the build's files.
     std::optional<Error> failure;
-    /// It is not on disk and cannot be fetched, so a build that is on disk comes first.
+    /// The build is not on disk and cannot be fetched, so builds that are on disk are preferred.
     bool is_absent = false;
 
-    /// The link that already holds it, and whether all that its record says still holds.
+    /// The existing link to this build, and whether that link's record is still up to date.
     std::optional<Link> link;
     bool link_is_current = false;
-    /// For a new link's record: stand for the trust policy and for the checks that it passed.
+    /// Hashes of the trust policy and of the check's settings, to be recorded in a new link.
     std::string policy;
     std::string fingerprint;
 };
@@ -108,7 +109,7 @@ struct Finding {
 struct ListNeed {
     SourceId source;
     Requirement requirement;
-    /// The chain of kernels that depend on it, for messages; empty for one that was asked for.
+    /// The chain of kernels that depend on this kernel, for messages. Empty for a direct request.
     std::string needed_by;
 
     [[nodiscard]] std::string key() const { return source + "\n" + requirement.to_string(); }
@@ -128,7 +129,7 @@ struct CheckNeed {
     SourceId source;
     ReleasePtr known;
     std::string variant;
-    /// The other ids under which it was asked for. The policy for each of them holds too.
+    /// Other ids under which the kernel was requested. The trust policy of each id applies too.
     std::vector<RepoId> asked_as;
     std::size_t machine = any_machine;
     std::string needed_by;
@@ -142,7 +143,7 @@ struct CheckNeed {
     }
 };
 
-/// What `select` lacks to go on. All of it can be asked for at once.
+/// What `select` must know before it can continue. The needs can be answered in parallel.
 struct Needs {
     std::vector<ListNeed> listings;
     std::vector<ReadNeed> releases;

@@ -12,17 +12,18 @@
 
 namespace khub {
 
-/// What a build is chosen for: one backend, and the devices of it that count.
+/// What a build is chosen for: one backend, and those of its devices that affect the choice.
 struct Machine {
     TargetKind kind;
-    /// Never empty. Each carries the frameworks, and a host with `machine` and `os`. Where no
-    /// device is visible there is one without an `arch`.
+    /// Never empty. Each device has the framework attributes, and a host with `machine` and `os`.
+    /// If no device is visible, this holds a placeholder without an `arch`.
     std::vector<Target> devices;
-    /// What Torch was built for; empty where the target names Torch, or there is none.
+    /// The backend that the installed Torch was built for. Empty if Torch is not installed, or if
+    /// the target itself names a Torch version.
     std::string torch_backend;
     /// Why no device is known, if none is.
     std::string no_device_reason;
-    /// The project's target or the `--target` that describes it.
+    /// The name of the project's target, or the `--target` that describes this machine.
     std::string name = "this machine";
 
     /// `nvidia/h100 (sm_90), Torch 2.13 for cuda 12.8`.
@@ -30,50 +31,52 @@ struct Machine {
     [[nodiscard]] bool has_framework() const;
 };
 
-/// Torch, tvm-ffi or MLX.
+/// Whether the target names Torch, tvm-ffi or MLX.
 bool names_a_framework(const Target& target);
 
-/// Of the devices of one backend: the distinct ones, without integrated beside discrete ones.
+/// Filters the devices of one backend: drops duplicates, and drops integrated devices if there is a
+/// discrete device.
 std::vector<Target> devices_that_count(const std::vector<Target>& devices);
 
 /// Sets an attribute unless the target has it.
 void set_default(Target& target, std::string_view name, Value value);
-/// A discrete one if there is any; nullptr if there are only CPUs.
+/// The first discrete accelerator, else the first integrated one; nullptr if there are only CPUs.
 const Target* first_accelerator(const std::vector<Target>& targets);
 
-/// The machine of one backend among `targets`, whose last resort is a device that says nothing.
+/// Makes a machine from the `targets` of one backend. If no target has that backend, the machine
+/// gets a placeholder device.
 Machine machine_of(const TargetKind& kind, const std::vector<Target>& targets,
                    const HostPlatform& platform);
 
-/// The topics of the reasons that a name gives.
+/// The topics of the reasons that `judge_name` gives.
 namespace name_topic {
 inline constexpr const char* name = "name";
 inline constexpr const char* os = "os";
 inline constexpr const char* machine = "machine";
 inline constexpr const char* backend = "backend";
 inline constexpr const char* python = "python";
-/// The build's framework is not there at all.
+/// The machine lacks the build's framework, or its Torch is for another backend.
 inline constexpr const char* framework = "framework";
 inline constexpr const char* framework_version = "framework-version";
 inline constexpr const char* cxx_abi = "cxx-abi";
 inline constexpr const char* toolkit = "toolkit-version";
-/// A nightly Torch, about which only the link check can say more.
+/// Torch is a prerelease, so only resolving the build's symbols can show whether the build fits.
 inline constexpr const char* prerelease = "prerelease";
 }  // namespace name_topic
 
-/// Whether the name's backend is this one, by its name or by its plugin's short token.
+/// Whether the variant is for this backend, spelled as its name or as its plugin's short token.
 bool is_for_backend(const VariantName& name, const TargetKind& kind);
 
-/// All that a build's name says about whether it runs.
+/// Judges whether a build runs on the machine from the build's name alone.
 Judgement judge_name(const VariantName& name, const Machine& machine);
 
-/// False if the name alone rules the build out, so that nothing more of it need be read.
+/// False if the name alone rules the build out, so that its metadata need not be read.
 bool name_may_fit(std::string_view variant, const Machine& machine);
 
 /// For messages: `Torch`, `tvm-ffi`.
 std::string_view framework_title(Framework framework);
 
-/// The version of a build's framework that the machine has.
+/// The machine's version of the framework, as major and minor.
 std::optional<Version> framework_version_on(const Machine& machine, Framework framework);
 
 }  // namespace khub

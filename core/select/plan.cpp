@@ -62,7 +62,8 @@ void Census::add(const Choice& choice, const std::vector<Requirement>& dependenc
     const Release& release = choice.release();
     answers_[choice.asked.to_string()] = release.to_string();
     std::set<std::string>& revisions = revisions_of(release.repo);
-    // Of the versions that are tried for a kernel that was asked for, only one is taken.
+    // Several versions of a directly requested kernel may be tried, but only one is taken, so only
+    // a dependency's extra revisions count.
     if (!choice.needed_by.empty() && revisions.insert(release.revision).second &&
         revisions.size() > 1) {
         ++kernels_;

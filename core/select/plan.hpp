@@ -8,7 +8,7 @@
 
 namespace khub {
 
-/// The topics of the reasons that rule a build out although it may run.
+/// The topics of the reasons that rule out a build even if it would run.
 namespace veto_topic {
 inline constexpr const char* defect = "metadata";
 inline constexpr const char* yanked = "yanked";
@@ -16,42 +16,44 @@ inline constexpr const char* denied = "denied";
 /// `Finding::refusal` has the error.
 inline constexpr const char* trust = "trust";
 inline constexpr const char* dependency = "dependency";
-/// Another build was taken, since this one is not on disk and cannot be fetched.
+/// The build is not on disk and cannot be fetched, so another build was chosen.
 inline constexpr const char* absent = "absent";
 }  // namespace veto_topic
 
 struct PlannedBuild : Candidate {
-    /// Null if it was not checked.
+    /// Null if the build was not checked.
     std::shared_ptr<const Finding> finding;
-    /// For each of its `kernel_depends`, the place in `Plan::choices`, if they were followed.
+    /// An index into `Plan::choices` for each of the build's `kernel_depends`. Empty if the
+    /// dependencies were not followed.
     std::vector<std::size_t> dependencies;
 
     [[nodiscard]] bool is_refused_for(std::string_view topic) const;
-    /// Whether it is refused, and for nothing but these topics.
+    /// Whether the build is refused, and every reason for that has one of these topics.
     [[nodiscard]] bool is_refused_only_for(const Strings& topics) const;
 };
 
 /// Why a kernel cannot be taken.
 enum class Refusal {
     none,
-    /// No source has it.
+    /// No source has the kernel.
     not_offered,
     /// Neither the hub nor the policy vouches for the owner.
     publisher,
-    /// `Choice::failure` says why the source could not give it.
+    /// The source could not provide the kernel; `Choice::failure` says why.
     failure,
     /// Every build has a reason against it.
     no_build,
-    /// A build would do, but the kernel `Choice::culprit`, which it needs, is refused.
+    /// A build fits, but its dependency `Choice::culprit` is refused.
     dependency,
-    /// It fits, but is older than a release that does not, and only `yes` is worth going back for.
+    /// A newer release was refused and this release is only `unproven`. Falling back to an older
+    /// release requires a `yes`.
     older_and_unproven,
 };
 
-/// What one release of a kernel comes to on one machine.
+/// The outcome of choosing a build from one release for one machine.
 struct Choice {
     Requirement asked;
-    /// The ids that led here by redirects or a lock, without the release's own.
+    /// The ids that led to this release through redirects or a lock, not including its own id.
     std::vector<RepoId> asked_as;
     SourceId source;
     std::shared_ptr<const Listing> listing;
@@ -60,10 +62,10 @@ struct Choice {
     std::size_t machine = any_machine;
     std::string needed_by;
 
-    /// All of the release's, in the order in which they are tried.
+    /// All of the release's builds, in the order in which they are tried.
     std::vector<PlannedBuild> builds;
     std::optional<std::size_t> chosen;
-    /// The worst among the chosen build and its dependencies.
+    /// The worst verdict among the chosen build and its dependencies.
     Verdict verdict = Verdict::no;
 
     Refusal refusal = Refusal::none;
@@ -77,13 +79,14 @@ struct Choice {
     }
 };
 
-/// The answer for one wanted kernel, as places in `Plan::choices`.
+/// The answer for one wanted kernel, as indexes into `Plan::choices`.
 struct Answer {
-    /// One for each machine that wants it, all of one release. Empty if it is refused.
+    /// A choice for each machine that wants the kernel, all from one release. Empty if refused.
     std::vector<std::size_t> taken;
-    /// What was turned down on the way, in order.
+    /// The choices that were tried and rejected, in order.
     std::vector<std::size_t> rejected;
-    /// Set if it is refused: as a rule, the best release of the last source that had any.
+    /// Set if the kernel is refused. Usually this is the best release of the last source that had
+    /// the kernel.
     std::optional<std::size_t> refused;
 };
 
@@ -93,33 +96,34 @@ struct Plan {
     std::vector<Answer> answers;
     std::deque<Choice> choices;
 
-    /// `roots`, then what their builds depend on, the nearest first and each once.
+    /// Returns `roots` and then their dependencies, breadth first and without duplicates.
     [[nodiscard]] std::vector<std::size_t> with_dependencies(std::vector<std::size_t> roots) const;
-    /// All that the answers take, with its dependencies.
+    /// The choices that the answers take, and their dependencies.
     [[nodiscard]] std::vector<std::size_t> all_taken() const;
-    /// The choice that stands for an answer: the first one taken, else the one refused.
+    /// The answer's refused choice if there is one, else its first taken choice.
     [[nodiscard]] const Choice& outcome(const Answer& answer) const;
-    /// The choice itself, or the dependency that it is refused for in the end.
+    /// Follows refused dependencies to the choice that caused the refusal, which may be `choice`.
     [[nodiscard]] const Choice& culprit_of(const Choice& choice) const;
 };
 
-/// Holds a plan to the limits on kernels and dependencies. A kernel counts from when it is named,
-/// so that too many are refused before a hub is asked for them.
+/// Enforces the limits on the number of kernels and dependencies in a plan. A kernel counts as soon
+/// as it is named, so that an oversized plan is refused before a hub is asked for it all.
 class Census {
 public:
     void add(const Choice& choice, const std::vector<Requirement>& dependencies);
-    /// A link describes all that its kernel leads to, so the paths through a plan have a limit too.
+    /// Limits the number of paths through the dependency graph, because each link describes all of
+    /// its kernel's transitive dependencies.
     void require_few_enough_paths(Errc code) const;
 
 private:
     std::set<std::string>& revisions_of(const RepoId& repo);
 
-    /// By repository. One whose release is not known yet counts as one kernel.
+    /// Keyed by repository. A repository whose release is not known yet counts as one kernel.
     std::map<std::string, std::set<std::string>> revisions_;
     std::size_t kernels_ = 0;
     /// The release that each spec led to.
     std::map<std::string, std::string> answers_;
-    /// Who asks for what.
+    /// Pairs of a release and the spec of one of its dependencies.
     std::set<std::pair<std::string, std::string>> dependencies_;
 };
 

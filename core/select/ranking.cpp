@@ -11,7 +11,7 @@
 namespace khub {
 namespace {
 
-/// The order of the `kernels` package; the smaller comes first.
+/// A sort key that gives the `kernels` package's order of preference; smaller is better.
 std::array<int, 9> preference(const VariantName& name) {
     const int suits_all = name.backend.empty() ? 1 : 0;
     if (!name.is_compiled()) {
@@ -33,7 +33,7 @@ std::array<int, 9> preference(const VariantName& name) {
 auto order_of(const Candidate& candidate) {
     static const VariantName nameless;
     const VariantName& name = candidate.name ? *candidate.name : nameless;
-    // Code of unknown form keeps its place by name: only what is known to be worse moves back.
+    // Rank `unknown` code with the best, so that only code known to be worse loses its place.
     const CodeMatch code =
         name.is_compiled() ? std::max(candidate.code, CodeMatch::unknown) : CodeMatch::unknown;
     return std::make_tuple(!candidate.usable(), candidate.unfit_devices.size(), !name.is_compiled(),
@@ -136,7 +136,7 @@ Strings obstacles_of(const Candidate& candidate) {
     return topics;
 }
 
-/// Those that a different version of the framework would remove.
+/// Whether a different version of the framework could remove an obstacle with this topic.
 bool is_about_versions(std::string_view topic) {
     return topic == name_topic::framework_version || topic == name_topic::toolkit ||
            topic == name_topic::cxx_abi;
@@ -161,7 +161,8 @@ auto remoteness(const Candidate& candidate, const Machine& machine) {
         distance(name.toolkit, machine.devices.front().version(machine.kind.toolkit_attribute)));
 }
 
-/// Keeps the builds that are past a platform's obstacle. If none is, gives the line that says so.
+/// Removes the builds that are refused for `topic`. If no build is left, returns a line that says
+/// what the builds are for.
 std::optional<std::string> narrow(Group& group, const char* topic, std::string VariantName::* part,
                                   std::string_view actual) {
     std::set<std::string> offered;
@@ -177,7 +178,8 @@ std::optional<std::string> narrow(Group& group, const char* topic, std::string V
     return fmt::format("builds exist for {}, not for {}", fmt::join(offered, ", "), actual);
 }
 
-/// The versions on offer, where a name's obstacle can list them; else the nearest build's words.
+/// The reason's text, followed by the framework or toolkit versions that have builds, if there are
+/// several.
 std::string describe(const Reason& reason, const VariantName& nearest, const Group& group,
                      const Machine& machine) {
     std::set<Version> offered;

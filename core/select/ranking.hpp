@@ -23,13 +23,13 @@ FitJudge plugin_judge(const Backends& backends);
 /// A build, and whether it runs on a machine.
 struct Candidate {
     std::string variant;
-    /// Absent for a folder whose name is no variant's; such a build is `no`.
+    /// Absent if the folder's name is not a valid variant; such a build is `no`.
     std::optional<VariantName> name;
     Judgement judgement;
     CodeMatch code = CodeMatch::unknown;
-    /// What the target left out and was taken to be new enough.
+    /// What the target did not state and was assumed to be new enough.
     Strings assumptions;
-    /// A sentence for each device that it does not run on, although it runs on others.
+    /// If the build runs on only some devices, a sentence for each of the other devices.
     Strings unfit_devices;
 
     [[nodiscard]] Verdict verdict() const { return judgement.verdict(); }
@@ -38,21 +38,21 @@ struct Candidate {
 
 Candidate judge_build(const Build& build, const Machine& machine, const FitJudge& judge);
 
-/// Best first, so those that are `no` come last.
+/// Sorts best first, so candidates that are `no` come last.
 void sort_candidates(std::vector<Candidate>& candidates);
 
-/// The folder that the `kernels` package takes, which goes by names alone.
+/// The variant that the `kernels` package would choose. That package looks only at names.
 std::optional<std::string> choose_by_name(const Strings& variants, const Machine& machine);
 
 /// Why no build fits, in few words.
 struct Obstacles {
-    /// One for each kind of obstacle that stands before the nearest builds.
+    /// One line for each kind of obstacle that the closest builds have.
     Strings lines;
     /// The smallest change of framework or toolkit with which a build would fit; may be empty.
     std::string nearest;
 };
 
-/// For candidates that are all `no`.
+/// Every candidate must be `no`.
 Obstacles summarize_obstacles(const std::vector<Candidate>& candidates, const Machine& machine);
 
 }  // namespace khub

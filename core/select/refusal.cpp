@@ -7,10 +7,10 @@
 namespace khub {
 namespace {
 
-/// A refusal that is not about fit: the build would otherwise have been taken.
+/// A kind of refusal for a build that would otherwise have been taken.
 struct Veto {
-    /// The build must be refused for the first of these, or, with `any_topic`, for any; and for
-    /// nothing else.
+    /// The build must be refused for no topic outside this list. Unless `any_topic` is set, it must
+    /// also be refused for the first topic.
     Strings topics;
     Errc code;
     std::string_view headline;
@@ -76,7 +76,7 @@ std::optional<Error> vetoed(const Choice& choice, const Veto& veto) {
         .with_hint(std::string(veto.hint));
 }
 
-/// The way on where the builds are all for other backends; else empty.
+/// A hint for when all builds are for other backends; empty otherwise.
 std::string backend_hint(const Choice& choice, const Machine& machine) {
     Strings offered;
     for (const PlannedBuild& build : choice.builds) {

@@ -5,17 +5,17 @@
 #include "select/plan.hpp"
 #include "select/ranking.hpp"
 
-// The words for a plan's refusals.
+// Error messages and explanations for a plan's refusals.
 
 namespace khub {
 
 inline constexpr std::size_t max_kernel_redirects = 8;
 
-/// The error for a refused choice, or for the dependency that it is refused for. Where the builds
-/// suggest no way on, it has no hint.
+/// The error for a refused choice, or for the dependency that caused the refusal. The error has no
+/// hint if the builds suggest no remedy.
 Error refusal_error(const Plan& plan, const Choice& choice);
 
-/// Gives such an error, if it has no hint, the one to run `khub why`.
+/// If no build fits and the error has no hint, adds a hint to run `khub why`.
 Error with_why_hint(const Error& error, const Plan& plan, const Answer& answer);
 
 /// A refusal in a few lines, for a table or a list of gaps.
@@ -24,12 +24,12 @@ Obstacles refusal_lines(const Plan& plan, const Choice& choice);
 /// Why a choice's verdict is not `yes`, its dependencies included.
 Strings reasons_for(const Plan& plan, const Choice& choice);
 
-/// Whether a build would be taken if the trust policy were not in the way.
+/// Whether the trust policy refuses the publisher, or is all that rules out one of the builds.
 bool is_distrusted(const Choice& choice);
-/// The same for the policy or a yank.
+/// Like `is_distrusted`, but a yank counts too.
 bool is_withheld(const Choice& choice);
 
-// For `select`.
+// Helpers for `select`.
 
 /// "it needs `acme/base@1`, but ...", for the refused choice at `index`.
 std::string describe_unmet(const Plan& plan, std::span<const Machine> machines,

@@ -10,8 +10,8 @@ namespace {
 
 using Depth = PlanRequest::Depth;
 
-/// One pass over what is known. A build that has not been checked is taken to be good, so that all
-/// the builds to check are found in one pass.
+/// Makes one pass over what is known. It assumes that unchecked builds are good, so that a single
+/// pass finds all the builds to check.
 class Selector {
 public:
     Selector(const PlanRequest& request, std::span<const Machine> machines, const Knowledge& known,
@@ -22,7 +22,7 @@ public:
         for (const WantedKernel& wanted : request_.kernels) {
             plan_.answers.push_back(wanted.machines.empty() ? Answer() : answer(wanted, "").answer);
         }
-        // For a lock, the code is that of reading one with too many.
+        // When locking, use the same error code as for reading a lock with too many dependencies.
         census_.require_few_enough_paths(request_.one_commit_per_release ? Errc::invalid_input
                                                                          : Errc::failure);
         if (needs_.listings.empty() && needs_.releases.empty()) {
@@ -37,18 +37,20 @@ public:
     }
 
 private:
-    /// The way of one wanted kernel through its sources.
+    /// The state of the search for one wanted kernel through its sources.
     struct Search {
         const WantedKernel& wanted;
-        /// What the choices of the release at hand have in common.
+        /// The fields shared by all choices for the current release.
         Choice place;
         Answer answer;
-        /// Something must be asked before this can go on.
+        /// The search cannot continue until a need is answered.
         bool is_waiting = false;
-        /// In this source: the refusal that counts, and the machines that a release left out.
+        /// For the current source: the refusal to report, and the machines that an earlier release
+        /// did not fit.
         std::optional<std::size_t> refused_here;
         std::set<std::size_t> left_out;
-        /// Otherwise a hub could bring back an old version by spoiling the newer one's signature.
+        /// The trust policy refused a build, which stops the fallback to older versions. Otherwise
+        /// a hub could force a downgrade by corrupting the newer version's signature.
         bool lacks_signer = false;
 
         [[nodiscard]] bool is_over() const { return is_waiting || !answer.taken.empty(); }
@@ -81,7 +83,7 @@ private:
         return search;
     }
 
-    /// Follows redirects within the source, and tries the releases where they end.
+    /// Follows redirects within the source, then tries the releases of the final repository.
     void ask_source(Search& search) {
         Choice& place = search.place;
         for (Requirement requirement = place.asked;;) {
@@ -122,7 +124,7 @@ private:
         }
     }
 
-    /// Returns the redirect, if the best release turns out to be one.
+    /// Tries the releases in order. Returns a redirect if the best release turns out to be one.
     std::optional<Redirect> try_each(Search& search, const std::vector<ReleasePtr>& releases) {
         bool has_tried = false;
         for (const ReleasePtr& listed : releases) {
@@ -137,7 +139,7 @@ private:
             if (known->redirect && !has_tried) {
                 return known->redirect;
             }
-            // A branch with no builds yet is no release, unless there is nothing else to show.
+            // Skip a branch that has no builds yet, unless there is no other release to report.
             if (known->redirect ||
                 (known->release.builds.empty() && (has_tried || listed != releases.back()))) {
                 continue;
@@ -156,7 +158,8 @@ private:
         return std::nullopt;
     }
 
-    /// A redirect or a range can lead to a release that the lock has already, whose pin then stays.
+    /// A redirect or a version range can lead to a release that is already locked. Tries that
+    /// release's pin first, so that the pin does not move.
     void try_pins_of(Search& search, const Release& release) {
         for (const SourceId& source : search.wanted.sources) {
             if (source == search.place.source || search.is_over()) {
@@ -191,7 +194,8 @@ private:
             const Choice& choice = plan_.choices[index];
             if (choice.refusal != Refusal::none) {
                 search.left_out.insert(choice.machine);
-                // With machines, only the builds that one of them could take count.
+                // If the kernel is wanted for specific machines, ignore refusals of builds that
+                // none of those machines could take.
                 search.lacks_signer |=
                     (choice.machine != any_machine || choices.size() == 1) &&
                     std::ranges::any_of(plan_.culprit_of(choice).builds,
@@ -210,7 +214,8 @@ private:
         }
     }
 
-    /// A cycle of dependencies meets its own choice here, not yet refused, and goes on.
+    /// Returns the index of the choice, making the choice on first use. A dependency cycle gets
+    /// back its own unfinished choice, which is not yet refused, so the recursion ends.
     std::size_t choose(const Choice& place, const ReleasePtr& known, std::size_t machine) {
         const CheckNeed identity{place.source, known, "", place.asked_as, machine};
         const auto [entry, is_new] = places_.emplace(identity.key(), plan_.choices.size());
@@ -265,7 +270,8 @@ private:
         return index;
     }
 
-    /// Takes the build if its dependencies can be had. Returns whether the choice needs no other.
+    /// Takes the build if its dependencies are available. Returns true if no further build should
+    /// be tried.
     bool try_build(std::size_t index, std::size_t at, bool is_unproven) {
         Choice& choice = plan_.choices[index];
         PlannedBuild& build = choice.builds[at];
@@ -301,7 +307,8 @@ private:
         const Release& release = choice.release();
         const BuildNeeds& needs =
             (build.finding ? build.finding->build : *release.find_build(build.variant)).needs;
-        // A lock was counted when it was read, and may know one kernel by several names.
+        // A lock was checked against the limits when it was read. Counting it here could count one
+        // kernel under several names.
         if (!choice.listing->is_pin) {
             census_.add(choice, needs.kernel_depends);
         }
@@ -341,7 +348,8 @@ private:
         }
     }
 
-    /// A choice in a cycle was made while its partner still looked good, which it may not be.
+    /// A choice in a dependency cycle assumed that the rest of the cycle was good. Refuses the
+    /// choices for which that turned out to be false.
     void refuse_broken_cycles() {
         const auto refused = [this](std::size_t index) { return is_refused(index); };
         for (bool again = true; std::exchange(again, false);) {
@@ -421,7 +429,7 @@ private:
         return nullptr;
     }
 
-    /// For a refusal that comes before any build is looked at.
+    /// Records a refusal that happens before any build is looked at.
     void refuse(Search& search, Refusal refusal, const std::optional<Error>& failure = {}) {
         Choice& choice = plan_.choices.emplace_back(search.place);
         choice.machine = search.wanted.machines.back();
@@ -430,8 +438,9 @@ private:
         reject(search, plan_.choices.size() - 1);
     }
 
-    /// The refusal that counts is the best release's, but one for trust comes first, since the user
-    /// may be able to lift it, and one for a machine says more than one for `any_machine`.
+    /// Records a rejected choice and picks the refusal to report. A specific machine wins over
+    /// `any_machine`, then a trust refusal (the user may be able to lift it), then the best
+    /// release.
     void reject(Search& search, std::size_t index) const {
         const auto rank = [this](std::size_t at) {
             const Choice& choice = plan_.choices[at];
@@ -458,13 +467,13 @@ private:
     std::map<std::string, std::size_t> places_;
     /// Choices that wait for a dependency.
     std::set<std::size_t> waiting_;
-    /// Choices that names and metadata alone leave unproven. Which version is taken rests on this,
-    /// so that it is the same whether or not a command downloads.
+    /// Choices that names and metadata alone leave unproven. The version is picked from this set
+    /// and not from the checks, so that commands agree whether or not they download.
     std::set<std::size_t> unproven_;
     Census census_;
 };
 
-/// The pins that the plan takes in one place, while another place takes the hub's newer commit.
+/// The releases that the plan takes both at their pinned commit and from the hub.
 std::set<std::string> half_moved_pins(const Plan& plan) {
     std::set<std::string> pinned;
     std::set<std::string> fresh;
@@ -482,7 +491,7 @@ std::set<std::string> half_moved_pins(const Plan& plan) {
 
 std::variant<Plan, Needs> select(const PlanRequest& request, std::span<const Machine> machines,
                                  const Knowledge& known) {
-    // Each round lets go of a pin, so this ends.
+    // The loop ends because each round adds at least one pin to `moved_pins`.
     for (std::set<std::string> moved_pins;;) {
         auto result = Selector(request, machines, known, moved_pins).run();
         const Plan* plan = request.one_commit_per_release ? std::get_if<Plan>(&result) : nullptr;

@@ -10,7 +10,7 @@ namespace khub {
 
 struct WantedKernel {
     Requirement requirement;
-    /// Asked in order, until one has a release that fits.
+    /// These are asked in order until a source has a release that fits.
     std::vector<SourceId> sources;
     /// The release must fit all of these: indexes of machines, or `any_machine`.
     std::vector<std::size_t> machines{0};
@@ -22,19 +22,20 @@ struct PlanRequest {
     enum class Depth {
         /// Names and metadata alone decide.
         releases,
-        /// The chosen builds are checked too.
+        /// The chosen builds' files are checked too.
         builds,
-        /// So is all that they depend on.
+        /// The chosen builds' dependencies are chosen and checked too.
         dependencies,
     };
 
     std::vector<WantedKernel> kernels;
-    /// Where the dependencies of a kernel from a source are looked for; by default, in that source.
+    /// For each source, where to look for the dependencies of its kernels. The default is the same
+    /// source.
     std::map<SourceId, std::vector<SourceId>> dependency_sources;
-    /// By a dependency's spec in lower case: what a project wants in its place.
+    /// What a project wants in place of a dependency, keyed by the dependency's spec in lower case.
     std::map<std::string, Requirement> replacements;
 
-    /// Both only compute: no file is read through them.
+    /// Neither `judge` nor `trust` reads files, which keeps `select` free of I/O.
     FitJudge judge;
     TrustPolicy trust = TrustPolicy();
 
@@ -43,17 +44,17 @@ struct PlanRequest {
     bool checks_publishers = true;
     /// For libkhub: only compiled tvm-ffi builds count.
     bool without_python = false;
-    /// Once one kernel is refused, no build of the others is checked, which would download it.
+    /// Once any kernel is refused, skip checking the others, since a check may download the build.
     bool all_or_nothing = true;
-    /// For a new lock: a pin that must give way for one machine or kernel gives way for all.
+    /// For a new lock: if a pin must move for one machine or kernel, it moves for all of them.
     bool one_commit_per_release = false;
 };
 
-/// Chooses a build of each wanted kernel and of its dependencies, for each machine, or says what it
-/// must know first. The same arguments give the same answer. Builds are checked, which may download
-/// them, only once names and metadata have settled everything else.
+/// Chooses a build of each wanted kernel and of its dependencies for each machine, or returns what
+/// it must know first. The same arguments give the same answer. Checking a build may download it,
+/// so checks are requested only after names and metadata have settled everything else.
 ///
-/// A refusal is part of the plan. Only too many kernels or dependencies throw.
+/// A refusal is returned as part of the plan. Throws only for too many kernels or dependencies.
 std::variant<Plan, Needs> select(const PlanRequest& request, std::span<const Machine> machines,
                                  const Knowledge& known);
 
