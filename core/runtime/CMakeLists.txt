@@ -16,5 +16,5 @@ if(NOT APPLE)
 endif()
 add_dependencies(programs libkhub)
 
-# `khub_call` inlines all that it can see, which in a larger unit takes long to compile.
+# `khub_call` inlines everything in its translation unit, so a larger unit compiles slowly.
 set_source_files_properties(api/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

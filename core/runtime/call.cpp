@@ -23,7 +23,8 @@ inline constexpr std::int32_t max_tensor_axes = 16;
 /// and tensor objects.
 class CallFrame {
 public:
-    /// `device_type` is the build's. With `as_objects`, tensors become objects in place of views.
+    /// `device_type` is the build's. With `as_objects`, tensors are passed as objects, not as
+    /// views.
     CallFrame(const TvmFfi& ffi, std::int32_t device_type, bool as_objects)
         : ffi_(ffi), device_type_(device_type), as_objects_(as_objects) {}
     CallFrame(const CallFrame&) = delete;
@@ -34,12 +35,12 @@ public:
         }
     }
 
-    /// Checks and adds one, up to `max_call_arguments`. `type` is nullptr if none is declared.
+    /// Checks and adds an argument, up to `max_call_arguments`. `type` is nullptr if undeclared.
     void add(const khub_value& argument, const SchemaType* type);
 
     [[nodiscard]] const FfiAny* arguments() const { return arguments_.data(); }
     [[nodiscard]] std::size_t size() const { return size_; }
-    /// Of the tensors that are in the build's own kind of memory, if any are.
+    /// The device of the tensors that have the build's own device type, if there are any.
     [[nodiscard]] std::optional<std::int32_t> device_id() const { return device_id_; }
 
 private:
@@ -69,14 +70,15 @@ private:
     std::array<TensorSlot, max_call_arguments> slots_;
 };
 
-// The usual argument takes these two alone. They are inline, and build no message, since calls and
-// stack frames would cost more than their checks.
+// Most arguments pass only through `add` and `prepare_tensor`. Both are inline and format no
+// messages, because function calls and stack frames would cost more than the checks.
 
 inline void CallFrame::add(const khub_value& argument, const SchemaType* type) {
     if (size_ == max_call_arguments) {
         refuse_count();
     }
-    // A list takes only objects, so `convert` makes no views.
+    // Views are made here and not in `convert`, which also converts list items: a list can hold
+    // only objects.
     if (argument.kind == KHUB_TENSOR && !as_objects_) {
         arguments_[size_] = {
             FfiAny::tensor_view, 0, {.tensor = &prepare_tensor(argument.as.tensor)}};
@@ -92,7 +94,7 @@ inline const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
     if (given == nullptr) {
         refuse(KHUB_ERROR_INVALID, "is a null tensor");
     }
-    // The caller's may be a `DLTensor`, which is another type to the compiler.
+    // `given` may really be a `DLTensor`, so copy its bytes to respect strict aliasing.
     khub_tensor tensor;
     std::memcpy(&tensor, given, sizeof tensor);
     auto& [prepared, strides] = slots_[size_];
@@ -113,12 +115,12 @@ inline const khub_tensor& CallFrame::prepare_tensor(const khub_tensor* given) {
     if (!is_valid_dtype(tensor.dtype)) {
         refuse(KHUB_ERROR_INVALID, "does not have one of DLPack's data types");
     }
-    // A tensor beside an earlier one has had its device checked.
+    // Skip `place` if an earlier tensor was on the same device and there is no offset to apply.
     if (tensor.device.type != device_type_ || tensor.device.id != device_id_ ||
         tensor.byte_offset != 0) {
         place(prepared);
     }
-    // In a kernel, `strides()` throws for null.
+    // tvm-ffi's `strides()` throws inside the kernel if the strides are null.
     if (tensor.strides == nullptr) {
         prepared.strides = strides.data();
     }
@@ -170,7 +172,7 @@ FfiAny CallFrame::convert(const khub_value& value, const SchemaType* type, std::
             if (!is_valid_dtype(value.as.dtype)) {
                 refuse(KHUB_ERROR_INVALID, "is not one of DLPack's data types");
             }
-            // It fills half of the value, and the other half must stay zero.
+            // A dtype fills half of the union, and the other half must stay zero.
             any.type = FfiAny::dtype;
             std::memcpy(&any.as, &value.as.dtype, sizeof(khub_dtype));
             return any;
@@ -222,13 +224,13 @@ void CallFrame::place(khub_tensor& tensor) {
         }
         device_id_ = tensor.device.id;
     }
-    // In a kernel, `data_ptr()` ignores the offset.
+    // tvm-ffi's `data_ptr()` ignores `byte_offset`, so add the offset to the address.
     if (memory->has_addresses && tensor.data != nullptr) {
         tensor.data = static_cast<char*>(tensor.data) + std::exchange(tensor.byte_offset, 0);
     }
 }
 
-/// tvm-ffi keeps streams in a table that the id indexes.
+/// tvm-ffi keeps streams in a table indexed by device id, so a huge id would make a huge table.
 constexpr std::int32_t max_device_id = 65535;
 
 [[noreturn, gnu::noinline]] void refuse_arguments(const khub_operation& operation,
@@ -240,7 +242,7 @@ constexpr std::int32_t max_device_id = 65535;
     throw StatusError(KHUB_ERROR_SIGNATURE, join(reasons, "\n"));
 }
 
-/// The first that fits; nullptr if none is declared.
+/// Returns the first signature that fits, or nullptr if none is declared. Throws if none fits.
 const CallSignature* choose_signature(const khub_operation& operation,
                                       std::span<const khub_value> arguments) {
     for (const CallSignature& signature : operation.signatures) {
@@ -258,7 +260,7 @@ const CallSignature* choose_signature(const khub_operation& operation,
     throw StatusError(KHUB_ERROR_DEVICE, "cannot set a stream on " + device_name(device));
 }
 
-/// Gives the kernel the call's stream and allocator, and the thread its own back afterwards.
+/// Sets the call's stream and allocator, and restores the thread's previous ones afterwards.
 class CallScope {
 public:
     CallScope(const khub_kernel& kernel, const khub_call_options& options, std::int32_t device_id)
@@ -300,8 +302,8 @@ private:
     khub_allocator allocator_ = nullptr;
 };
 
-/// Nothing tells beforehand that a parameter is an owning `Tensor`. tvm-ffi's wrapper raises this
-/// before it enters the function, so calling again repeats no work.
+/// Whether a parameter needs an owning `Tensor` shows only when a view is rejected. tvm-ffi's
+/// wrapper raises that error before it enters the function, so the call is safe to retry.
 [[gnu::noinline]] void throw_unless_view_was_turned_down(const TvmFfi& ffi, bool as_objects) {
     const std::string error = ffi.take_error();
     if (as_objects || !error.starts_with("TypeError: Mismatched type on argument") ||
@@ -310,7 +312,7 @@ private:
     }
 }
 
-/// False if it must be tried again with tensor objects.
+/// Returns false if the call must be retried with tensor objects.
 bool try_call(const khub_operation& operation, const CallSignature* signature,
               std::span<const khub_value> arguments, const khub_call_options& options,
               bool as_objects, FfiAny& returned) {
@@ -334,7 +336,8 @@ bool try_call(const khub_operation& operation, const CallSignature* signature,
 
 }  // namespace
 
-// One function, with failures kept out of it: entering and leaving costs as much as the checks.
+// Flattened, with the error paths kept out of line, because function calls would cost as much as
+// the checks.
 [[gnu::flatten]] void call_operation(const khub_operation& operation,
                                      std::span<const khub_value> arguments,
                                      const khub_call_options& options, khub_value* result) {

@@ -86,7 +86,7 @@ std::optional<khub_dtype> parse_dtype(std::string_view name) {
         const auto lanes = numbers.size() > 1 ? parse_integer(numbers[1]).value_or(0) : 1;
         const khub_dtype dtype{code, static_cast<std::uint8_t>(bits),
                                static_cast<std::uint16_t>(lanes)};
-        // Spelling it again rules out overflow and whatever else the name holds.
+        // The round trip rejects numbers that overflowed and any extra text in the name.
         if (is_valid_dtype(dtype) && dtype_name(dtype) == name) {
             return dtype;
         }

@@ -12,7 +12,7 @@ namespace khub {
 struct DeviceType {
     std::int32_t number;
     const char* name;
-    /// The device type that can also use this memory; else 0.
+    /// Another device type that can use this memory, or 0.
     std::int32_t shared_with = 0;
     /// False where `data` is a handle, to which no offset can be added.
     bool has_addresses = true;
@@ -24,7 +24,7 @@ struct DeviceType {
     }
 };
 
-/// nullptr for what DLPack has not assigned.
+/// Returns nullptr for a device type that DLPack has not assigned.
 const DeviceType* find_device_type(std::int32_t number);
 const DeviceType* find_device_type(std::string_view name);
 /// `cuda:1`.
@@ -32,11 +32,11 @@ std::string device_name(khub_device device);
 
 struct DtypeCode {
     std::string_view name;
-    /// The width that the name implies, or 0 if it is spelled out.
+    /// The width that the name implies, or 0 if the width follows the name, as in `int32`.
     std::uint8_t bits = 0;
 };
 
-/// By code.
+/// Indexed by DLPack's type code.
 inline constexpr DtypeCode dtype_codes[] = {
     {"int"},
     {"uint"},
@@ -63,12 +63,12 @@ inline bool is_valid_dtype(khub_dtype dtype) {
            (dtype_codes[dtype.code].bits == 0 || dtype_codes[dtype.code].bits == dtype.bits);
 }
 
-/// Throws `Errc::invalid_input` for one that is not valid.
+/// Throws `Errc::invalid_input` for an invalid dtype.
 std::string dtype_name(khub_dtype dtype);
 std::optional<khub_dtype> parse_dtype(std::string_view name);
 
-/// Writes the strides of a compact row-major tensor, and returns its number of elements, or -1 for
-/// a size that is negative or overflows. A `std::optional` here costs a sixth of a call.
+/// Writes the strides of a compact row-major tensor and returns its number of elements, or -1 if a
+/// size is negative or overflows. Returning `std::optional` would add a sixth to a call's overhead.
 inline std::int64_t compact_strides(std::span<const std::int64_t> shape, std::int64_t* strides) {
     std::int64_t elements = 1;
     for (std::size_t axis = shape.size(); axis-- > 0;) {

@@ -40,7 +40,8 @@ TaskGuard::TaskGuard(Predicate predicate, Target target)
         for (const bool has_workspace : {false, true}) {
             Task task{.workspace_needed = has_workspace ? 0U : 1U};
             task.workgroup_count[0] = is_launchable ? 1 : std::numeric_limits<std::uint64_t>::max();
-            // Only the hardware can leave it unproven, and that was accepted at opening.
+            // With a task, only a hardware clause can be `unproven`, and opening the kernel already
+            // accepted that.
             allows_[is_launchable][has_workspace] = predicate_.test(target_, &task) != Verdict::no;
         }
     }
@@ -71,8 +72,8 @@ bool try_load(const fs::path& library) {
     return dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr;
 }
 
-/// Wheels put a vendor's libraries in `VENDOR/PACKAGE/lib`, and conda in its own `lib`. One that is
-/// nowhere is left for the kernel's library to report.
+/// Wheels put a vendor's libraries in `VENDOR/PACKAGE/lib`, and conda puts them in its own `lib`. A
+/// library that is not found is ignored here; loading the kernel's library then reports it.
 void preload(const std::string& soname, const PythonEnvironment* python) {
     if (contains(soname, "/") || try_load(soname) || python == nullptr ||
         try_load(python->prefix() / "lib" / soname)) {
@@ -93,7 +94,8 @@ void preload(const std::string& soname, const PythonEnvironment* python) {
     }
 }
 
-/// The plan for the first device that the build runs on, which the kernel is then set up for.
+/// Returns the plan for the first device that the build runs on, and sets `kernel` up for that
+/// device.
 InstallPlan plan_loading(const RuntimeContext& context, const LocatedBuild& located,
                          const Predicate& predicate, khub_kernel& kernel) {
     const Build& build = located.build;
@@ -116,7 +118,8 @@ InstallPlan plan_loading(const RuntimeContext& context, const LocatedBuild& loca
         .with_notes(obstacles.texts(Verdict::no));
 }
 
-/// Names are not global, so a preset speaks only for the kernels that it lists.
+/// Unrelated kernels may use the same operation name, so a preset's signature applies only to the
+/// kernels that the preset lists.
 bool catalog_speaks_for(const Catalog& catalog, const std::string& name,
                         const std::optional<RepoId>& repo) {
     const auto offers = catalog.offers().find(name);
@@ -179,7 +182,8 @@ std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const Lo
     const SharedLibrary library = open_library(path, *file);
     const FoundOperations exported = find_operations({.exports = file->exports});
     std::map<std::string, std::string> symbols;
-    // `relu_cuda` is how a library for CUDA exports `relu`, unless it has that name too.
+    // A CUDA library may export `relu` as `relu_cuda`. Drop the suffix, unless `relu` is exported
+    // too or `relu_cuda` has a declared signature.
     const std::string suffix = "_" + build.machine.kind.name;
     for (const auto& [symbol, schemas] : exported) {
         const std::string stem = symbol.substr(0, symbol.size() - suffix.size());

@@ -15,8 +15,8 @@
 
 namespace khub {
 
-/// A build's predicate on one target. Only two kinds of clause depend on the task, so the four
-/// outcomes are worked out beforehand, and a call costs the same whatever the predicate's size.
+/// Checks calls against a build's predicate on one target. Only two kinds of clause depend on the
+/// task, so the four outcomes are precomputed and a call's cost does not grow with the predicate.
 class TaskGuard {
 public:
     TaskGuard(Predicate predicate, Target target);
@@ -29,7 +29,7 @@ private:
 
     Predicate predicate_;
     Target target_;
-    /// By whether the launch fits, then by whether the workspace does.
+    /// Indexed by whether the launch fits, then by whether the workspace fits.
     bool allows_[2][2] = {};
     bool allows_no_task_;
 };
@@ -44,7 +44,7 @@ struct khub_kernel {
     /// Keeps `khub cache gc` from removing the files while the kernel is open.
     khub::File held;
     std::int32_t device_type = 0;
-    /// Absent unless its predicate has task clauses.
+    /// Absent unless the build's predicate has task clauses.
     std::optional<khub::TaskGuard> guard;
     std::vector<std::unique_ptr<khub_operation>> operations;
 };
@@ -53,15 +53,15 @@ struct khub_operation {
     const khub_kernel* kernel = nullptr;
     std::string name;
     khub::FfiFunction* function = nullptr;
-    /// Empty if nothing declares it.
+    /// Empty if neither the metadata nor the catalog declares a signature.
     std::vector<khub::CallSignature> signatures;
-    /// Set once the function has turned down a tensor's view.
+    /// Set once the function has rejected a tensor view; later calls pass tensor objects.
     mutable std::atomic<bool> needs_tensor_objects = false;
 };
 
 namespace khub {
 
-/// Has the backend's plugin look at the build, and loads it.
+/// Asks the backend's plugin how to load the build, and loads it.
 std::unique_ptr<khub_kernel> load_kernel(const RuntimeContext& context, const LocatedBuild& build,
                                          const TvmFfi& ffi);
 

@@ -19,7 +19,7 @@ BackendOptions beside_this_library() {
     BackendOptions options = BackendOptions::from_environment();
     Dl_info own{};
     if (dladdr(reinterpret_cast<const void*>(&beside_this_library), &own) != 0) {
-        // Once, since a relative name means something else after a `chdir`.
+        // Resolved only once, because a relative name means something else after a `chdir`.
         static const fs::path file = fs::canonical(own.dli_fname);
         options.library_folder = file.parent_path() / "khub";
     }
@@ -100,7 +100,8 @@ public:
     }
 
 private:
-    /// Whoever installed it chose its backend, perhaps the CPU beside a GPU.
+    /// The backend chosen when the kernel was installed, which may be the CPU even if there is a
+    /// GPU.
     [[nodiscard]] std::optional<std::string> backend_of_link() const {
         const auto name = VariantName::parse(link_->build.variant);
         return !request_.targets_are_named && name && context_.backends.find(name->backend)
@@ -132,7 +133,8 @@ private:
         return planner.plan();
     }
 
-    /// A program has no `--trust`, so the user's `khub install` of this kernel stands for it.
+    /// A program that uses libkhub has no `--trust` flag, so a kernel that the user installed
+    /// explicitly counts as trusted.
     [[nodiscard]] bool was_installed_by_name(const RepoId& repo) const {
         const std::vector<Receipt> receipts =
             link_ ? std::vector<Receipt>() : store_.receipts(repo);

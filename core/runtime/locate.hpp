@@ -13,9 +13,10 @@
 
 namespace khub {
 
-/// What libkhub knows of the user's set-up: the same variables and files as the `khub` program.
+/// The user's settings, read from the same variables and files as the `khub` program reads.
 struct RuntimeContext {
-    /// `folder` stands for the working folder. Plugins are found beside the file of this code.
+    /// `folder` acts as the working folder. Plugins are looked for beside the binary that contains
+    /// this code.
     RuntimeContext(GlobalOptions options, const fs::path& folder);
 
     /// The devices of `spec`, else of `KHUB_TARGET`, else of this machine, with its CPU.
@@ -29,7 +30,8 @@ struct RuntimeContext {
 struct LocateRequest {
     Spec spec;
     std::vector<Target> targets;
-    /// Whether the caller named the targets, which then decide the backend even for a link.
+    /// Whether the caller named the targets. If so they decide the backend, even for a linked
+    /// kernel.
     bool targets_are_named = false;
     /// The kernel must be in the lock of the context's folder.
     bool must_be_locked = false;
@@ -48,8 +50,8 @@ struct LocatedBuild {
     const PythonEnvironment* python = nullptr;
 };
 
-/// The best tvm-ffi build on this machine's disk: in the folder that the spec names, else as the
-/// project's lock pins it, else as it is linked into the environment, else in the cache.
+/// Finds the best tvm-ffi build on disk. It looks in the folder that the spec names, else at the
+/// project's lock, else at the environment's links, else in the cache.
 LocatedBuild locate_build(const RuntimeContext& context, const LocateRequest& request);
 
 }  // namespace khub

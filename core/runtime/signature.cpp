@@ -53,7 +53,7 @@ bool items_have_type(const khub_value& list, const SchemaType& type) {
     return items_have_type(value, type);
 }
 
-/// A bit for each kind of value that has the type whatever it holds.
+/// A bit mask of the value kinds that always match the type, whatever the value holds.
 std::uint32_t kinds_of(const SchemaType& type) {
     std::uint32_t kinds = 0;
     for (khub_value value = khub_none(); value.kind < KHUB_LIST; ++value.kind) {

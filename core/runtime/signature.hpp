@@ -14,7 +14,8 @@ namespace khub {
 class CallSignature {
 public:
     explicit CallSignature(Schema schema);
-    // The defaults point into the schema and the lists, which a move leaves where they are.
+    // Not copyable, because the defaults point into the schema and the lists. A move keeps those
+    // addresses.
     CallSignature(CallSignature&&) noexcept = default;
     CallSignature(const CallSignature&) = delete;
 
@@ -24,20 +25,20 @@ public:
     }
 
     [[nodiscard]] bool fits(std::span<const khub_value> arguments) const;
-    /// Why arguments that do not fit do not.
+    /// Says why the arguments do not fit. Call it only if `fits` returned false.
     [[nodiscard]] std::string explain(std::span<const khub_value> arguments) const;
-    /// What stands for a parameter that a fitting call left out.
+    /// The value to pass for a parameter that the call left out.
     [[nodiscard]] const khub_value& default_of(std::size_t index) const { return defaults_[index]; }
 
 private:
     [[nodiscard]] bool takes_count(std::size_t count) const;
-    /// The number of arguments if all are of their parameter's type.
+    /// The index of the first argument of the wrong type, or `arguments.size()` if there is none.
     [[nodiscard]] std::size_t first_misfit(std::span<const khub_value> arguments) const;
 
     Schema schema_;
     std::string text_;
     std::size_t required_ = 0;
-    /// By parameter, a bit for each kind of value that fits without a closer look.
+    /// For each parameter, a bit mask of the value kinds that fit without further checks.
     std::vector<std::uint32_t> plain_kinds_;
     std::vector<khub_value> defaults_;
     std::vector<std::vector<khub_value>> default_lists_;

@@ -32,7 +32,7 @@ const Content* content_of(const void* object) {
     return reinterpret_cast<const Content*>(static_cast<const char*>(object) + header_bytes);
 }
 
-/// What a `khub_value` that is a result points into.
+/// Owns the memory that a result's `khub_value` points into.
 struct ResultOwner {
     ResultOwner(const TvmFfi& its_ffi, const FfiAny& its_object)
         : ffi(its_ffi), object(its_object) {}
@@ -57,7 +57,7 @@ std::optional<khub_kind> scalar_kind(std::int32_t type) {
     return type >= 0 && type <= FfiAny::device ? std::optional(by_type[type]) : std::nullopt;
 }
 
-/// The library's own handler would replace the program's.
+/// Loading libtvm_ffi.so installs a SIGSEGV handler, which must not replace the program's.
 SharedLibrary open_keeping_crash_handler(const std::string& path) {
     struct sigaction handler{};
     sigaction(SIGSEGV, nullptr, &handler);
@@ -92,7 +92,7 @@ const TvmFfi& TvmFfi::load(const std::optional<std::string>& named,
     if (loaded) {
         return *loaded;
     }
-    // Kernels get the first copy with this soname, so a second one would not see their errors.
+    // Kernels use the first loaded copy with this soname, so a second copy would miss their errors.
     const bool is_present = dlopen(soname, RTLD_NOW | RTLD_NOLOAD) != nullptr;
     const std::string fallback = package_folder ? *package_folder / "lib" / soname : soname;
     try {

@@ -48,7 +48,7 @@ struct FfiAny {
 
     std::int32_t type;
     std::uint32_t small_size;
-    /// Its scalars are laid out as ours are.
+    /// tvm-ffi's scalars have the same layout as those of `khub_value`.
     decltype(khub_value::as) as;
 
     [[nodiscard]] bool is_object() const { return type >= first_object; }
@@ -60,8 +60,8 @@ using FfiFunction = int(void* handle, const FfiAny* arguments, std::int32_t coun
 /// The process's one libtvm_ffi.so, which holds the errors and streams of all kernels.
 class TvmFfi {
 public:
-    /// The copy that the process has, else `named`, else the one in the Python package
-    /// `package_folder`, else the loader's. Throws `KHUB_ERROR_LOAD`.
+    /// Uses the copy that is already loaded, else `named`, else the copy in the Python package at
+    /// `package_folder`, else the dynamic loader's search path. Throws `KHUB_ERROR_LOAD`.
     static const TvmFfi& load(const std::optional<std::string>& named,
                               const std::optional<fs::path>& package_folder);
 
@@ -69,12 +69,12 @@ public:
     /// Takes this thread's pending error, as `TypeError: message`.
     [[nodiscard]] std::string take_error() const;
 
-    // The caller releases the objects that these two make.
+    // The caller must release the objects that `make_tensor` and `make_array` return.
 
     /// For a parameter that does not take a view. The tensor's memory stays the caller's.
     [[nodiscard]] FfiAny make_tensor(const khub_tensor& tensor) const;
     [[nodiscard]] FfiAny make_array(std::span<const FfiAny> items) const;
-    /// Takes over a function's result.
+    /// Takes ownership of a function's result and converts it.
     [[nodiscard]] khub_value adopt(const FfiAny& result) const;
     void release(const FfiAny& any) const;
 

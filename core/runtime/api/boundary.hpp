@@ -15,16 +15,16 @@ struct khub_target : std::enable_shared_from_this<khub_target> {
     std::vector<khub::Target> targets;
     bool is_probed = false;
     std::string json;
-    /// The caller's share, until `khub_target_free`. Stacks have their own.
+    /// The caller's reference, dropped by `khub_target_free`. Target stacks hold their own.
     std::shared_ptr<khub_target> callers_share;
 };
 
 namespace khub {
 
-/// Keeps the exception that is being handled for `khub_last_error`, and gives its status.
+/// Saves the current exception's message for `khub_last_error`, and returns its status.
 khub_status record_failure() noexcept;
 
-/// No exception crosses into C.
+/// Turns any exception into a status, since exceptions must not cross into C.
 template <typename Work>
 khub_status guarded(const Work& work) noexcept {
     try {
@@ -46,7 +46,7 @@ T* required(T* pointer, const char* name) {
     return pointer;
 }
 
-/// A newer header's struct is taken if all that this library does not know is zero.
+/// Accepts a larger struct from a newer header if all the members unknown to this library are zero.
 template <typename Options>
 Options read_options(const Options* given) {
     if (given == nullptr) {

@@ -53,7 +53,7 @@ khub_status record_failure() noexcept {
     try {
         return describe_current_exception();
     } catch (...) {
-        last_error = "unknown error";  // Short enough to need no memory.
+        last_error = "unknown error";  // Short enough not to allocate.
         return KHUB_ERROR_OTHER;
     }
 }
@@ -71,7 +71,7 @@ void refuse_options_size(std::size_t size, std::size_t known) {
 }  // namespace khub
 
 const char* khub_version() {
-    // It views a literal.
+    // The view is of a string literal, so it is null-terminated and never dangles.
     return khub::khub_version().data();
 }
 

@@ -11,7 +11,7 @@ using khub::required;
 namespace khub {
 namespace {
 
-/// Not the Python in `PATH`, which may be a script that has to be run to learn what it is.
+/// Does not search `PATH`, where Python may be a wrapper script that must be run to be identified.
 std::optional<PythonEnvironment> find_python(const Settings& settings) {
     const auto& named = settings.options().python;
     const auto path = named ? fs::path(*named) : active_interpreter(settings.working_folder());

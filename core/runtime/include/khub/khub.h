@@ -19,13 +19,13 @@ typedef enum khub_status {
     KHUB_ERROR_OTHER = 1,
     /* A null pointer, a malformed tensor, a bad spec, target or file. */
     KHUB_ERROR_INVALID = 2,
-    /* The kernel is not installed, or it has no such operation. */
+    /* The kernel is not installed, or has no such operation. */
     KHUB_ERROR_NOT_FOUND = 3,
-    /* None of its builds is a tvm-ffi build that runs on the target. */
+    /* The kernel has no tvm-ffi build that runs on the target. */
     KHUB_ERROR_NO_BUILD = 4,
-    /* Its files changed, differ from the lock, or are denied. */
+    /* The kernel's files changed, differ from the lock, or are denied. */
     KHUB_ERROR_INTEGRITY = 5,
-    /* Its library, or libtvm_ffi.so, does not load. */
+    /* The kernel's library, or libtvm_ffi.so, does not load. */
     KHUB_ERROR_LOAD = 6,
     /* These three refuse a call before the kernel runs. */
     KHUB_ERROR_SIGNATURE = 7,
@@ -36,7 +36,7 @@ typedef enum khub_status {
 } khub_status;
 
 KHUB_API const char* khub_version(void);
-/* The message of this thread's last failure. It lasts until the next one. */
+/* The message of this thread's last failure. The string is valid until the next failure. */
 KHUB_API const char* khub_last_error(void);
 
 /* Tensors ------------------------------------------------------------------------------------
@@ -106,18 +106,18 @@ typedef enum khub_kind {
     KHUB_DTYPE = 6,
     KHUB_DEVICE = 7,
     KHUB_POINTER = 8,
-    /* Also a tuple. */
+    /* Also used for tuples. */
     KHUB_LIST = 9
 } khub_kind;
 
-/* An argument borrows what it points to for the call. A result owns it. */
+/* An argument borrows what it points to during the call. A result owns what it points to. */
 typedef struct khub_value {
     /* A khub_kind. */
     int32_t kind;
     /* A list's length. */
     uint32_t count;
     union {
-        /* Also a bool. */
+        /* Also holds a bool. */
         int64_t integer;
         double real;
         const char* string;
@@ -127,7 +127,7 @@ typedef struct khub_value {
         void* pointer;
         const struct khub_value* items;
     } as;
-    /* libkhub's own; NULL in a value that you make. */
+    /* Private to libkhub; NULL in a value that you make. */
     void* owner;
 } khub_value;
 
@@ -161,7 +161,7 @@ static inline khub_value khub_list(const khub_value* items, uint32_t count) {
     return value;
 }
 
-/* Frees what a result owns, with a list's items, and makes it none. */
+/* Frees what a result owns, including a list's items, and sets its kind to KHUB_NONE. */
 KHUB_API void khub_value_release(khub_value* result);
 
 /* Targets ------------------------------------------------------------------------------------ */
@@ -170,9 +170,9 @@ typedef struct khub_target khub_target;
 
 /* `spec` is what `khub --target` takes. NULL means `KHUB_TARGET`, else this machine, probed. */
 KHUB_API khub_status khub_target_create(const char* spec, khub_target** target);
-/* It may still be on a stack, which then keeps it. */
+/* A target that is still on a stack stays alive until it is popped. */
 KHUB_API void khub_target_free(khub_target* target);
-/* `{"targets": [...]}`. It lasts as long as the target. */
+/* Returns `{"targets": [...]}`. The string is valid as long as the target is. */
 KHUB_API const char* khub_target_json(const khub_target* target);
 
 /* Each thread has a stack of targets. Only the one on top can be popped. */
@@ -186,14 +186,14 @@ KHUB_API const khub_target* khub_target_current(void);
 typedef struct khub_kernel khub_kernel;
 typedef struct khub_operation khub_operation;
 
-/* In both kinds of options, set `size` to the struct's size and zero what you do not use. */
+/* In both option structs, set `size` to the struct's size and zero the members you do not use. */
 typedef struct khub_open_options {
     size_t size;
     /* NULL means the current target, else as for `khub_target_create(NULL, ...)`. */
     const khub_target* target;
     /* A folder with a khub.lock, which must then pin the kernel. */
     const char* project;
-    /* As khub's `--backend`, `--cache` and `--python`. */
+    /* The same as khub's `--backend`, `--cache` and `--python`. */
     const char* backend;
     const char* cache;
     const char* python;
@@ -204,12 +204,13 @@ typedef struct khub_open_options {
 /* `spec` is `[owner/]name[@version]`, or a folder of builds. `options` may be NULL. */
 KHUB_API khub_status khub_kernel_open(const char* spec, const khub_open_options* options,
                                       khub_kernel** kernel);
-/* Ends its operations and strings. Its library stays loaded, so results stay valid. */
+/* Invalidates the kernel's operations and strings. Its library stays loaded, so results stay
+ * valid. */
 KHUB_API void khub_kernel_close(khub_kernel* kernel);
 
 KHUB_API const char* khub_kernel_variant(const khub_kernel* kernel);
 KHUB_API const char* khub_kernel_path(const khub_kernel* kernel);
-/* Where its tensors must be: a KHUB_DEVICE_ number. */
+/* The KHUB_DEVICE_ number of the device type that the kernel's tensors must be on. */
 KHUB_API int32_t khub_kernel_device_type(const khub_kernel* kernel);
 
 /* Operations are sorted by name. NULL beyond the last. */
@@ -217,14 +218,15 @@ KHUB_API const khub_operation* khub_kernel_operation(const khub_kernel* kernel, 
 KHUB_API khub_status khub_kernel_find(const khub_kernel* kernel, const char* name,
                                       const khub_operation** operation);
 KHUB_API const char* khub_operation_name(const khub_operation* operation);
-/* Its alternatives as Torch schemas, in the order in which they are tried. NULL beyond the last. */
+/* The operation's overloads as Torch schemas, in the order in which they are tried. NULL beyond
+ * the last. */
 KHUB_API const char* khub_operation_signature(const khub_operation* operation, size_t index);
 
 /* Calls -------------------------------------------------------------------------------------- */
 
 /* The sizes of one call, for a build that requires `LaunchLimits` or `WorkspaceCheck`. */
 typedef struct khub_task {
-    /* 0 counts as 1 in these two. */
+    /* In these two arrays, 0 counts as 1. */
     uint64_t workgroup_size[3];
     uint64_t workgroup_count[3];
     uint64_t global_split_u;
@@ -250,7 +252,7 @@ typedef struct khub_call_options {
     const khub_task* task;
     /* For a kernel that allocates tensors. A CPU build needs none. */
     khub_allocator allocator;
-    /* The stream's device, if no tensor is on one. */
+    /* The stream's device, used if no tensor argument determines the device. */
     int32_t device_id;
 } khub_call_options;
 

@@ -35,7 +35,8 @@ inline khub_dtype dtype(const char* name) {
     return parsed;
 }
 
-/// An argument. It borrows a string or a tensor, which may also be a `DLTensor`.
+/// Converts `content` to an argument. Strings and tensors are borrowed. A tensor may be a
+/// `DLTensor`.
 template <typename T>
 khub_value value(const T& content) {
     if constexpr (std::is_same_v<T, khub_value>) {
@@ -79,7 +80,7 @@ private:
     khub_value value_;
 };
 
-/// Makes a target this thread's current one while it lives.
+/// Makes a target this thread's current target for the lifetime of the scope.
 class TargetScope {
 public:
     explicit TargetScope(const char* spec) {
@@ -109,7 +110,7 @@ public:
         return call(khub_call_options{}, arguments...);
     }
 
-    /// `options.size` is filled in.
+    /// Sets `options.size` for the caller.
     template <typename... Arguments>
     Result call(khub_call_options options, const Arguments&... arguments) const {
         options.size = sizeof options;
@@ -125,7 +126,7 @@ private:
 
 class Kernel {
 public:
-    /// `options.size` is filled in.
+    /// Sets `options.size` for the caller.
     explicit Kernel(const std::string& spec, khub_open_options options = {}) {
         options.size = sizeof options;
         khub_kernel* opened = nullptr;
