@@ -22,15 +22,15 @@ struct CheckContext {
     BuildCheckOptions options;
     StampChecker stamps;
     std::mutex mutex;
-    /// Two machines that take one build take turns, so that it is fetched once.
+    /// A mutex for each build, so that a build that two machines need is fetched only once.
     std::map<BuildKey, std::mutex> turns;
-    /// By the machine, and the place that builds are imported from.
+    /// Keyed by the machine's index and the folder that builds are imported from.
     std::map<std::pair<std::size_t, fs::path>, std::string> fingerprints;
-    /// Read when a build first needs them.
+    /// The environment's links, read on first use.
     std::optional<std::vector<Link>> links;
 };
 
-/// One build, for one machine.
+/// Checks one build for one machine.
 class BuildCheck {
 public:
     BuildCheck(CheckContext& context, Source& source, const CheckNeed& need, Finding& found)
@@ -103,7 +103,7 @@ private:
         return destination_ != nullptr ? options().linked_python(*destination_) : nullptr;
     }
 
-    /// `--with-deps` adds packages between two checks, which the destination's view does not show.
+    /// `--with-deps` installs packages between checks, so the environment must then be read again.
     [[nodiscard]] std::optional<PythonEnvironment> current_python() const {
         if (destination_ == nullptr || destination_->python == nullptr) {
             return std::nullopt;
@@ -122,7 +122,8 @@ private:
         return known;
     }
 
-    /// What else is linked changes with every install, so this part of a verdict is not kept.
+    /// Namespace clashes are judged afresh each time, because any install can change the other
+    /// links.
     void judge_beside_links() {
         const auto is_about_namespaces = [](const Reason& reason) {
             return reason.topic == namespace_topic;
@@ -168,14 +169,15 @@ private:
             found_.build = verifier().check_kept(found_.build, folder_of(link));
         }
         if (!is_folder(found_.folder)) {
-            found_.folder = link.build.folder;  // A copy goes by the place that it was made from.
+            found_.folder = link.build.folder;  // A copy's record keeps its source folder.
         }
         if (link.fingerprint == found_.fingerprint && context_.stamps.are_current(link.stamps)) {
             found_.link_is_current = is_trusted_alike;
             found_.examination = Examination::from_value(link.details.at("examination"));
             found_.examination.stamps = link.stamps;
             if (found_.examination.devices != devices_key(destination_->machine.devices)) {
-                // The link was made on another machine, and stays as it is.
+                // The link was made for other devices. Judge the device code for this machine, but
+                // leave the link unchanged.
                 const Examination linked_examination = found_.examination;
                 examine_once(folder_of(link));
                 const Judgement here = found_.examination.device_code;
@@ -183,7 +185,8 @@ private:
                 found_.examination.device_code = here;
             }
         } else {
-            // Only its surroundings changed, as when an image first runs beside a driver.
+            // The build is the same but its environment changed, as when an image first runs on a
+            // host with a driver.
             if (const std::string change = link_staleness(link); !change.empty()) {
                 services_.reporter().detail(fmt::format("checking `{}` again, since {}",
                                                         found_.release.to_string(), change));
@@ -212,7 +215,8 @@ private:
             return;
         }
         found_.is_absent = services_.settings().offline() && !receipt && !is_folder(found_.folder);
-        // A build that the policy refused is not in the store, and need not be fetched to know.
+        // A build that the policy refused is not stored, so the refusal is remembered to avoid
+        // downloading the build again.
         const std::string refusal_key = join({found_.folder, found_.policy, found_.fingerprint,
                                               expected_.files_hash, expected_.signer},
                                              " ");
@@ -272,7 +276,8 @@ private:
         return context_.options.use.value_or(direct_use(store_, found_.release));
     }
 
-    /// A refused build stays out of the store, where offline `kernels` might load it.
+    /// A refused build must stay out of the store, where the `kernels` package could load it
+    /// offline.
     [[nodiscard]] bool is_refused() const {
         const Examination& examination = found_.examination;
         return examination.device_code.verdict() == Verdict::no ||
@@ -289,7 +294,7 @@ private:
                         !options().no_link_check});
     }
 
-    /// The link check's part of an examination does not depend on the devices.
+    /// The import and symbol checks do not depend on the devices, so their key leaves devices out.
     [[nodiscard]] std::string memo_key(bool with_devices) const {
         const PythonEnvironment* python = destination_->python;
         Strings parts{store_.build_folder(key_), source_.endpoint(), found_.fingerprint,
@@ -339,11 +344,11 @@ private:
     /// nullptr for `any_machine`.
     const Destination* destination_;
     Effort effort_;
-    /// What the source promises.
+    /// The build as the source describes it, before verification.
     Build expected_;
     std::optional<std::string> metadata_;
     BuildKey key_;
-    /// Where the build's files will lie when they are imported.
+    /// The folder that the build's files will be under when they are imported.
     fs::path final_place_;
     bool is_examined_ = false;
 };

@@ -10,18 +10,18 @@ struct InstallOptions {
     /// `cache` or `copy`; without it, `KHUB_LINK_MODE`, else `cache`.
     std::optional<std::string> link_mode;
     bool no_link = false;
-    /// Links into an environment that is neither virtual nor conda's.
+    /// Allows linking into an environment that is neither a virtual nor a conda environment.
     bool system = false;
     bool no_link_check = false;
     /// Runs pip or uv for missing `python-depends`.
     bool with_deps = false;
 
-    /// `link_mode`, else the variable.
+    /// Returns `link_mode`, else `KHUB_LINK_MODE`.
     [[nodiscard]] std::optional<std::string> link_mode_asked_for() const;
-    /// Throws `Errc::usage` for an unknown mode, or for copies although there is a
-    /// `no_link_reason`.
+    /// Throws `Errc::usage` for an unknown mode, or if copies are requested although
+    /// `no_link_reason` is not empty.
     void require_usable(const std::string& no_link_reason) const;
-    /// Why nothing is linked into the destination's environment, as a clause; empty if it is.
+    /// Why the destination's environment gets no links, as a clause; empty if it gets them.
     [[nodiscard]] std::string no_link_reason(const Destination& destination) const;
     /// The environment that gets links; nullptr if none does.
     [[nodiscard]] const PythonEnvironment* linked_python(const Destination& destination) const;
@@ -29,7 +29,7 @@ struct InstallOptions {
 
 struct BuildCheckOptions {
     InstallOptions install;
-    /// What keeps fetched builds from `gc`; by default their links, else their refs.
+    /// What protects fetched builds from `gc`. The default is their links, else their refs.
     std::optional<BuildUse> use;
     /// For builds that are wanted for `any_machine`.
     Effort any_machine_effort = Effort::portable;
@@ -40,20 +40,20 @@ struct BuildCheckOptions {
 Planner make_planner(Services& services, std::vector<Destination> destinations,
                      BuildCheckOptions options = {});
 
-/// For `Link::fingerprint`: a link with another one is examined again.
+/// Computes `Link::fingerprint`. A link whose fingerprint differs is examined again.
 std::string check_fingerprint(const PythonEnvironment* python, const fs::path& final_place,
                               bool checks_import);
 
-/// The names of a build of `repo` that the builds of other kernels' links take too.
+/// Reports the namespaces that a build of `repo` shares with other linked kernels.
 Judgement judge_beside(const Namespaces& namespaces, const RepoId& repo,
                        const std::vector<Link>& links);
 
-/// For `Link::details`: what a later check reads back.
+/// Computes `Link::details`, which a later check reads back.
 Value link_details(const Finding& finding);
 
-/// Whether the release was reached by a name, which the cache then keeps under `refs/`.
+/// Whether the revision is a branch or tag, which the cache records under `refs/`.
 bool has_ref(const Release& release);
-/// What keeps a build that has no link from `gc`.
+/// The use that protects an unlinked build from `gc`.
 BuildUse direct_use(const Store& store, const Release& release);
 
 }  // namespace khub

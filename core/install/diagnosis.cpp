@@ -91,7 +91,7 @@ void look_at_python(Services& services, Diagnosis& result) {
     }
 }
 
-/// Whether Torch and the devices go together.
+/// Checks that Torch was built for the devices that are present.
 void look_at_pairing(Services& services, Diagnosis& result) {
     const PythonEnvironment* python = services.python();
     const Backends& backends = services.backends();
@@ -125,7 +125,7 @@ void look_at_pairing(Services& services, Diagnosis& result) {
         }
     }
     const std::size_t known = result.problems.size();
-    // What the plugin says of a build that was made as Torch was, it says of Torch.
+    // To check Torch against the driver, ask the plugin about a made-up build with Torch's toolkit.
     const Target& device = machine.devices.front();
     const VariantName twin{.framework_version = torch.version,
                            .backend = machine.kind.name,
@@ -199,7 +199,7 @@ void look_at_cache(Services& services, Diagnosis& result) {
     }
 }
 
-/// What would go wrong in importing or launching a linked build, as things are now.
+/// Reports what would go wrong if a linked build were imported or launched now.
 void look_at_import(Services& services, const Destination& here, const Link& link,
                     const Build& build, const std::string& repair, Diagnosis& result) {
     const fs::path folder = folder_of(link);
@@ -215,7 +215,7 @@ void look_at_import(Services& services, const Destination& here, const Link& lin
                        [&services]() -> const Catalog& { return services.catalog(); }, folder});
     Judgement judgement = examination.links;
     judgement.merge(examination.device_code);
-    // These are `unproven` only because the user can cure them, and their reasons say how.
+    // Report these topics even if only `unproven`: the user can fix them, and the reasons say how.
     const Strings curable{"package", "triton", "framework-library"};
     for (const Reason& reason : judgement.reasons) {
         if (reason.verdict == Verdict::no || contains(curable, reason.topic)) {
@@ -287,7 +287,7 @@ Diagnosis diagnose(Services& services) {
         try {
             look(services, result);
         } catch (const Error& error) {
-            // One bad file fails every part that needs it.
+            // One bad file fails every part that needs the file, so report each message once.
             if (!contains(said, error.message())) {
                 said.push_back(error.message());
                 result.problems.push_back({subject, error.message(), error.hint()});

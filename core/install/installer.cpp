@@ -29,7 +29,7 @@ LinkedBuild linked_build(const Plan& plan, const Choice& choice) {
     return build;
 }
 
-/// Says where the `kernels` package, which goes by names alone, would have taken another build.
+/// Notes each unusable build that the `kernels` package, which looks only at names, would prefer.
 void report_passed_over(Reporter& reporter, const Choice& choice, const Machine& machine) {
     for (const PlannedBuild& passed : choice.builds) {
         if (!passed.usable() &&
@@ -87,7 +87,7 @@ void report_installed(Reporter& reporter, const Store& store, const Choice& choi
     }
 }
 
-/// Lets an offline run find the release again by what was asked for.
+/// Records the ref and any redirect, so that an offline run can resolve the same request.
 void keep_in_store(const Source& source, const Choice& choice) {
     const Finding& found = *choice.build().finding;
     const Release& release = found.release;
@@ -183,7 +183,8 @@ BuildsToInstall gather_builds(Services& services, const Planner& planner, const 
     return all;
 }
 
-/// Each was checked against what was linked before, and not against the others.
+/// Finds namespace clashes among the new builds. So far each was checked only against existing
+/// links.
 void judge_beside_each_other(BuildsToInstall& all) {
     std::map<std::string, std::size_t> first_takers;
     const auto judge = [&all](std::size_t one, std::size_t other) {

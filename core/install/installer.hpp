@@ -9,7 +9,7 @@ namespace khub {
 
 struct SpecInstallOptions {
     InstallOptions common;
-    /// Asks the hub, even if an installation satisfies the spec.
+    /// Asks the hub even if an installed kernel already satisfies the spec.
     bool upgrade = false;
     /// Also links the Python package that the catalog says the kernel stands in for.
     bool alias = false;
@@ -23,7 +23,7 @@ std::vector<InstalledKernel> install_specs(Services& services, const std::vector
 
 /// A kernel of a plan that was asked for by name.
 struct DirectKernel {
-    /// Its place in `Plan::choices`.
+    /// The kernel's index in `Plan::choices`.
     std::size_t choice = 0;
     /// For `Link::names` and `Link::install_arguments`.
     Strings names;
@@ -39,7 +39,7 @@ struct Installation {
     std::string owner;
     /// Keeps the builds from `gc`, as in `BuildCheckOptions`.
     std::optional<BuildUse> use;
-    /// Those that get no link here, because another destination links another build of them.
+    /// Kernels that get no link here, because another destination links a different build of them.
     std::set<RepoId> linked_elsewhere;
 };
 
@@ -48,14 +48,15 @@ struct Installation {
 std::vector<InstalledKernel> apply_plan(Services& services, const Planner& planner,
                                         const Plan& plan, const Installation& installation);
 
-/// For `--with-deps`: installs the missing `python-depends` of a plan that refused nothing. True if
-/// there were any; the verdicts are then out of date, and the caller plans again. `is_aliased`
-/// tells, by its place, whether an answer's kernel gets an alias, whose packages count too.
+/// For `--with-deps`: installs the missing `python-depends` of a plan without refusals. Returns
+/// true if it installed any; the verdicts are then stale and the caller must plan again.
+/// `is_aliased` takes an answer's index and says whether the packages of that kernel's alias are
+/// needed too.
 bool add_python_depends(Services& services, Planner& planner, const Plan& plan,
                         std::span<const Destination> destinations,
                         const std::function<bool(std::size_t)>& is_aliased);
 
-/// What a link says of a chosen build, and of all that it depends on.
+/// The link record for a chosen build and all of its dependencies.
 Link describe_as_link(const Plan& plan, std::size_t choice);
 
 }  // namespace khub

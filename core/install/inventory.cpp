@@ -66,8 +66,8 @@ private:
     std::map<std::string, std::set<std::size_t>> by_import_name_;
 };
 
-/// Removes the builds that nothing uses. For one whose folder is in `named`, having been installed
-/// without a link is no use.
+/// Removes the builds that nothing uses. For a build whose folder is in `named`, an unlinked
+/// install does not count as a use.
 void remove_unused(const std::vector<LinkedBuild>& builds, const std::set<fs::path>& named,
                    Reporter& reporter) {
     std::map<fs::path, std::vector<const LinkedBuild*>> by_store;
@@ -228,7 +228,7 @@ public:
         return std::move(result_);
     }
 
-    /// Without a link, `kernels` takes a dependency from the cache.
+    /// Verifies an unlinked build and the cached dependencies that `kernels` would load for it.
     InstallationCheck of_stored(const LinkedBuild& first, const Store& store) {
         CacheSource cache(store, nullptr, std::nullopt, false);
         std::vector<LinkedBuild> builds{first};
@@ -265,7 +265,7 @@ private:
         return ids;
     }
 
-    /// `verify` gives the signer, or leaves its complaints in `problems_`, or throws.
+    /// `verify` returns the signer, and reports problems by adding to `problems_` or by throwing.
     void run(const LinkedBuild& build, const std::function<std::string()>& verify) {
         const bool is_first = !std::exchange(has_run_, true);
         try {
@@ -296,8 +296,8 @@ private:
         if (!problems_.empty()) {
             return "";
         }
-        // The receipt could have been changed with the files, so the digest and the signature count
-        // too.
+        // The receipt could have been changed along with the files, so check the digest and the
+        // signature too.
         StagedBuild files{.folder = store.build_folder(receipt->key()),
                           .files = receipt->build.files};
         for (std::size_t index = 0; index < receipt->stored.size(); ++index) {
@@ -344,7 +344,7 @@ private:
 
     Services& services_;
     InstallationCheck result_;
-    /// Those of the build at hand.
+    /// The problems of the build that is being verified.
     Strings problems_;
     bool has_run_ = false;
 };

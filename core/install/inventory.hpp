@@ -13,7 +13,7 @@ namespace khub {
 struct InventoryEntry {
     LinkedBuild build;
     std::optional<Link> link;
-    /// The store that holds it, and its receipt there; absent if no cache in use has it.
+    /// The store that holds the build, and its receipt. Absent if no cache in use has the build.
     std::optional<Store> store;
     std::optional<Receipt> receipt;
 };
@@ -27,18 +27,18 @@ std::vector<InventoryEntry> select_installed(Services& services,
                                              const Spec& spec);
 
 /// Removes the links, the dependencies that nothing else needs, and the builds that no other
-/// environment or project uses. Returns all that went.
+/// environment or project uses. Returns the removed entries.
 std::vector<InventoryEntry> uninstall(Services& services, const std::vector<Spec>& specs);
 
 struct InstallationCheck {
-    /// A sentence for each.
+    /// One sentence for each problem.
     Strings problems;
-    /// Empty unless the policy, as it is now, knows who signed the build.
+    /// Empty unless the current trust policy recognises the build's signer.
     std::string signer;
 };
 
-/// Hashes all that importing the entry runs, its link and its dependencies included, and applies
-/// the trust policy.
+/// Hashes every file that importing the entry runs, including its link and its dependencies, and
+/// applies the trust policy.
 InstallationCheck verify_installed(Services& services, const InventoryEntry& entry);
 
 }  // namespace khub

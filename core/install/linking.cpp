@@ -24,13 +24,14 @@ std::string commit_name(const LinkedBuild& build) {
     return fmt::format("`{}` at {:.7}", build.release().to_string(), build.commit);
 }
 
-/// Whether an import would get the same from both.
+/// Whether two links to the same build have the same mode and dependencies.
 bool loads_the_same(const Link& existing, const Link& wanted) {
     return existing.mode == wanted.mode &&
            std::ranges::is_permutation(existing.dependencies, wanted.dependencies, is_same_build);
 }
 
-/// Whether an uninstall, a `sync` or `khub.load` would learn nothing new from `wanted`.
+/// Whether `existing` already has the owners, names and `direct` flag of `wanted`, which uninstall,
+/// `sync` and `khub.load` rely on.
 bool has_all_claims(const Link& existing, const Link& wanted) {
     const auto has_all = [](const Strings& have, const Strings& need) {
         return std::ranges::all_of(need,
@@ -46,7 +47,8 @@ bool was_checked_alike(const Link& existing, const Link& wanted) {
 }
 
 std::string damage_with_store(const Link& link, Reporter& reporter) {
-    // A link from another version of khub imports as it is, and has no list of its files.
+    // A link made by another khub version still imports, but this version cannot list its loader's
+    // files, so they are not checked.
     std::string damage = link.loader == loader_identity() ? link_damage(link)
                          : link.mode == LinkMode::cache   ? builds_damage(link)
                                                           : "";
@@ -70,9 +72,10 @@ public:
            const LinkOptions& options, Reporter& reporter)
         : python_(python), kernels_(kernels), options_(options), reporter_(reporter) {}
 
-    /// Makes sure that Python finds the links that are there, and that `uv sync` does not.
+    /// Makes sure that the existing links are where Python finds them and `uv sync` does not.
     void prepare() {
-        // A run that was killed just after it had linked leaves this one nothing else to do.
+        // Sweep even if no link will be written: a run killed just after linking leaves files
+        // behind.
         sweep_site(python_);
         write_if_allowed([this] {
             move_links(python_, [this](const Link& link, const fs::path& place) {
@@ -100,7 +103,8 @@ public:
             (kernel.existing || builds_damage(*existing).empty());
         const bool is_sound = works && loader_damage(*existing).empty();
         const bool serves = is_sound && has_all_claims(*existing, link);
-        // Where it cannot be written, a link may lack an owner, or be from another version of khub.
+        // In a read-only environment, keep a working link even if it lacks an owner or was made by
+        // another version of khub.
         if ((serves && was_checked_alike(*existing, link)) ||
             (works && (is_sound || existing->loader != loader_identity()) &&
              access(existing->location.c_str(), W_OK) != 0)) {
@@ -127,7 +131,7 @@ public:
     }
 
 private:
-    /// Comes before the link is put in place, so that a `gc` at the same moment spares its builds.
+    /// Call this before the link is in place, so that a concurrent `gc` spares the link's builds.
     void add_uses(const Link& link, const fs::path& record) const {
         for (const LinkedBuild* build : builds_of(link)) {
             if (link.mode == LinkMode::cache && is_folder(build->folder)) {
@@ -167,7 +171,8 @@ private:
         }
     }
 
-    /// A link whose record is damaged still shows its mode; a removed one has no metadata.
+    /// The default mode when the record is unreadable: a link with a `builds` folder is a copy. A
+    /// link that was removed is not in `linked_modules`, and does not count.
     [[nodiscard]] LinkMode mode_without_record(const Link& link) const {
         const std::string module = python_name(link.build.repo.name());
         return is_folder(link_location(python_, module) / "builds") &&
@@ -176,7 +181,7 @@ private:
                    : LinkMode::cache;
     }
 
-    /// Whether the link is the project's, and of a kernel or version that it no longer has.
+    /// Whether the project owns the link but no longer has its kernel or version.
     [[nodiscard]] bool is_dropped(const Link& link) const {
         return options_.owner != plain_install && is_owned_by(link, options_.owner) &&
                std::ranges::none_of(kernels_, [&link](const KernelToLink& kernel) {
@@ -208,7 +213,8 @@ private:
         return {BuildUse::Kind::environment, link_record_path(python_, link.build.repo)};
     }
 
-    /// Also for a link that was kept: its environment or project may have been moved or copied.
+    /// Runs for unchanged links too, since the environment or project may have moved or been
+    /// copied.
     void record_uses(const KernelToLink& kernel, const InstalledKernel& result) const {
         const Link& link = result.link;
         const bool is_fallback = kernel.use && kernel.use->kind == BuildUse::Kind::direct;
@@ -216,7 +222,8 @@ private:
         if (is_used && is_folder(link.build.folder)) {
             store_of(link.build, reporter_).confirm_use(key_of(link.build), *kernel.use);
         }
-        // The link outlives a project's lock, and its dependencies need not have links.
+        // The link needs uses of its own, for its dependencies too: it can outlive the project's
+        // lock, and the dependencies may have no links.
         for (const LinkedBuild* build : builds_of(link)) {
             if (result.linked && link.mode == LinkMode::cache && is_folder(build->folder)) {
                 store_of(*build, reporter_).confirm_use(key_of(*build), use_by(link));
@@ -229,7 +236,7 @@ private:
     const LinkOptions& options_;
     Reporter& reporter_;
     Witnesses locks_;
-    /// Links that were read earlier may no longer be where they were.
+    /// Set if `prepare` moved links, which makes `KernelToLink::existing` stale.
     bool has_moved_ = false;
     bool has_mended_path_ = false;
 };

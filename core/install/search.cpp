@@ -13,10 +13,10 @@ namespace {
 
 constexpr std::size_t most_searched_at_once = 12;
 
-/// With `--op`, how many kernels are read for each that may be shown.
+/// With `--op`, how many kernels are read for each result that may be shown.
 constexpr std::size_t reads_per_hit = 5;
 
-/// Up to `limit` and one more, which shows that there are more.
+/// Asks the hub for `limit` + 1 kernels, so that the caller can tell whether there are more.
 std::vector<RepoId> matching_repos(Services& services, const SearchQuery& query,
                                    std::size_t limit) {
     auto found = services.hub().search(query.word, {}, limit + 1, query.operation);
@@ -34,7 +34,7 @@ std::vector<RepoId> matching_repos(Services& services, const SearchQuery& query,
     return repos;
 }
 
-/// The catalog's kernels for the operation, as far as the hub has them.
+/// The kernels that the catalog lists for the operation and that exist on the hub.
 std::vector<RepoId> known_repos(Services& services, const SearchQuery& query) {
     std::vector<std::future<std::optional<HubRepoInfo>>> answers;
     const auto& offers = services.catalog().offers();
@@ -56,7 +56,7 @@ std::vector<RepoId> known_repos(Services& services, const SearchQuery& query) {
     return repos;
 }
 
-/// By the metadata of the best build, which is the only one that has to be read.
+/// Whether the release declares the operation. Only the best build's metadata is read.
 bool declares(Services& services, const Choice& choice, const std::string& operation) {
     if (choice.builds.empty()) {
         return false;
@@ -71,7 +71,7 @@ bool declares(Services& services, const Choice& choice, const std::string& opera
     return text && operations_in(Metadata::parse(*text, path)).contains(operation);
 }
 
-/// Nothing if the kernel must declare an operation, and does not.
+/// Returns nothing if `must_declare` names an operation that the kernel does not declare.
 std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo,
                                     const Destination& destination,
                                     const std::string& must_declare) {
@@ -81,7 +81,7 @@ std::optional<SearchHit> judge_repo(Services& services, const RepoId& repo,
         const Plan plan = planning.planner.plan();
         const Choice& choice = plan.outcome(plan.answers.front());
         if (!must_declare.empty()) {
-            // What a kernel offers does not depend on who may install it.
+            // An untrusted publisher's kernel should still be found, so read it without that check.
             planning.planner.request.checks_publishers = false;
             const Plan open = planning.planner.plan();
             if (!declares(services, open.outcome(open.answers.front()), must_declare)) {

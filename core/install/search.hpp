@@ -12,9 +12,10 @@ namespace khub {
 
 struct SearchQuery {
     std::string word;
-    /// Only kernels that offer it: by the catalog, or by their own metadata. May be empty.
+    /// If not empty, keeps only kernels that offer this operation, by the catalog or their
+    /// metadata.
     std::string operation;
-    /// Judging a kernel takes several requests, which the Hub counts.
+    /// Kept low because judging a kernel takes several requests, and the Hub limits their rate.
     int limit = 20;
 };
 
@@ -27,7 +28,7 @@ struct SearchHit {
     Strings reasons;
 };
 
-/// The hub's kernels that match, those that run on the machine first.
+/// The hub's kernels that match the query. Kernels that run on the machine come first.
 std::vector<SearchHit> search_kernels(Services& services, const SearchQuery& query,
                                       const Destination& destination);
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t most_alternatives = 8;
 
-/// What a plan that downloads nothing makes of one requirement.
+/// Plans one requirement without downloading any build.
 Plan look_at(Services& services, Destination destination, const Requirement& requirement) {
     destination.effort = Effort::read;
     SpecPlanner looking(services, std::move(destination));
@@ -28,7 +28,7 @@ Requirement requirement_of(Services& services, const Spec& spec) {
             Errc::usage,
             fmt::format("`{}` is a folder, but a kernel on a hub is needed here", spec.name));
     }
-    // Loading the catalog costs more than a run with nothing to do should.
+    // Load the catalog only for a bare name, because loading it would slow down a no-op run.
     const RepoId repo = contains(spec.name, "/") ? RepoId::parse(spec.name)
                                                  : services.catalog().resolve_name(spec.name);
     return {repo, spec.versions, spec.revision};
@@ -51,7 +51,7 @@ SpecPlanner::SpecPlanner(Services& services, Destination destination, const Inst
       linked_(options.linked_python(destination_)) {
     const bool offline = services.settings().offline().has_value();
     const std::shared_ptr<HubSource> hub = services.hub_source();
-    // Offline, what any hub gave serves; else only what the chosen one did.
+    // Offline, cached builds from any hub are accepted; online, only those from the chosen hub.
     const auto only_from = offline ? std::nullopt : std::optional(hub->endpoint());
     cache_ = std::make_shared<CacheSource>(hub->store(), hub.get(), only_from, offline);
     if (may_keep && linked_ != nullptr) {
@@ -68,7 +68,8 @@ SpecPlanner::SpecPlanner(Services& services, Destination destination, const Inst
         with_cache_.push_back(planner.add(hub));
         for_links_.push_back(hub->id());
     }
-    // What is installed stays so without a hub, even if a dependency has no link of its own.
+    // The dependencies of an installed kernel may come from the cache, so that no hub is needed
+    // even if a dependency has no link of its own.
     for (const SourceId& source : with_cache_) {
         planner.request.dependency_sources[source] = source == hub->id() ? for_links_ : with_cache_;
     }
@@ -126,7 +127,7 @@ Error SpecPlanner::explain(const Plan& plan, const Answer& answer) {
     }
     if (is_from_hub && culprit.refusal == Refusal::no_build &&
         planner.request.detail < Detail::metadata) {
-        // Builds that their names ruled out were not read, and may have a second obstacle.
+        // The metadata of builds ruled out by name was not read, and may show a second obstacle.
         planner.request.detail = Detail::metadata;
         const Plan fuller = planner.plan();
         const Answer& again =

@@ -5,9 +5,9 @@
 
 namespace khub {
 
-/// The requirement that a spec stands for, by the catalog's aliases. Not for a folder.
+/// Resolves a spec through the catalog's aliases. Throws `Errc::usage` for a folder.
 Requirement requirement_of(Services& services, const Spec& spec);
-/// Shows what the catalog has to say to those who type this name.
+/// Shows the catalog's note for this alias, if it has a note.
 void show_alias_note(Services& services, const Spec& spec);
 
 /// Plans kernels that are named on the command line, for one destination.
@@ -20,10 +20,11 @@ public:
     void want(const Spec& spec);
     void want(const Requirement& requirement);
 
-    /// Where the hub is out of reach and the cache would do, the error says so.
+    /// If the hub is unreachable and the cache has every kernel, the error suggests `--offline`.
     Plan plan();
-    /// The error for a refused answer, with what would fit: other versions, related kernels, or
-    /// what the cache holds. A hub that fails here leaves those out.
+    /// The error for a refused answer, with notes on what would fit: other versions, related
+    /// kernels, or what the cache holds. If the hub fails while those are looked up, they are left
+    /// out.
     Error explain(const Plan& plan, const Answer& answer);
 
     Planner planner;
@@ -36,7 +37,9 @@ private:
     Destination destination_;
     const PythonEnvironment* linked_;
     std::shared_ptr<CacheSource> cache_;
-    /// Where kernels are looked for: with a build in the cache counting as installed, and without.
+    /// The sources to search. In `with_cache_`, a cached build counts as installed. `for_links_` is
+    /// for kernels that will be linked, and includes the cache only offline or if nothing is
+    /// linked.
     std::vector<SourceId> with_cache_;
     std::vector<SourceId> for_links_;
 };

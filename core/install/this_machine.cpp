@@ -17,7 +17,7 @@ void add_interpreter(Machine& machine, const PythonEnvironment& python) {
     }
 }
 
-/// Says how the environment's Torch was built, where the devices do not say already.
+/// Adds how the environment's Torch was built to the devices, keeping attributes already set.
 void describe_torch(Machine& machine, const PythonEnvironment& python) {
     const auto& torch = python.torch();
     for (Target& device : machine.devices) {
@@ -33,7 +33,8 @@ void describe_torch(Machine& machine, const PythonEnvironment& python) {
     }
 }
 
-/// These give a Torch that is built for the CPU a device, whose builds `kernels` then takes.
+/// These packages add a device to a CPU build of Torch, and `kernels` then loads that device's
+/// builds.
 constexpr std::array device_extensions{TorchExtension{"torch_tpu", "tpu"},
                                        TorchExtension{"torch_npu", "cann"}};
 
@@ -121,7 +122,8 @@ Destination described_destination(Services& services, const std::vector<Target>&
     destination.no_python_reason = environment_mismatch(destination.machine, *python);
     if (destination.no_python_reason.empty()) {
         destination.python = python;
-        // The build is linked here, so it must suit this Torch in all that the target left open.
+        // The build will be linked here, so fill in what the target left open from this
+        // environment.
         describe_torch(destination.machine, *python);
         add_interpreter(destination.machine, *python);
     }
@@ -261,7 +263,7 @@ Destination with_backend(Services& services, Destination destination, const std:
         no_device_reason = probe.devices.empty() ? probe.reason : "";
     }
     Machine& machine = destination.machine = machine_of(kind, targets, this_platform());
-    // A target's Torch is built for the target's backend.
+    // If a target names Torch, assume that Torch is built for the target's original backend.
     machine.torch_backend = before.torch_backend.empty() && !destination.is_probed
                                 ? before.kind.name
                                 : before.torch_backend;

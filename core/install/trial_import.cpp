@@ -8,8 +8,8 @@ namespace {
 constexpr std::chrono::minutes import_time_limit{10};
 constexpr std::string_view outcome_mark = "\n<khub-import>";
 
-/// The current folder is left off the path, since the kernel's sources may lie there. The outcome
-/// is printed, because a kernel may end the process with any status.
+/// The current folder is removed from `sys.path`, since the kernel's sources may be there. The
+/// outcome is printed, because a kernel may end the process with any status.
 constexpr const char* import_script = R"(import sys, traceback
 sys.path[:] = filter(None, sys.path)
 try:
