@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::size_t kernels_in_flight = 16;
 
-/// An install goes on without advisories that it cannot read; an audit must not pass.
+/// Throws if the advisories cannot be read. An install carries on without them, but an audit must
+/// fail.
 Advisories read_advisories(Services& services, const RepoId& repo, HubSource& source) {
     const std::string origin = fmt::format("{} of `{}`", advisories_file, repo.to_string());
     if (services.settings().offline()) {
@@ -21,7 +22,7 @@ Advisories read_advisories(Services& services, const RepoId& repo, HubSource& so
         return cached ? Advisories::parse(*cached, "the cached " + origin) : Advisories{};
     }
     const Hub& hub = source.hub();
-    // A repository that is gone would otherwise look like one with no yanks.
+    // Also ask for the refs: a deleted repository would otherwise look as if it had no yanks.
     auto refs = hub.refs(repo);
     auto file = hub.read_file(repo, advisories_branch, advisories_file, max_advisories_bytes);
     refs.get();
@@ -46,7 +47,7 @@ bool has_successor(const Hub& hub, const Release& release, const std::string& va
     return !build.files.empty() && advisories.find(*head, build) == nullptr;
 }
 
-/// A kernel whose builds ask for this one.
+/// A locked kernel that depends on `kernel`, directly or not; nullptr if there is none.
 const LockedKernel* dependant_of(const Lock& lock, const LockedKernel& kernel) {
     const LockIndex index(lock);
     for (const LockedKernel& other : lock.kernels) {
@@ -59,7 +60,7 @@ const LockedKernel* dependant_of(const Lock& lock, const LockedKernel& kernel) {
     return nullptr;
 }
 
-/// The way on while the release's branch has no replacement.
+/// The advice for a yanked build when the release's branch has no replacement.
 std::string fix_without_successor(const Lock& lock, const LockedKernel& locked, const Yank& yank,
                                   const Advisories& advisories) {
     const Release& release = locked.release;

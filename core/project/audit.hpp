@@ -11,7 +11,7 @@ class Project;
 class Services;
 
 struct AuditFinding {
-    /// Without its builds.
+    /// The release without its builds.
     Release release;
     Yank yank;
     /// What the user can do about it.
@@ -23,8 +23,8 @@ struct Audit {
     std::vector<AuditFinding> findings;
 };
 
-/// Holds every build of the project's lock against its repository's advisories. Offline, those that
-/// the cache last saw are used, with a warning.
+/// Checks every build in the project's lock against its repository's advisories. Offline, it uses
+/// the cached advisories and warns.
 Audit audit_project(Services& services, const Project& project);
 
 }  // namespace khub

@@ -18,7 +18,7 @@ namespace khub {
 namespace {
 
 constexpr std::size_t kernels_at_once = 32;
-/// In a repository's advisories within a bundle: false where no hub vouched for its owner.
+/// A member of a repository's advisories in a bundle. It is false if no hub vouched for the owner.
 constexpr std::string_view publisher_member = "trusted-publisher";
 
 /// The builds that `sync` would take on the project's machines, fetched and checked as it does.
@@ -60,7 +60,8 @@ std::map<RepoId, std::string> gather_advisories(Services& services, const Projec
     return by_repo;
 }
 
-/// The project around an import, which says where each kernel is kept and what it must hash to.
+/// The project, if any, that a bundle is imported into. It decides each kernel's store and expected
+/// hashes.
 class Recipient {
 public:
     Recipient(Services& services, const Lock& bundled)
@@ -80,7 +81,8 @@ public:
         return services_.hub_source(hub != hubs_.end() ? hub->second : std::nullopt)->store();
     }
 
-    /// What a build must be: as the project's lock has it, which the bundle's may not contradict.
+    /// The expected hashes and signer of a bundled build. Throws if the bundle contradicts the
+    /// project's lock.
     [[nodiscard]] Build expectation(const Release& release, const std::string& variant) const {
         if (kernels_lock_) {
             kernels_lock_->require_hashes_of(release);
@@ -91,7 +93,8 @@ public:
             if (!own.repo.same_as(release.repo) || own.commit != release.commit) {
                 continue;
             }
-            // Offline, `kernels` loads the best folder that it finds under a commit.
+            // Refuse an extra variant: offline, `kernels` loads the best folder that it finds under
+            // a commit, locked or not.
             const Build* build = own.find_build(variant);
             if (build == nullptr) {
                 throw Error(
@@ -113,7 +116,7 @@ public:
         return is_pinned ? BuildUse{BuildUse::Kind::project, project_->lock_path()} : BuildUse();
     }
 
-    /// Gives the bundle's lock to a project that has none; true if it did.
+    /// Saves the bundle's lock in a project that has no lock. Returns whether it did.
     [[nodiscard]] bool settle_lock() const {
         if (project_ && adopts()) {
             save_lock(*project_, bundled_);
@@ -147,7 +150,8 @@ private:
     std::map<RepoId, std::optional<std::string>> hubs_;
 };
 
-/// Clears away what killed imports left, unless another is at work.
+/// Takes a shared lock on the scratch folder. If no other import is running, first removes what
+/// killed imports left there.
 std::optional<FileLock> claim_scratch(const fs::path& folder) {
     const fs::path lock = folder.native() + ".lock";
     if (const auto alone = FileLock::acquire(lock, {})) {
@@ -160,7 +164,7 @@ std::optional<FileLock> claim_scratch(const fs::path& folder) {
     return FileLock::acquire(lock, std::chrono::minutes(1), FileLock::Mode::shared);
 }
 
-/// The other ids under which a lock has each of its releases, by release.
+/// For each locked release, the other repository ids under which it was requested.
 std::map<std::string, std::vector<RepoId>> other_ids(Services& services, const Lock& lock) {
     std::map<std::string, std::vector<RepoId>> ids;
     for (const LockedRequest& locked : lock.requests) {
@@ -185,7 +189,8 @@ std::vector<Receipt> create_bundle(Services& services, const Project& project,
             .with_hint("name the file to write, as in `-o kernels.tar.zst`");
     }
     const Lock lock = current_lock(services, project, options.mode);
-    // A copy in the environment does not spare a fetch, since the files are read from the store.
+    // The bundle is written from the store, so fetch even builds that the environment has copies
+    // of.
     LockPlanner planning(services, project, lock,
                          options.all_variants ? std::vector<Destination>()
                                               : project_destinations(services, lock, Effort::fetch),
@@ -216,7 +221,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
     if (!path_exists(archive) || is_folder(archive)) {
         throw Error(Errc::usage, fmt::format("there is no file `{}`", archive.string()));
     }
-    // In the cache, since the system's temporary folder is often small or in memory.
+    // Unpack in the cache, since the system's temporary folder is often small or in memory.
     const fs::path scratch = services.store().root() / bundle_scratch_folder;
     const std::optional<FileLock> in_use = claim_scratch(scratch);
     const UnpackedBundle bundle(archive, scratch);
@@ -235,7 +240,8 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
         const Release& release = bundle.release_of(build);
         const Build expected = recipient.expectation(release, build.key.variant);
         const Store& store = recipient.store_for(release.repo);
-        // The bundle vouches only for itself, so it never replaces other bytes under one commit.
+        // Nothing outside the bundle vouches for it, so it must not replace a stored build of the
+        // same commit with different bytes.
         if (const auto present = store.find(build.key)) {
             require_expected_hashes(release, present->build, expected);
         }
@@ -249,7 +255,7 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
     for (const auto& [repo, bundled] : advisories) {
         const Store& store = recipient.store_for(repo);
         keep_advisories(store, repo, bundled, "");
-        // A bundle can cast doubt on a publisher, but cannot lift a doubt.
+        // A bundle can mark a publisher as untrusted, but never as trusted.
         const Value document = parse_json(bundle.contents().advisories.at(repo), advisories_file);
         if (const Value* mark = document.find(publisher_member);
             mark != nullptr && !mark->as_bool()) {
@@ -264,7 +270,8 @@ ImportedBundle import_bundle(Services& services, const fs::path& archive) {
         const Store& store = recipient.store_for(key.repo);
         store.add_use(key, use);
         imported.builds.push_back(stagings[index].commit(release, verified[index], ""));
-        // An offline `install` finds a build by its ref. Moving one is left to a sync.
+        // An offline `install` finds a build by its ref, so create a missing ref. Only a sync moves
+        // an existing ref.
         if (!is_commit_id(release.revision) && !store.ref(key.repo, release.revision)) {
             store.set_ref(key.repo, release.revision, key.commit);
         }

@@ -23,7 +23,7 @@ struct ImportedBundle {
     bool wrote_lock = false;
 };
 
-/// Verifies every build, against the project's own lock too, and only then puts any in the store.
+/// Verifies every build, also against the project's own lock, before it puts any in the store.
 ImportedBundle import_bundle(Services& services, const fs::path& archive);
 
 }  // namespace khub

@@ -9,17 +9,19 @@
 namespace khub {
 namespace {
 
-/// Changes to a project's files, kept in memory until `save`. It holds the project's guard.
+/// Changes to a project's files, kept in memory until `save`. Holds the lock from `guard_project`.
 class ProjectEdit {
 public:
-    /// A folder without a project file gets a `khub.toml`, with what its `kernels.lock` implies.
+    /// A folder without a project file gets a `khub.toml` with the dependencies that its
+    /// `kernels.lock` implies.
     ProjectEdit(Services& services, fs::path folder);
 
     /// The project with the changes so far.
     [[nodiscard]] Project project() const;
 
-    /// Replaces the entry of this name where it is. A plain major of a project that has only
-    /// `[tool.kernels.dependencies]` goes there, so that the `kernels` package sees it too.
+    /// Adds the entry, or replaces it in place. If the project has only
+    /// `[tool.kernels.dependencies]`, a plain major version goes there so that the `kernels`
+    /// package sees it too.
     void set_dependency(const ProjectDependency& dependency);
     void erase_dependency(const std::string& name);
     void set_target(const std::string& name, const Value& spec);
@@ -27,8 +29,9 @@ public:
 
     /// Forgets the changes so far.
     void discard();
-    /// Makes the changes to the files as they are now, so that what someone saved meanwhile stays.
-    /// Throws, and writes nothing, if that changed the project, since `lock` would not match it.
+    /// Replays the changes on the files as they are now, which keeps edits that someone saved
+    /// meanwhile. If those edits changed the project, `lock` would not match, so this throws and
+    /// writes nothing.
     void save(const Lock& lock) const;
 
 private:
@@ -171,7 +174,8 @@ void ProjectEdit::set_dependency(const ProjectDependency& dependency) {
         value = Value::object({{"version", value}});
     }
     own.set(name, value);
-    // The other table must not contradict it, and can say nothing but a major.
+    // `[tool.kernels.dependencies]` must not contradict the new entry, and can hold only a major
+    // version.
     if (const auto version = dependency.versions.exact(); is_theirs && version) {
         theirs.set(name, *version);
     } else if (is_theirs) {
@@ -228,7 +232,8 @@ EditResult save(const ProjectEdit& edit, const Lock& lock) {
     return result;
 }
 
-/// `--hub NAME` is written down if the project defines that name, and it is not its default.
+/// The `--hub` name to write in a dependency: only a hub that the project defines and that is not
+/// its default.
 std::optional<std::string> hub_to_record(const Settings& settings) {
     const auto& chosen = settings.options().hub;
     if (!chosen || !settings.project() || settings.project()->tables.is_null()) {
@@ -244,7 +249,7 @@ std::optional<std::string> hub_to_record(const Settings& settings) {
     return std::nullopt;
 }
 
-/// A dependency that is there already keeps what the command does not mention.
+/// An existing dependency keeps the settings that the command does not mention.
 ProjectDependency dependency_for(Services& services, const Project& project, const Spec& spec,
                                  const AddOptions& options) {
     const Requirement requirement = requirement_of(services, spec);
@@ -280,8 +285,8 @@ bool leaves_version_open(const Request& request) {
     return request.versions.is_any() && !request.revision && !request.tag_range;
 }
 
-/// A new dependency is written with its real id, and with the version that it was given if it
-/// named none or a redirect took it elsewhere.
+/// Gives a new dependency its real id. It also gets the locked version if it named no version or
+/// was redirected.
 ProjectDependency as_locked(ProjectDependency dependency, const Release& release) {
     const bool has_moved = !RepoId::parse(dependency.name).same_as(release.repo);
     if (leaves_version_open(dependency) || has_moved) {
@@ -293,7 +298,8 @@ ProjectDependency as_locked(ProjectDependency dependency, const Release& release
     return dependency;
 }
 
-/// The machine that edits a project need not be one that runs it.
+/// A project may be edited on a machine that cannot run it, so a missing build can be just a
+/// warning.
 SyncResult sync_after_add(Services& services, const Project& project, const Lock& lock,
                           const AddOptions& options) {
     try {
@@ -321,7 +327,7 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
         const ProjectDependency dependency =
             dependency_for(services, edit.project(), spec, options);
         edit.set_dependency(dependency);
-        // The version is written down, so this machine may choose it where no target does.
+        // The chosen version is saved in the project. Without targets, it must fit this machine.
         if (options.sync && before.file().targets.empty() && leaves_version_open(dependency) &&
             before.file().find_dependency(dependency.name) == nullptr) {
             Destination here = find_destinations(services, Effort::fetch).front();
@@ -333,7 +339,7 @@ EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
     }
     const Lock draft = lock_edit(services, edit, locking);
 
-    // Entered again from the start, so that each lands in the table that its final form belongs in.
+    // Redo the edits, because a dependency's final form decides which table it goes in.
     const Project drafted = edit.project();
     edit.discard();
     for (const ProjectDependency& dependency : drafted.file().dependencies) {
@@ -387,7 +393,8 @@ EditResult remove_dependencies(Services& services, const Strings& names, bool un
 EditResult add_target(Services& services, const std::string& name, const std::string& spec) {
     require_valid_target_name(name);
     ProjectEdit edit(services, project_or_working_folder(services));
-    // What a file or JSON says is written out, so that the project needs nothing else.
+    // A target from a file or JSON is copied into the project, so that the project is
+    // self-contained.
     if (spec.starts_with('@')) {
         const std::string file = spec.substr(1);
         edit.set_target(name, parse_json(read_file(file, max_target_bytes), file));
@@ -397,7 +404,8 @@ EditResult add_target(Services& services, const std::string& name, const std::st
     try {
         return save(edit, lock_edit(services, edit));
     } catch (const Error& error) {
-        // A mistake in the argument is not to be blamed on a line of a file that was never written.
+        // If the argument is at fault, throw its own error, not one that cites a line of a file
+        // that was never written.
         if (error.code() == Errc::invalid_input) {
             static_cast<void>(services.target_parser().parse(spec));
         }

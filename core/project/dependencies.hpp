@@ -9,7 +9,7 @@
 
 namespace khub {
 
-// Each of these edits the project file and locks, and changes no file if it fails.
+// Each function here edits the project file and updates the lock. On failure it changes no file.
 
 struct EditResult {
     std::vector<PinChange> changes;
@@ -27,8 +27,7 @@ struct AddOptions {
     InstallOptions install;
 };
 
-/// Adds or changes dependencies. Where there is no project it makes `khub.toml` in the working
-/// folder.
+/// Adds or changes dependencies. Without a project, it creates `khub.toml` in the working folder.
 EditResult add_dependencies(Services& services, const std::vector<Spec>& specs,
                             const AddOptions& options);
 

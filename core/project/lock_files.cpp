@@ -10,8 +10,8 @@
 namespace khub {
 namespace {
 
-/// Whether `now` takes the place of `old`: in one repository, or for one of the project's
-/// dependencies, since a redirect may change the repository.
+/// Whether `now` replaces `old`: they have the same repository, or answer the same dependency. A
+/// redirect may change a dependency's repository.
 bool succeeds(const LockIndex& before, const Release& old, const Lock& after, const Release& now) {
     return old.repo.same_as(now.repo) ||
            std::ranges::any_of(after.requests, [&](const auto& locked) {
@@ -21,7 +21,7 @@ bool succeeds(const LockIndex& before, const Release& old, const Lock& after, co
            });
 }
 
-/// A sentence for each of the release's builds that its predecessors' signers did not sign.
+/// A sentence for each build whose signer differs from the signers of the predecessors.
 Strings signer_changes(const std::vector<const Release*>& predecessors, const Release& now) {
     Strings all_signers;
     for (const Release* old : predecessors) {
@@ -39,7 +39,8 @@ Strings signer_changes(const std::vector<const Release*>& predecessors, const Re
                 add_unique(signers, earlier->signer);
             }
         }
-        // A new variant may outrank a signed one, so it is held to the release's signers.
+        // A new variant may outrank a signed variant, so it must have one of the old release's
+        // signers.
         signers = signers.empty() ? all_signers : signers;
         if (!signers.empty() && !contains(signers, "") && !contains(signers, build.signer)) {
             changes.push_back(fmt::format(
@@ -162,7 +163,8 @@ void check_signers(const Lock& before, const Lock& after, bool accept, Reporter&
 
 namespace {
 
-/// A `kernels.lock` says too little of builds to compare them, so it borrows those of `after`.
+/// Converts `theirs` to a lock for comparison. `kernels.lock` has too little detail about builds,
+/// so an unchanged pin takes its builds from `after`.
 Lock pins_of(const KernelsLock& theirs, const Lock& after) {
     Lock lock;
     for (const KernelsPin& pin : theirs.pins) {
@@ -189,7 +191,7 @@ std::optional<FileLock> guard_project(Services& services, const fs::path& folder
 
 void save_lock(const Project& project, const Lock& lock, FileTexts others) {
     FileTexts texts = std::move(others);
-    // A checkout may have turned the line endings, which is no reason to write.
+    // Git may have converted the line endings, which is no reason to rewrite the file.
     const std::string text = lock.to_text();
     if (replace_all(read_file_if_exists(project.lock_path()).value_or(""), "\r\n", "\n") != text) {
         texts.emplace_back(project.lock_path(), text);
@@ -202,7 +204,7 @@ void save_lock(const Project& project, const Lock& lock, FileTexts others) {
     }
     std::list<AtomicFile> staged;
     for (const auto& [path, content] : texts) {
-        // A file that is a symlink stays one, and a file keeps its mode.
+        // Write through a symlink instead of replacing it, and keep the file's mode.
         std::error_code absent;
         const fs::path real = fs::weakly_canonical(path);
         const fs::perms mode = fs::status(real, absent).permissions();
@@ -238,7 +240,7 @@ std::vector<PinChange> lock_project(Services& services, const Project& project,
     return changes;
 }
 
-// `current_lock` of project.hpp decides which lock governs a project.
+// The rest of this file implements `current_lock`, which project.hpp declares.
 
 namespace {
 
@@ -248,7 +250,7 @@ Error outdated(const std::string& message, const Strings& reasons) {
         .with_hint("run `khub lock`, and commit what it writes");
 }
 
-/// `khub.lock` governs. A `kernels.lock` beside it must still not contradict its hashes.
+/// `khub.lock` wins, but a `kernels.lock` beside it must not contradict its hashes.
 void compare_with_kernels_lock(const Project& project, const Lock& lock, Reporter& reporter) {
     const auto theirs = project.read_kernels_lock();
     if (!theirs) {
@@ -270,8 +272,8 @@ void compare_with_kernels_lock(const Project& project, const Lock& lock, Reporte
     }
 }
 
-/// `kernels.lock` lacks what choosing a build needs. What the hub said of its pins is kept in the
-/// cache, so that the next run asks nothing, and the project stays as it is.
+/// Caches the lock derived from a `kernels.lock`, which lacks the details needed to choose a build.
+/// The next run then needs no hub, and the project's files stay unchanged.
 class KernelsLockMemo {
 public:
     KernelsLockMemo(Services& services, const Project& project, const KernelsLock& theirs)
@@ -294,7 +296,7 @@ public:
                 return lock;
             }
         } catch (const Error&) {
-            // Absent or damaged, so it is made again.
+            // The memo is absent or damaged, so the caller makes it again.
         }
         return std::nullopt;
     }
@@ -334,7 +336,8 @@ std::optional<Lock> lock_from_kernels_lock(Services& services, const Project& pr
     if (!made.is_kernels_lock) {
         return std::nullopt;
     }
-    // `kernels.lock` records no signer, and the cache's other users have policies of their own.
+    // Keep signers out of the memo: `kernels.lock` records none, and other users of the cache have
+    // their own trust policies.
     for (LockedKernel& kernel : made.lock.kernels) {
         for (Build& build : kernel.release.builds) {
             build.signer.clear();

@@ -17,7 +17,7 @@ std::string describe_pin(const Release& release);
 
 /// A pin that was added, moved or removed.
 struct PinChange {
-    /// At least one is there.
+    /// At least one of `before` and `after` is set.
     std::optional<Release> before;
     std::optional<Release> after;
 
@@ -28,18 +28,18 @@ struct PinChange {
 
 std::vector<PinChange> pin_changes(const Lock& before, const Lock& after);
 
-/// Throws `Errc::untrusted` if a pin that was signed moves to builds that are unsigned or signed by
-/// another. With `accept` that is only a warning.
+/// Throws `Errc::untrusted` if a signed pin moves to builds that are unsigned or have a different
+/// signer. With `accept` it only warns.
 void check_signers(const Lock& before, const Lock& after, bool accept, Reporter& reporter);
 
 /// Files of a project, and their new texts.
 using FileTexts = std::vector<std::pair<fs::path, std::string>>;
 
-/// Keeps other khub processes from changing the project. Read it again once this is held.
+/// Keeps other khub processes from changing the project. Reread the project once the lock is held.
 std::optional<FileLock> guard_project(Services& services, const fs::path& folder);
 
-/// Writes `others`, `khub.lock`, and `kernels.lock` in its own form if the project has one. None is
-/// replaced before all are staged, and one that would say the same is not touched.
+/// Writes `others`, `khub.lock`, and `kernels.lock` (in its existing format) if the project has
+/// one. All files are staged before any is replaced, and unchanged files are not touched.
 void save_lock(const Project& project, const Lock& lock, FileTexts others = {});
 
 /// The pins that saving `after` would change.

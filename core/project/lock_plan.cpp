@@ -14,7 +14,7 @@
 namespace khub {
 namespace {
 
-/// Without the features of a target id, as in `gfx942:xnack-`. A CPU's arch is its `machine`.
+/// The arch without feature flags: `gfx942` for `gfx942:xnack-`. A CPU's arch is its `machine`.
 std::optional<std::string> arch_of(const Machine& machine, const Target& device) {
     const auto arch = device.string(machine.kind.is_host ? "machine" : "arch");
     return arch ? std::optional(split(*arch, ':').front()) : std::nullopt;
@@ -112,7 +112,8 @@ bool Fleet::applies(const Request& request, const Machine& machine) {
     if (request.targets.empty()) {
         return true;
     }
-    // Two targets may differ only in their Torch, so one that is named counts as itself alone.
+    // Two targets may differ only in their Torch, so a machine that is a project target matches by
+    // name only.
     const std::string base = to_lower(machine.name);
     if (std::ranges::any_of(
             targets_, [&](const ProjectTarget& target) { return to_lower(target.name) == base; })) {
@@ -146,7 +147,7 @@ WantedKernel LockPlanner::wanted(const LockedRequest& locked, std::size_t machin
         }
         return KnownRelease{kernel->release};
     };
-    // Under `--frozen` the project may no longer have it.
+    // With `--frozen`, the dependency may no longer be in the project file.
     const ProjectDependency* dependency = project_.file().find_dependency(locked.request.name);
     const auto hub = services_.hub_source(dependency != nullptr ? dependency->hub : std::nullopt);
     return {requirement,

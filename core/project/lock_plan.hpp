@@ -11,16 +11,17 @@
 
 namespace khub {
 
-/// A project's targets. Each is read when it is first needed, by one thread.
+/// A project's targets, each parsed on first use. Not thread-safe.
 class Fleet {
 public:
     Fleet(Services& services, std::vector<ProjectTarget> targets)
         : services_(&services), targets_(std::move(targets)) {}
 
-    /// Throws `Errc::invalid_input` for a target that is bad, or that leaves out its framework.
+    /// Throws `Errc::invalid_input` for a target that is invalid or names no framework.
     std::vector<Machine> machines();
-    /// Whether a machine gets a dependency: its `when` is not `no` there, and the machine is one of
-    /// its `targets`, or has the backend and the arch of one. An arch that is unknown may match.
+    /// Whether a dependency applies to a machine. Its `when` must not be `no` there, and the
+    /// machine must be one of its `targets` or share a target's backend and arch. An unknown arch
+    /// matches any.
     bool applies(const Request& request, const Machine& machine);
 
 private:
@@ -31,8 +32,7 @@ private:
     std::map<std::string, Machine> machines_;
 };
 
-/// A project's destinations, followed by each of them once more for every backend that a dependency
-/// names.
+/// A project's destinations, followed by a copy of them for each backend that a dependency names.
 class BackendViews {
 public:
     BackendViews(Services& services, std::vector<Destination> destinations,
@@ -41,14 +41,14 @@ public:
     [[nodiscard]] const std::vector<Destination>& all() const { return all_; }
     /// How many destinations were given.
     [[nodiscard]] std::size_t count() const { return count_; }
-    /// Where in `all` a destination is as this dependency sees it.
+    /// The index in `all` of the destination's copy for this dependency's backend.
     [[nodiscard]] std::size_t view_for(const Request& request, std::size_t destination) const;
     [[nodiscard]] std::size_t destination_of(std::size_t view) const { return view % count_; }
 
 private:
     std::vector<Destination> all_;
     std::size_t count_;
-    /// Where the views of each backend start.
+    /// For each backend, the index in `all_` of its first view.
     std::map<std::string, std::size_t> starts_;
 };
 
@@ -57,7 +57,7 @@ struct FetchedBuild {
     std::shared_ptr<const Finding> finding;
 };
 
-/// Plans the builds of a lock, which with the project must outlive this.
+/// Plans the builds of a lock. The project and the lock must outlive this object.
 class LockPlanner {
 public:
     LockPlanner(Services& services, const Project& project, const Lock& lock,
@@ -74,7 +74,7 @@ public:
     /// Plans each dependency for each destination that gets it. `wants` then has one entry for each
     /// of the plan's answers.
     Plan plan_for_machines();
-    /// The same, but a dependency that is refused is an error that names the machine.
+    /// Like `plan_for_machines`, but throws for a refused dependency, naming the machine.
     Plan require_plan_for_machines();
     /// Fetches every build that the trust policy does not deny, and returns them.
     std::vector<FetchedBuild> fetch_everything();
@@ -91,7 +91,7 @@ private:
     const Project& project_;
     const Lock& lock_;
     LockIndex index_;
-    /// By the requirement of each of the project's dependencies: the kernel that answers it.
+    /// The locked kernel for each of the project's dependencies, keyed by its requirement.
     std::map<std::string, const LockedKernel*> roots_;
 };
 

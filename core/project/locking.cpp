@@ -55,7 +55,8 @@ public:
     }
 
 private:
-    /// A lock is closed, so a build stays out if there is no release at all for a dependency.
+    /// A lock must contain every dependency of its builds, so a build is left out if a dependency
+    /// has no release.
     [[nodiscard]] bool is_lockable(const PlannedBuild& build) const {
         return !is_left_out_of_locks(build) &&
                std::ranges::all_of(build.dependencies, [this](std::size_t index) {
@@ -63,7 +64,7 @@ private:
                });
     }
 
-    /// Returns the kernel's place in the lock.
+    /// Returns the kernel's index in the lock.
     std::size_t add(const Choice& choice) {
         const Release& release = choice.release();
         const std::string label = release.to_string();
@@ -105,14 +106,14 @@ private:
     Lock lock_;
     /// One for each of the lock's kernels.
     std::vector<const Choice*> choices_;
-    /// Places in the lock's kernels, by lower-case release.
+    /// Indexes into the lock's kernels, keyed by lower-case release.
     std::map<std::string, std::size_t> places_;
-    /// Places in the lock's requests, by lower-case repository.
+    /// Indexes into the lock's requests, keyed by lower-case repository.
     std::map<std::string, std::size_t> first_requests_;
 };
 
-/// The lock for a plan that answers each of the dependencies, first for `any_machine`. It warns of
-/// the builds that it leaves out.
+/// Makes the lock from a plan with an answer for each dependency, whose first choice is for
+/// `any_machine`. Warns about the builds that it leaves out.
 Lock lock_from_plan(const Plan& plan, const std::vector<ProjectDependency>& dependencies,
                     Reporter& reporter) {
     LockWriter writer(plan, reporter);
@@ -132,7 +133,7 @@ Error needs_migration(const ProjectDependency& dependency, std::string_view prob
                                dependency.name));
 }
 
-/// For each release that was turned down: the machines that it leaves out, and why.
+/// For each rejected release: the machines that it does not fit, and why.
 Strings gaps_of(const Plan& plan, const Answer& answer) {
     Strings gaps;
     const Choice* unlockable = nullptr;
@@ -162,7 +163,7 @@ Error no_release_error(const Plan& plan, const Answer& answer, const ProjectDepe
     if (dependency.tag_range && refused.refusal == Refusal::not_offered) {
         return needs_migration(dependency, "which khub cannot resolve");
     }
-    // Whatever is not about fit is reported as an install reports it.
+    // Errors other than a missing build are reported as an install would report them.
     if (const Error error = refusal_error(plan, refused); error.code() != Errc::no_matching_build) {
         return error;
     }
@@ -194,7 +195,7 @@ Error no_release_error(const Plan& plan, const Answer& answer, const ProjectDepe
     for (const std::size_t machine : machines) {
         names.push_back(plan.machines[machine].name);
     }
-    // Fewer targets are no help where no release has a build for anything.
+    // Suggest fewer targets only if some release has a build that can be locked.
     const bool any_lockable = std::ranges::any_of(plan.choices, [&](const Choice& choice) {
         return choice.asked == refused.asked && choice.machine == any_machine && choice.chosen;
     });
@@ -209,7 +210,8 @@ Error no_release_error(const Plan& plan, const Answer& answer, const ProjectDepe
                        : fmt::format("run `khub info {}` to see what it has", repo));
 }
 
-/// What a hub may offer is more than a lock holds, and such a lock must not replace a good one.
+/// A hub can offer more than the lock parser's limits allow, and an unreadable lock must not
+/// replace a good lock.
 void require_readable(const Lock& lock) {
     try {
         Lock::parse(lock.to_text(), lock_file_name);
@@ -219,7 +221,7 @@ void require_readable(const Lock& lock) {
     }
 }
 
-/// The repositories whose pins are there to move, in either lock.
+/// The repositories that either lock pins, in lower case.
 Strings pinned_repos(const Lock* previous, const std::optional<KernelsLock>& kernels_lock) {
     Strings repos;
     if (previous != nullptr) {

@@ -9,7 +9,8 @@
 namespace khub {
 namespace {
 
-/// Whether the hub's `release` comes after the `known` one. A branch only moves forward.
+/// Whether the hub's `release` is newer than `known`. Branches only move forward, so a different
+/// commit counts as newer.
 bool is_newer(const Release& release, const Release& known) {
     if (release.version && known.version && release.version != known.version) {
         return release.version > known.version;
@@ -66,7 +67,7 @@ private:
                    : index_.kernel_for(requirement_of(services_, dependency).repo.to_string());
     }
 
-    /// The plan of `khub update`, in which one kernel's refusal does not hide the others' answers.
+    /// Plans as `khub update` does, except that one kernel's refusal does not stop the others.
     void find_wanted() {
         const auto& dependencies = project_.file().dependencies;
         const auto theirs = project_.read_kernels_lock();
@@ -96,7 +97,7 @@ private:
         }
     }
 
-    /// The locked kernels whose place a dependency of other kernels takes.
+    /// The locked kernels that this choice would replace as an indirect dependency.
     [[nodiscard]] std::vector<const LockedKernel*> predecessors_of(const Choice& choice) const {
         if (!choice.known || choice.machine != any_machine || !choice.chosen) {
             return {};
@@ -123,7 +124,7 @@ private:
         }
     }
 
-    /// Any version of a kernel, for the machines that get it now.
+    /// A dependency on any version of the kernel, limited to the machines that get the kernel now.
     [[nodiscard]] std::optional<ProjectDependency> any_version_of(
         const LockedKernel& kernel) const {
         std::optional<ProjectDependency> found;
@@ -182,7 +183,8 @@ private:
         }
     }
 
-    /// Throws where the hub could not be asked, which says nothing about the kernel.
+    /// Returns the refusal's error. Throws it if khub is offline, since that says nothing about the
+    /// kernel.
     static Error lasting_refusal(const Plan& plan, const Answer& answer) {
         Error error = refusal_error(plan, plan.outcome(answer));
         if (error.code() == Errc::offline) {

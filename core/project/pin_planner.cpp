@@ -10,7 +10,7 @@
 namespace khub {
 namespace {
 
-/// The version that a release's builds say they are, for one that no branch `vN` led to.
+/// The version that the builds' metadata states, for a release not reached through a `vN` branch.
 std::optional<int> stated_version(const KnownRelease& known) {
     for (const auto& [variant, documents] : known.documents) {
         if (documents.metadata && documents.defect.empty()) {
@@ -22,7 +22,8 @@ std::optional<int> stated_version(const KnownRelease& known) {
     return std::nullopt;
 }
 
-/// A `kernels.lock` says too little of a release, so the hub is asked for the rest.
+/// Counts as remote, because `kernels.lock` has too little detail and the hub is asked for the
+/// rest.
 class KernelsLockSource : public LockSource {
 public:
     using LockSource::LockSource;
@@ -67,7 +68,7 @@ void PinPlanner::want(const ProjectDependency& dependency, std::vector<std::size
         const auto find = [this, hub](const Requirement& asked) {
             return kernels_lock_pin(asked, *hub);
         };
-        // Another tool wrote these pins, so only a target that they do not fit moves them.
+        // Another tool wrote these pins, so they move only if they do not fit a target.
         sources.push_back(planner_.add(std::make_shared<KernelsLockSource>(
             "kernels.lock for " + hub->id(), hub->store(), hub.get(), find, !has_destinations_)));
     }
@@ -76,7 +77,7 @@ void PinPlanner::want(const ProjectDependency& dependency, std::vector<std::size
         planner_.request.dependency_sources[source] = sources;
     }
     if (dependency.tag_range) {
-        sources.pop_back();  // Only a pin can answer a range over tags.
+        sources.pop_back();  // Drop the hub: only a pin can satisfy a tag range.
     }
     machines.insert(machines.begin(), any_machine);
     planner_.request.kernels.push_back({requirement, sources, std::move(machines)});
@@ -86,7 +87,7 @@ Plan PinPlanner::plan(bool all_or_nothing) {
     planner_.request.all_or_nothing = all_or_nothing;
     find_replacements();
     Plan plan = planner_.plan();
-    // One commit has one content, so a hub must not contradict either lock.
+    // A commit's content cannot change, so the hub's hashes must match those in both locks.
     for (const Choice& choice : plan.choices) {
         if (!choice.known || choice.known->documents.empty()) {
             continue;
@@ -108,8 +109,8 @@ Plan PinPlanner::plan(bool all_or_nothing) {
     return plan;
 }
 
-/// Where the project pins a kernel by revision, that commit also answers the kernels that depend on
-/// the version which it states.
+/// If the project pins a kernel by revision, makes that commit also satisfy other kernels'
+/// dependencies on the version that its metadata states.
 void PinPlanner::find_replacements() {
     PlanRequest& request = planner_.request;
     const bool all_stay = std::ranges::all_of(request.kernels, [this](const WantedKernel& wanted) {
@@ -126,7 +127,8 @@ void PinPlanner::find_replacements() {
         for (const std::string& spec : kept != nullptr ? kept->redirected_from : Strings()) {
             request.replacements[spec] = requirement;
         }
-        // A lock that has the kernel by its version too was made so, and stays so.
+        // Read the version for new pins, and for kept pins that a new dependency might need. If the
+        // lock already has a separate pin by version, leave the two apart.
         if (kept == nullptr || (!all_stay && kept->redirected_from.empty() &&
                                 index_->kernels_of(requirement.repo).size() == 1)) {
             pinned.push_back(requirement);
@@ -163,7 +165,8 @@ const LockedKernel* PinPlanner::previous_pin(const Requirement& requirement) con
     const Request* request = entry != requests_.end() ? &entry->second : nullptr;
     const bool is_tag_range = request != nullptr && request->tag_range;
     const LockedKernel* kernel = is_tag_range ? nullptr : index_->kernel_for(requirement);
-    // That is the project's own pin, which stands in only while `find_replacements` says so.
+    // This kernel is the project's pin by revision. It replaces a version only through
+    // `find_replacements`, so ignore it here.
     if (kernel != nullptr && kernel->release.repo.same_as(requirement.repo) &&
         !is_pin_for(kernel->release, requirement) &&
         index_->kernel_for(kernel->release.repo.to_string()) == kernel) {
@@ -208,13 +211,13 @@ std::optional<KnownRelease> PinPlanner::kernels_lock_pin(const Requirement& requ
     release.revision = release.version ? branch_of_version(*release.version)
                                        : theirs->revision.value_or(release.revision);
     kernels_lock_->require_hashes_of(release);
-    // The legacy form lists every Torch build, so one without a hash there is not vouched for.
+    // The legacy format lists every Torch build, so drop those that it has no hash for.
     std::erase_if(release.builds, [&](const Build& build) {
         return is_legacy && build.variant.starts_with("torch") &&
                !theirs->hashes.contains(build.variant);
     });
-    // A pin keeps the builds that the policy refuses today, unless it refuses them all. Installing
-    // one applies the policy anew.
+    // Keep builds that the current policy refuses, unless it refuses them all. The policy is
+    // applied again when a build is installed.
     std::vector<Error> refusals;
     for (Build& build : release.builds) {
         BuildDocuments& documents = known.documents[build.variant];

@@ -7,8 +7,8 @@
 
 namespace khub {
 
-/// Plans a new lock. A pin of the old lock, else of `kernels.lock`, stays while it fits; only for
-/// the others is a hub asked.
+/// Plans a new lock. A pin from the old lock, else from `kernels.lock`, is kept if it still fits. A
+/// hub is asked only about the rest.
 class PinPlanner {
 public:
     /// The locks must outlive this object. Either may be nullptr.
@@ -18,10 +18,10 @@ public:
     PinPlanner(const PinPlanner&) = delete;
     PinPlanner& operator=(const PinPlanner&) = delete;
 
-    /// Stops keeping the pins of a repository.
+    /// Allows the repository's pins to move.
     void let_go(const RepoId& repo) { let_go_.insert(to_lower(repo.to_string())); }
-    /// Its release must fit these destinations. The first choice of its answer is for
-    /// `any_machine`.
+    /// Adds a dependency whose release must fit the destinations at these indexes. The first choice
+    /// in its answer is for `any_machine`.
     void want(const ProjectDependency& dependency, std::vector<std::size_t> machines);
     /// See `PlanRequest::all_or_nothing`.
     Plan plan(bool all_or_nothing = true);

@@ -12,8 +12,8 @@ const Value* unless_null(const Value& value) {
     return value.is_null() ? nullptr : &value;
 }
 
-/// A project asks for one release of a kernel. Where `kernels.lock` has several, the lower ones
-/// can only be there for other kernels.
+/// A project asks for one release of each kernel. If `kernels.lock` has several, the lower versions
+/// must be other kernels' dependencies.
 std::vector<ProjectDependency> implied_dependencies(const KernelsLock& lock) {
     std::vector<ProjectDependency> dependencies;
     for (const KernelsPin& pin : lock.pins) {
@@ -33,7 +33,7 @@ std::vector<ProjectDependency> implied_dependencies(const KernelsLock& lock) {
 Project::Project(const ProjectSource& source)
     : folder_(source.folder),
       file_(ProjectFile::read(unless_null(source.tables), unless_null(source.kernels_table))) {
-    // The lock holds what `@file` said, so that it notices when that changes.
+    // Store the content of `@file`, so that the lock goes out of date when the file changes.
     for (ProjectTarget& target : file_.targets) {
         if (target.spec.is_string() && target.spec.as_string().starts_with('@')) {
             const std::string name = target.spec.as_string().substr(1);
@@ -97,7 +97,8 @@ std::optional<KernelsLock> Project::read_kernels_lock() const {
 std::vector<std::optional<std::string>> Project::hubs_of(const Lock& lock) const {
     const LockIndex index(lock);
     std::map<const LockedKernel*, std::optional<std::string>> hubs;
-    // A kernel that the project names has that entry's hub, whatever else depends on it.
+    // Direct dependencies go first, so that they keep their own hub even if other kernels need
+    // them.
     for (const bool through_others : {false, true}) {
         for (const ProjectDependency& dependency : file_.dependencies) {
             if (const LockedKernel* root = index.kernel_for(dependency.name)) {

@@ -16,11 +16,11 @@ struct ProjectSource;
 /// A project on disk: its folder, what it asks for, and its lock files.
 class Project {
 public:
-    /// The project around the working folder. A `kernels.lock` with no project file counts.
+    /// Finds the project in or above the working folder. A lone `kernels.lock` counts as a project.
     static std::optional<Project> find(Services& services);
-    /// The same, but throws `Errc::usage` where there is none.
+    /// Like `find`, but throws `Errc::usage` if there is no project.
     static Project require(Services& services);
-    /// Reads the project in exactly this folder, which is empty if the folder has none.
+    /// Reads the project in exactly this folder. If there is none, returns an empty project.
     static Project open(const fs::path& folder);
     explicit Project(const ProjectSource& source);
 
@@ -33,8 +33,8 @@ public:
     [[nodiscard]] std::optional<Lock> read_lock() const;
     [[nodiscard]] std::optional<KernelsLock> read_kernels_lock() const;
 
-    /// For each of the lock's kernels, the `hub` of the dependency through which it is locked;
-    /// nothing for the default hub.
+    /// For each locked kernel, the `hub` of the dependency that led to it; nothing for the default
+    /// hub.
     [[nodiscard]] std::vector<std::optional<std::string>> hubs_of(const Lock& lock) const;
 
 private:
@@ -45,7 +45,7 @@ private:
 };
 
 enum class LockMode {
-    /// Makes or refreshes the lock where it must.
+    /// Creates or refreshes the lock if needed.
     refresh,
     /// `--locked`: a missing or outdated lock is `Errc::lock_outdated`.
     locked,
@@ -53,8 +53,8 @@ enum class LockMode {
     frozen,
 };
 
-/// The lock that governs the project. Without a `khub.lock`, a `kernels.lock` that pins every
-/// dependency serves, and no file of the project is written.
+/// The lock to use for the project. If there is no `khub.lock` and `kernels.lock` pins every
+/// dependency, the lock is derived from `kernels.lock` and no project file is written.
 Lock current_lock(Services& services, const Project& project, LockMode mode);
 
 }  // namespace khub

@@ -5,7 +5,7 @@
 
 #include "project/project.hpp"
 
-// A lock pins each build's `metadata.json` by its hash, and so also what that says of the build.
+// A lock pins the hash of each build's `metadata.json`, and with it the licence and URLs there.
 
 namespace khub {
 
@@ -19,16 +19,17 @@ struct Provenance {
     std::string upstream;
 };
 
-/// By `Build::metadata_sha256`, which is empty for a build without metadata.
+/// Keyed by `Build::metadata_sha256`, which is empty for a build without metadata.
 using Provenances = std::map<std::string, Provenance>;
 
-/// For every build of the lock: from what earlier runs kept, the cache, or else the hub.
+/// Reads the provenance of every locked build from earlier runs' memos, the cache, or else the hub.
 Provenances read_provenances(Services& services, const Project& project, const Lock& lock);
 
-/// Keeps what the hub said while a lock was planned, so that `read_provenances` need not ask.
+/// Saves the provenances seen while planning a lock, so that `read_provenances` need not ask the
+/// hub.
 void remember_provenances(const Plan& plan);
 
-/// Throws `Errc::untrusted` if `[trust]` lists licences, and a locked build has another.
+/// Throws `Errc::untrusted` if `[trust]` lists licences and a locked build's is not among them.
 void require_allowed_licenses(Services& services, const Project& project, const Lock& lock);
 
 }  // namespace khub

@@ -28,13 +28,13 @@ constexpr std::array relayed_signals = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR
 std::atomic<pid_t> child_process = 0;
 
 void relay(int signal, siginfo_t* origin, void* /*context*/) {
-    // What the terminal sends has no sender, and has reached the child already.
+    // A signal from the terminal has no sender, and the child has already received it.
     if (const pid_t child = child_process; child > 0 && origin->si_pid != 0) {
         kill(child, signal);
     }
 }
 
-/// While it lives, signals to this process go to the child.
+/// Forwards this process's signals to the child for the object's lifetime.
 class SignalRelay {
 public:
     explicit SignalRelay(pid_t child) {
@@ -70,7 +70,8 @@ StartFailure failure_of(const Strings& command, const Error& error) {
     return {error.with_hint(hint), exists ? status_cannot_run : status_not_found};
 }
 
-/// Returns once the child has become the command, which closes the pipe that would say why not.
+/// Returns once the child has called `exec`. The child reports a failure through a pipe, which a
+/// successful `exec` closes.
 pid_t start_child(const Strings& command) {
     std::array<int, 2> ends = {};
     if (pipe(ends.data()) != 0) {
@@ -156,19 +157,20 @@ fs::path python_files_folder() {
 namespace {
 
 constexpr const char* plan_variable = "KHUB_RUN_PLAN";
-/// Linux takes 128 KiB for one variable, with its name.
+/// Linux limits one environment variable, including its name, to 128 KiB.
 constexpr std::size_t max_variable_bytes = 127 << 10;
 
-/// A child that outlives the command may not have inherited the hold on its plan.
+/// Plan files are kept this long because a child that outlives the command may not have inherited
+/// the lock on its file.
 constexpr std::chrono::hours plan_lifetime{24};
 
 fs::path plans_folder() {
     return Settings::memo_folder() / "plans";
 }
 
-/// Holds a path through a descriptor that the command and its children inherit.
+/// Protects a path from removal with a lock whose descriptor the command and its children inherit.
 void hold_for_command(const fs::path& path, bool is_essential = false) {
-    // Shell scripts reuse the numbers below 10, and the command needs descriptors of its own.
+    // Shell scripts reuse descriptors below 10. Leave half of the limit for the command's own use.
     constexpr int lowest = 10;
     constexpr long select_limit = 1024;
     const int inherited = fcntl(hold(path).descriptor(), F_DUPFD, lowest);
@@ -177,7 +179,7 @@ void hold_for_command(const fs::path& path, bool is_essential = false) {
     }
 }
 
-/// From here on, the builds that the plan names are held.
+/// Also protects the plan's builds from removal while the command runs.
 std::string plan_text(Services& services, const SyncResult& synced, bool strict,
                       const std::optional<std::string>& requests_file) {
     RunPlan plan = RunPlan::of(services, synced.kernels, synced.pinned_for_others);
@@ -193,15 +195,15 @@ std::string plan_text(Services& services, const SyncResult& synced, bool strict,
     return plan.to_text(services.python());
 }
 
-/// A plan travels in the variable itself where it fits, so that a run writes no file. The file is
-/// named by its content, since the children of an earlier run may still read theirs.
+/// The plan goes in the variable itself if it fits, so that a run writes no file. Otherwise it goes
+/// in a file named by its hash, since an earlier run's children may still read their own plan.
 std::string plan_variable_value(std::string plan, const fs::path& folder) {
     if (plan.size() <= max_variable_bytes) {
         return plan;
     }
     const fs::path file = fs::absolute(folder) / (sha256_hex(plan) + ".json");
     try {
-        // An old file with this plan may be swept until it is held.
+        // Another process may sweep the file before it is locked, so retry until it survives.
         do {
             replace_file(file, plan);
             hold_for_command(file, true);
@@ -231,7 +233,7 @@ void prepare_variables(const PythonEnvironment* python, std::string plan,
     }
 }
 
-/// Why the project cannot take this kernel as well, or empty.
+/// Why this kernel cannot be added to the project; empty if it can.
 std::string conflict_with(const SyncResult& synced, const RepoId& repo) {
     for (const InstalledKernel& kernel : synced.kernels) {
         if (kernel.link.direct && kernel.link.build.repo.same_as(repo)) {

@@ -15,19 +15,21 @@ class StartFailure : public Error {
 public:
     StartFailure(Error error, int status) : Error(std::move(error)), status_(status) {}
 
-    /// As a shell gives it: 127 if the command was not found, else 126.
+    /// The shell's convention: 127 if the command was not found, else 126.
     [[nodiscard]] int status() const { return status_; }
 
 private:
     int status_;
 };
 
-// The command has this process's terminal and streams. Both throw `StartFailure`.
+// Both functions give the command this process's terminal and streams, and throw `StartFailure` if
+// it cannot start.
 
-/// Replaces this process.
+/// Replaces this process with the command.
 [[noreturn]] void become_command(const Strings& command);
 
-/// Waits, and passes on the signals that schedulers send. A signal's status is 128 plus its number.
+/// Runs the command and waits for it, forwarding the signals that job schedulers send. If a signal
+/// ends the command, the status is 128 plus the signal's number.
 int wait_for_command(const Strings& command);
 
 /// The value of a variable such as `PATH`, with `folder` first.
@@ -39,17 +41,18 @@ struct RunOptions {
     /// The program and its arguments.
     Strings command;
     SyncOptions sync;
-    /// Lets no kernel load that is not locked.
+    /// Refuses to load kernels that are not locked.
     bool strict = false;
     /// Afterwards, adds the unlocked kernels that the command asked for to the project.
     bool record = false;
 };
 
-/// Syncs the project, and runs the command with Python's `kernels` package answering from the
-/// lock. Returns only with `record`: the status, as a shell would give it. Throws `StartFailure`.
+/// Syncs the project, then runs the command with Python's `kernels` package loading the locked
+/// builds. Without `record` it never returns; with it, it returns the command's status as a shell
+/// would. Throws `StartFailure`.
 int run_in_project(Services& services, const RunOptions& options);
 
-/// Removes the plan files that are over a day old and that no running command has.
+/// Removes the plan files that are over a day old and that no running command holds.
 void sweep_run_plans();
 
 }  // namespace khub

@@ -18,10 +18,11 @@ BuildKey key_in_plan(const Value& kernel) {
             builds.front().at("commit").as_string(), builds.front().at("variant").as_string()};
 }
 
-/// Null if there is none or it is damaged, which the next `sync` mends.
+/// Returns null if the plan is missing or damaged. The next `sync` repairs it.
 Value parse_bound_plan(const PythonEnvironment& python, const fs::path& project) {
     try {
-        // Python reads these escapes as the stray bytes of a path, and `parse_json` refuses them.
+        // Python reads `\udcXX` as a path's non-UTF-8 byte, but `parse_json` refuses it, so escape
+        // it.
         const std::string text =
             replace_all(read_bound_plan(python, project).value_or(""), "\\udc", "\\\\udc");
         Value plan = parse_json(text, "plan.json");
@@ -55,7 +56,7 @@ RunPlan RunPlan::of(Services& services, const std::vector<InstalledKernel>& kern
                                 on_disk->build.commit == kernel.link.build.commit;
         Link& link = plan.kernels.emplace_back(has_copies ? *on_disk : kernel.link);
         link.mode = has_copies ? LinkMode::copy : LinkMode::cache;
-        if (!kernel.linked) {  // A link has them already, and the catalog is slow to load.
+        if (!kernel.linked) {  // Links already have the names, and the catalog is slow to load.
             add_catalog_names(link, services.catalog());
         }
         std::ranges::sort(link.names);

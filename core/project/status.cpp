@@ -16,17 +16,17 @@ using FitState = KernelFit::State;
 
 constexpr std::size_t questions_at_once = 32;
 
-/// A dependency that does not fit a machine as it is locked.
+/// A dependency whose locked release does not fit a machine.
 struct Question {
     ProjectDependency dependency;
     RepoId locked;
     RepoId culprit;
-    /// The machine in question, then the targets that an update must go on fitting.
+    /// The machine that does not fit, then the targets that an update must still fit.
     std::vector<Destination> destinations;
     KernelFit* answer = nullptr;
 };
 
-/// The release that a lock would take for the first `machines` of the question's.
+/// The release that a new lock would take for the question's first `machines` destinations.
 std::optional<Release> release_for(Services& services, const Lock& lock, const Question& question,
                                    const ProjectDependency& dependency, std::size_t machines) {
     PinPlanner planning(services, question.destinations, &lock, nullptr);
@@ -44,7 +44,7 @@ std::optional<Release> release_for(Services& services, const Lock& lock, const Q
                                         : std::optional(choice.release().without_builds());
 }
 
-/// Finds what `update` would do, and failing that, whether another major would serve.
+/// Finds the release that `update` would take, or else another major version that would fit.
 void ask_hub(Services& services, const Lock& lock, const Question& question) {
     const ProjectDependency& listed = question.dependency;
     const std::size_t machines = question.destinations.size();
@@ -107,7 +107,7 @@ public:
     }
 
 private:
-    /// nullptr if the cell was filled before.
+    /// Returns nullptr if the cell was already filled.
     KernelFit* fill_cell(const Plan& plan, const Choice& choice) {
         const Release& release = choice.release();
         KernelFit& cell = status_.kernels[rows_.at(release.to_string())]
@@ -133,7 +133,8 @@ private:
         return &cell;
     }
 
-    /// A dependency of other kernels needs no link of its own, so only a damaged one counts.
+    /// An indirect dependency needs no link of its own, so a missing or drifted link is not
+    /// reported.
     void read_links() {
         Witnesses locks;
         const PythonEnvironment* python = services_.python();
@@ -161,7 +162,7 @@ private:
                      plan.culprit_of(choice).listing->repo,
                      {destination},
                      cell});
-        // `h100,torch=2.14` asks about changing `h100`, whose old form then need not fit.
+        // `h100,torch=2.14` asks about changing the target `h100`, so the old `h100` need not fit.
         const std::string base = to_lower(split(destination.machine.name, ',').front());
         for (Machine& other : fleet_.machines()) {
             if (to_lower(other.name) != base && fleet_.applies(request, other)) {
@@ -191,7 +192,7 @@ private:
     std::vector<Destination> destinations_;
     LockPlanner planning_;
     ProjectStatus status_;
-    /// Places in `status_.kernels`, by release.
+    /// Indexes into `status_.kernels`, keyed by release.
     std::map<std::string, std::size_t> rows_;
     std::vector<Question> questions_;
 };
@@ -212,7 +213,7 @@ ProjectStatus project_status(Services& services, const Project& project) {
         return {{error.message()}, project.file().target_names(), {}, std::nullopt};
     }
     const Strings outdated = lock.differences_from(project.file());
-    // The targets as they are now, with those that only the lock's dependencies still name.
+    // Use the project's current targets, plus removed targets that locked dependencies still name.
     std::erase_if(lock.targets, [&](const ProjectTarget& target) {
         return project.file().find_target(target.name) != nullptr ||
                std::ranges::none_of(lock.requests, [&](const auto& locked) {

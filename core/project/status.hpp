@@ -17,10 +17,10 @@ struct KernelFit {
         /// The target does not get this kernel.
         unused,
         fits,
-        /// The lock has no build for it, but the hub has: see `fix`.
+        /// The lock has no build for the target, but the hub does: see `fix`.
         update,
         blocked,
-        /// The lock has no build for it, and the hub was not asked or did not answer.
+        /// The lock has no build for the target, and the hub was not asked or did not answer.
         unknown,
     };
 
@@ -32,24 +32,24 @@ struct KernelFit {
     /// For `update`: the command, and the release that it would lock.
     std::string fix;
     std::optional<Release> successor;
-    /// As far as the cache knows.
+    /// According to the cached advisories.
     bool is_yanked = false;
 };
 
 std::string_view to_string(KernelFit::State state);
 
 struct KernelStatus {
-    /// Without its builds.
+    /// The release without its builds.
     Release release;
     bool direct = false;
     /// One for each target.
     std::vector<KernelFit> fits;
-    /// What importing it gives here; absent without an environment, and with `--target`.
+    /// The state of the kernel's link here; absent without an environment, or with `--target`.
     std::optional<LinkState> link;
 };
 
 struct ProjectStatus {
-    /// Why the lock is out of date; nothing if it is not.
+    /// Why the lock is out of date; empty if it is current.
     Strings outdated;
     Strings targets;
     std::vector<KernelStatus> kernels;
@@ -57,9 +57,9 @@ struct ProjectStatus {
     std::optional<Error> hub_failure;
 };
 
-/// How the lock suits the project's targets, or this machine if it has none. With `--target` it is
-/// about those machines, and asks the hub about what does not fit. It changes no file of the
-/// project.
+/// How well the lock fits the project's targets, or this machine if there are none. With `--target`
+/// it judges those machines and asks the hub about kernels that do not fit. It changes no project
+/// file.
 ProjectStatus project_status(Services& services, const Project& project);
 
 }  // namespace khub

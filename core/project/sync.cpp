@@ -71,7 +71,8 @@ private:
         return listed != nullptr && listed->alias;
     }
 
-    /// A machine that takes nothing is no failure where the cache is being filled for others.
+    /// Throws for a refusal, except that with `--all-variants` no build need fit this machine: the
+    /// cache is being filled for other machines.
     [[nodiscard]] bool fits(const Plan& plan) const {
         for (const Answer& answer : plan.answers) {
             if (!answer.refused) {
@@ -105,7 +106,8 @@ private:
                 linked_later.push_back(choice);
             }
         }
-        // An environment has one link for a kernel, which goes to the last target that gets it.
+        // An environment has one link for each kernel, and the last target that needs the kernel
+        // gets it.
         for (const std::size_t choice : plan.with_dependencies(linked_later)) {
             if (const Choice& later = plan.choices[choice];
                 later.needed_by.empty() || !is_direct(plan, installation, later.release().repo)) {
@@ -133,7 +135,7 @@ private:
         });
     }
 
-    /// With `--locked`, an import must not give a kernel from outside the lock under a locked name.
+    /// With `--locked`, a locked kernel's import name must not load a kernel from outside the lock.
     void require_in_place(const PythonEnvironment& python, const InstalledKernel& kernel) const {
         if (options_.mode != LockMode::locked || kernel.linked || !kernel.link.direct) {
             return;
@@ -149,7 +151,7 @@ private:
         }
     }
 
-    /// A sync that links nothing cannot replace what an earlier lock left in the environment.
+    /// A sync that links nothing cannot replace links left by an earlier lock, so it fails on them.
     void refuse_stale_links() const {
         const PythonEnvironment* python = services_.python();
         Witnesses locks;
@@ -183,7 +185,8 @@ private:
         std::erase_if(kernels, [this](const InstalledKernel& kernel) {
             return !wanted_.contains(key_of(kernel.link.build));
         });
-        // Of the builds that several targets take, the linked one answers.
+        // If targets take different builds of a kernel, put the linked build first so that it is
+        // loaded.
         std::ranges::stable_partition(kernels, &InstalledKernel::linked);
         for (InstalledKernel& kernel : kernels) {
             kernel.link.owners = {project_.folder()};
@@ -247,7 +250,7 @@ private:
     std::vector<Destination> destinations_;
     LockPlanner planning_;
     SyncResult result_;
-    /// Where each build is in the result.
+    /// Each build's index in `result_.kernels`.
     std::map<BuildKey, std::size_t> places_;
     /// The builds that belong in the environment.
     std::set<BuildKey> wanted_;

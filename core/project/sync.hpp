@@ -19,7 +19,7 @@ struct SyncResult {
     std::vector<InstalledKernel> kernels;
     /// Dependencies whose `targets` or `when` leave this machine out, by their locked ids.
     std::vector<RepoId> skipped;
-    /// The ids, in lower case, of all that the lock pins and that no destination got.
+    /// The lower-case ids of the locked kernels that no destination got.
     Strings pinned_for_others;
     /// The Python names of the links that were removed.
     Strings unlinked;
@@ -30,7 +30,7 @@ struct SyncResult {
 SyncResult sync_project(Services& services, const Project& project,
                         const SyncOptions& options = {});
 
-/// The same for a whole lock that need not be on disk yet.
+/// Like `sync_project`, for a lock that need not be on disk yet.
 SyncResult sync_lock(Services& services, const Project& project, const Lock& lock,
                      const SyncOptions& options);
 

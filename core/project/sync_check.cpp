@@ -59,7 +59,7 @@ public:
     }
 
 private:
-    /// For each kernel that gets a link of its own, its answer. The last target's counts.
+    /// The answer's index for each kernel that gets a link of its own. The last target wins.
     [[nodiscard]] std::map<RepoId, std::size_t> directly_linked(const Plan& plan) const {
         std::map<RepoId, std::size_t> answers;
         for (std::size_t at = 0; at < plan.answers.size(); ++at) {
@@ -106,7 +106,7 @@ private:
         }
     }
 
-    /// Where another build has the name, the dependency goes without a link.
+    /// A dependency needs no link if another build already has its import name.
     void check_dependency_link(const PythonEnvironment& python, Link wanted) {
         wanted.direct = false;
         const auto link = find_link(python, wanted.build.repo);
@@ -119,7 +119,8 @@ private:
         }
     }
 
-    /// An environment that cannot be written serves any checkout of the project that synced it.
+    /// A read-only environment counts as bound if any project's plan in it has these builds, so
+    /// that it works for other checkouts of the project.
     [[nodiscard]] bool is_bound(const PythonEnvironment& python) const {
         std::vector<fs::path> projects{project_.folder()};
         if (access(python.install_folder().c_str(), W_OK) != 0) {
@@ -130,7 +131,7 @@ private:
         });
     }
 
-    /// A link with copies needs no cache, which an image usually leaves out.
+    /// A link with copies needs no cache, and container images usually leave the cache out.
     bool is_copied(const PythonEnvironment* python, const BuildKey& key) {
         if (!copied_) {
             copied_.emplace();

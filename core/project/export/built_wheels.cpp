@@ -11,7 +11,8 @@
 namespace khub {
 namespace {
 
-/// As PEP 440 normalises it, without an epoch or a local part: `1.2`, `1.2rc1`, `1.2.post1.dev3`.
+/// Whether `text` is a normalised PEP 440 version without an epoch or a local part: `1.2`,
+/// `1.2rc1`, `1.2.post1.dev3`.
 bool is_public_version(std::string_view text) {
     const auto take = [&text](std::string_view prefix) {
         const std::size_t end =
@@ -53,7 +54,7 @@ void require_whole(const LocalBuild& build, const LocalBuild& first) {
     }
 }
 
-/// The closest fit first: the loader takes the first that its Torch can load.
+/// Puts the most specific build first, because the loader takes the first that its Torch can load.
 bool is_tried_before(const LocalBuild& one, const LocalBuild& other) {
     const auto rank = [](const VariantName& name) {
         return std::tuple(name.is_compiled(), !name.backend.empty(), name.framework_version,
@@ -83,7 +84,8 @@ std::vector<fs::path> export_built_wheels(Services& services, const fs::path& bu
         throw Error(Errc::usage, fmt::format("`{}` is not a public version", empty.version))
             .with_hint("write it as in `1.4.0`, `1.4.0rc1` or `1.4.0.post1`");
     }
-    // Pure Python comes last, and so joins every wheel beside having one of its own.
+    // Pure Python builds sort last, so they are added to every platform's wheel and also get a
+    // wheel of their own.
     std::map<std::string, KernelWheel> wheels;
     for (const LocalBuild& build : found) {
         require_whole(build, found.front());

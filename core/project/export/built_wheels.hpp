@@ -15,7 +15,8 @@ struct BuiltWheelOptions {
     std::optional<std::string> version;
 };
 
-/// Writes into `folder` a wheel for each CPU, with all the builds of `builds` that run there.
+/// Writes a wheel into `folder` for each CPU architecture, with all of the `builds` for that
+/// architecture.
 std::vector<fs::path> export_built_wheels(Services& services, const fs::path& builds,
                                           const fs::path& folder, const BuiltWheelOptions& options);
 

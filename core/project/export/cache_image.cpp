@@ -47,14 +47,14 @@ private:
     enum class Kind { folder, text, link, file };
     struct Entry {
         Kind kind = Kind::folder;
-        /// The text, the link's target, or the file to read.
+        /// The text, the symlink's target, or the file to read.
         std::string content;
         std::string sha256;
     };
 
     /// `path` is absolute within the image.
     void add(const fs::path& path, Entry entry) {
-        // An image takes such a name for the deletion of another file.
+        // In an image layer, a name that starts with `.wh.` means that another file is deleted.
         for (const fs::path& part : path) {
             if (part.native().starts_with(".wh.")) {
                 throw Error(Errc::invalid_input,
@@ -72,24 +72,26 @@ private:
 };
 
 struct ImageBuild {
-    /// As it is to lie in the image.
+    /// The receipt as it will be written in the image.
     Receipt receipt;
-    /// Where its files are now.
+    /// Where the build's files are on this machine.
     fs::path folder;
-    /// The project's own hub for it, if the project names one.
+    /// The endpoint of the kernel's hub, if the project names one.
     std::optional<std::string> hub;
 };
 
-/// By release and variant. Two releases may be one commit, and then each needs its ref.
+/// Keyed by release and variant, not by commit: two releases may share a commit, and each needs its
+/// ref.
 using ImageBuilds = std::map<std::string, ImageBuild>;
 
-/// The receipt without all that tells of this machine, its hub and its policy.
+/// The receipt without anything specific to this machine, its hub or its trust policy.
 Receipt portable_receipt(Receipt receipt, const Release& locked) {
     receipt.version = locked.version;
     receipt.revision = locked.revision;
     receipt.hub.clear();
     receipt.build.signer = locked.find_build(receipt.build.variant)->signer;
-    // This is the time of every file in a layer, so nothing is hashed again when a pod starts.
+    // Every file in a layer has the time 0. Matching it saves hashing again when a container
+    // starts.
     for (StoredFile& file : receipt.stored) {
         file.stamp.modified_ns = 0;
     }
@@ -109,7 +111,8 @@ void add_build(LayerTree& tree, const Store& image, const ImageBuild& build) {
     if (!is_commit_id(receipt.revision)) {
         tree.add_text(image.ref_path(receipt.repo, receipt.revision), receipt.commit);
     }
-    // khub looks there unless its user knows that hub, and `kernels` always looks in the root.
+    // khub keeps a project's own hub in a separate cache root unless the user has configured that
+    // hub. `kernels` always looks in the main root, so symlink the separate root to the main root.
     if (build.hub) {
         tree.add_link(Settings::project_hub_root(image.root(), *build.hub), image.root());
     }
@@ -126,7 +129,7 @@ std::string architecture_of(const Machine& machine) {
     return cpu == "x86_64" ? "amd64" : cpu == "aarch64" ? "arm64" : cpu;
 }
 
-/// Fetches and checks the builds as `sync` does. They are grouped by their machines' CPU.
+/// Fetches and checks the builds as `sync` does, and groups them by CPU architecture.
 std::map<std::string, ImageBuilds> gather_builds(Services& services, const Project& project,
                                                  const Lock& lock) {
     const std::vector<Destination> destinations =
@@ -171,7 +174,7 @@ std::vector<OciLayer> write_layers(const OciLayout& layout, const ImageBuilds& b
     std::map<std::string, Content> by_name;
     for (const auto& [name, build] : builds) {
         const std::string repo = build.receipt.repo.to_string();
-        // By a hash, so that adding a kernel changes one layer and not all after it.
+        // Assign shared layers by hash, so that adding a kernel changes only one layer.
         Content& content = by_name[repos.size() <= max_image_layers
                                        ? repo
                                        : std::to_string(quick_hash(repo) % max_image_layers)];

@@ -9,7 +9,8 @@
 namespace khub {
 
 inline constexpr const char* cache_image_tag = "latest";
-/// Runtimes mount at most about 125 layers. Beyond this many kernels, some share a layer.
+/// Container runtimes mount at most about 125 layers. With more kernels than this, some share a
+/// layer.
 inline constexpr std::size_t max_image_layers = 100;
 
 struct CacheImage {

@@ -41,7 +41,7 @@ Lock narrowed_to_targets(Services& services, const Project& project, const Lock&
     return narrowed;
 }
 
-/// The schema takes either one expression or a list of single licences.
+/// CycloneDX's schema takes either one expression or a list of single licences.
 Value describe_licenses(const std::set<std::string>& licenses) {
     if (licenses.size() == 1 && is_license_expression(*licenses.begin())) {
         return Value::array({Value::object({{"expression", *licenses.begin()}})});
@@ -54,7 +54,8 @@ Value describe_licenses(const std::set<std::string>& licenses) {
     return list;
 }
 
-/// Nothing for a publisher's text that is no plain URL, which would make the document invalid.
+/// Returns nothing if the publisher's text is not a plain URL, which would make the document
+/// invalid.
 std::optional<std::string> plain_url(std::string_view text) {
     text.remove_prefix(text.starts_with("git+") ? 4 : 0);
     const auto url = Url::try_parse(text);
@@ -165,7 +166,7 @@ Value describe_dependencies(const Lock& lock, const std::vector<std::size_t>& or
     return graph;
 }
 
-/// A UUID of version 8, whose bits are those of the content's hash. Attestations demand one.
+/// A version 8 UUID made from the content's hash. Attestations require a serial number.
 std::string serial_number_of(const Value& content) {
     const std::string hex = sha256_hex(to_json(content));
     return fmt::format("urn:uuid:{}-{}-8{}-8{}-{}", hex.substr(0, 8), hex.substr(8, 4),

@@ -17,7 +17,7 @@ std::span<const EmbeddedFile> python_wheel_files();
 
 namespace {
 
-/// A zip file that ends with the `RECORD` of all that is in it.
+/// A zip file whose last member is a `RECORD` of its contents.
 class WheelArchive {
 public:
     explicit WheelArchive(const fs::path& file) : zip_(file, ArchiveWriter::Format::zip) {}
@@ -52,7 +52,7 @@ Metadata metadata_of(const LinkedBuild& build) {
     return text ? Metadata::parse(*text, metadata_file) : Metadata();
 }
 
-/// The link, with each build's place within the package where its place in the cache was.
+/// The link with each build's cache folder replaced by its folder inside the package.
 Link inside_wheel(Link link) {
     std::map<fs::path, fs::path> places;
     for (const LinkedBuild* build : builds_of(link)) {
@@ -113,7 +113,8 @@ Strings requirements_of(const KernelWheel& wheel, const Catalog& catalog, Report
     for (const Link& choice : wheel.choices) {
         own_variants.push_back(choice.build.variant);
         for (const LinkedBuild* build : builds_of(choice)) {
-            // With one choice, what its dependencies ask of Torch holds for the whole wheel.
+            // If the wheel has a single build, the framework requirements of its dependencies apply
+            // too.
             for (const std::string& requirement :
                  wheel.choices.size() == 1 ? framework_requirements({build->variant}) : Strings()) {
                 add_unique(packages, requirement);

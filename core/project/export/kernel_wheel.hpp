@@ -14,10 +14,10 @@ struct KernelWheel {
     std::string version;
     /// The name to import.
     std::string module;
-    /// Each with the builds that it depends on. An import takes the first that fits its Torch.
+    /// The builds, each with its dependencies. An import takes the first build that fits its Torch.
     std::vector<Link> choices;
 
-    /// The same builds give the same bytes. Returns the file, which is made in `folder`.
+    /// Writes the wheel into `folder` and returns its path. The same builds give the same bytes.
     [[nodiscard]] fs::path write(const fs::path& folder, const Catalog& catalog,
                                  Reporter& reporter) const;
 };

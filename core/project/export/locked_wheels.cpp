@@ -8,11 +8,12 @@
 namespace khub {
 namespace {
 
-/// No index takes a version with a local part, so this one is never mistaken for a stranger's.
+/// The version has a local part, which public indexes refuse, so it cannot be mistaken for someone
+/// else's release.
 std::string wheel_version(const LinkedBuild& build) {
     std::string variant = normalized_distribution_name(build.variant);
     if (const auto name = VariantName::parse(build.variant); name && name->is_compiled()) {
-        // The wheel's tag says the rest.
+        // Drop the CPU and the OS, which the wheel's tag states.
         variant.resize(variant.size() - name->machine.size() - name->os.size() - 2);
     }
     return fmt::format("{}+g{:.7}.{}", build.version.value_or(0), build.commit,
@@ -33,7 +34,8 @@ std::vector<fs::path> export_locked_wheels(Services& services, const Project& pr
         const Link link = describe_as_link(plan, index);
         const std::string module = python_name(link.build.repo.name());
         const Choice& choice = plan.choices[index];
-        // A kernel that only others need is in their wheels, so it may go without one of its own.
+        // A dependency is inside the wheels that need it, so its own wheel is skipped if its name
+        // is unusable.
         const bool has_free_name =
             modules.emplace(planning.views.destination_of(choice.machine), module).second &&
             is_importable_name(module);

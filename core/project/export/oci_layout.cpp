@@ -11,7 +11,7 @@ namespace khub {
 namespace {
 
 constexpr std::string_view digest_prefix = "sha256:";
-/// On each entry of `index.json`, by which a later export knows that it may replace it.
+/// Marks each entry of `index.json`, so that a later export knows that it may replace the image.
 constexpr std::string_view export_annotation = "khub.format";
 constexpr const char* export_format = "1";
 
@@ -31,7 +31,7 @@ Value index_of(const std::vector<Value>& manifests) {
                           {"manifests", Value::array(manifests)}});
 }
 
-/// An export that was killed has left no index, or its predecessor's.
+/// Also true for an export that was killed, which leaves either no index or the previous index.
 bool is_earlier_export(const fs::path& folder) {
     const auto text = read_file_if_exists(folder / "index.json", max_json_bytes);
     if (!is_file(folder / "oci-layout") || !text) {

@@ -15,12 +15,12 @@ class ArchiveWriter;
 
 struct OciLayer {
     Value descriptor;
-    /// The digest of its tar without compression.
+    /// The digest of the layer's uncompressed tar.
     std::string diff_id;
 };
 
-/// Writes an OCI image layout. Nothing in it depends on the time or the machine. An image that is
-/// there already stays whole until `commit` replaces it.
+/// Writes an OCI image layout that does not depend on the time or the machine. An existing image
+/// stays intact until `commit` replaces it.
 class OciLayout {
 public:
     /// Throws `Errc::usage` for a folder that holds anything but an earlier export.
@@ -32,7 +32,7 @@ public:
                        const std::function<void(ArchiveWriter&)>& fill) const;
     /// `architecture` is spelled as in OCI: `amd64`.
     void add_image(const std::string& architecture, const std::vector<OciLayer>& layers);
-    /// Gives the image, or an index of several, this tag, and returns its digest.
+    /// Tags the image, or an index if there are several images, and returns its digest.
     std::string commit(const std::string& tag);
 
 private:

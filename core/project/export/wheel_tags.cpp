@@ -16,7 +16,7 @@ struct LibraryNeeds {
     std::string machine;
     Floors floors;
     bool calls_python = false;
-    /// `cp312`, if a library is built for that Python alone.
+    /// A tag such as `cp312`, if a library is built for only that Python.
     std::string only_python;
     bool is_within_manylinux = true;
 
@@ -35,8 +35,8 @@ struct LibraryNeeds {
         }
     }
 
-    /// A manylinux tag speaks of glibc alone, so it would be a false promise for a library that
-    /// needs a newer libstdc++.
+    /// A manylinux tag states only the glibc version, so it would be wrong for a library that needs
+    /// a newer libstdc++.
     [[nodiscard]] std::string platform() const {
         const auto floor = [this](const char* name, const Version& least) {
             const auto found = floors.find(name);
@@ -52,7 +52,7 @@ struct LibraryNeeds {
     }
 };
 
-/// The releases that builds are for, and the first from which one of them takes all later ones.
+/// The framework versions that builds support: exact `releases`, and every version since `from`.
 struct FrameworkSpan {
     std::set<Version> releases;
     std::optional<Version> from;

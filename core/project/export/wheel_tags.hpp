@@ -7,7 +7,7 @@
 
 namespace khub {
 
-/// What a wheel of some builds promises.
+/// The compatibility that a wheel declares.
 struct WheelTags {
     /// `cp39-abi3-manylinux_2_28_x86_64`.
     std::string tag;
@@ -15,7 +15,8 @@ struct WheelTags {
     bool is_pure = true;
 };
 
-/// By what the builds' libraries really need. All are for one CPU and operating system.
+/// Derives the tags from what the builds' libraries really need. All builds must be for one CPU
+/// architecture and operating system.
 WheelTags wheel_tags_of(const std::vector<const LinkedBuild*>& builds);
 
 /// The requirements on Torch and tvm-ffi that hold whichever of `variants` is loaded.
