@@ -60,13 +60,13 @@ std::string fix_for(const Reason& cause, const LibraryExaminer& examiner) {
 
 void advise(PackageReport& report, const LibraryExaminer& examiner, bool is_distribution) {
     std::vector<Reason>& reasons = report.judgement.reasons;
-    // That no GPU is known is the least of all causes.
+    // An unknown GPU is the least useful cause, so it goes last.
     std::ranges::stable_sort(reasons, std::greater(), [](const Reason& reason) {
         return std::pair(reason.verdict, reason.topic != "device");
     });
     if (!reasons.empty()) {
         report.fix = fix_for(reasons.front(), examiner);
-        // `pick` chooses for a Torch, and so cannot choose Torch.
+        // `khub pick` chooses wheels to fit the installed Torch, so it cannot choose Torch itself.
         const bool can_pick =
             is_distribution && report.name != "torch" && is_package_requirement(report.name);
         if (can_pick && contains(Strings{"arch", "backend", "framework-version", "machine",

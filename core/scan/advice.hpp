@@ -7,8 +7,8 @@
 
 namespace khub {
 
-/// Puts the reasons that decide the verdict first, and sets `fix` by the first one's topic. For a
-/// distribution that needs another build, it names `khub pick`.
+/// Puts the reasons that decide the verdict first, and sets `fix` from the first reason's topic. If
+/// a distribution needs another build, the fix suggests `khub pick`.
 void advise(PackageReport& report, const LibraryExaminer& examiner, bool is_distribution);
 
 }  // namespace khub

@@ -90,7 +90,7 @@ public:
         if (status == ARCHIVE_EOF) {
             return std::nullopt;
         }
-        // A name that the C locale cannot spell gives a warning.
+        // libarchive warns about a name that the C locale cannot represent, which is harmless here.
         check(status == ARCHIVE_WARN ? ARCHIVE_OK : status);
         const auto text = [this](const char* given) {
             const std::string_view name = given != nullptr ? given : "";
@@ -137,13 +137,13 @@ public:
         return Block{static_cast<std::uint64_t>(offset), {static_cast<const char*>(data), count}};
     }
 
-    /// Of the current file.
+    /// The declared size of the current file.
     std::uint64_t size = 0;
     std::optional<Block> first_block;
     std::function<void(std::uint64_t)> progress;
 
 private:
-    // No exception may pass through libarchive, so these two keep theirs for `check`.
+    // Exceptions must not pass through libarchive, so a callback saves its exception for `check`.
 
     static la_ssize_t supply(archive* /*handle*/, void* self, const void** bytes) {
         State& state = *static_cast<State*>(self);
@@ -268,8 +268,8 @@ bool is_worth_unpacking(const ArchiveMember& member, ArchiveStream& stream) {
         name.ends_with(".egg-info") || contains(names, name) || folder.ends_with("conda-meta/")) {
         return true;
     }
-    // A kernel's files in the cache are links to blobs, and a library or Python itself may be a
-    // link to a file of any name.
+    // A kernel's files in the cache are symlinks to blobs, and a library or Python itself may be a
+    // symlink to a file of any name.
     return (folder.ends_with("/blobs/") && member.size <= max_source_blob_bytes) ||
            (member.type == ArchiveMember::Type::file && ElfFile::is_elf(stream.head()));
 }

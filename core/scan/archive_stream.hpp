@@ -13,7 +13,7 @@
 
 namespace khub {
 
-/// An archive may expand to this much, and `max_expansion_ratio` times its own size beyond that.
+/// An archive may expand to this many bytes plus `max_expansion_ratio` times its own size.
 inline constexpr std::uint64_t free_expansion_bytes = std::uint64_t{2} << 30;
 inline constexpr std::uint64_t max_expansion_ratio = 200;
 inline constexpr std::uint64_t max_archive_members = 2'000'000;
@@ -28,11 +28,11 @@ struct Extent {
     std::string name;
 
     static Extent whole(const fs::path& file, std::string name);
-    /// More than `limit` is `Errc::invalid_input`.
+    /// Throws `Errc::invalid_input` if the extent is larger than `limit`.
     [[nodiscard]] std::string read(std::size_t limit) const;
 };
 
-/// What is left of the limits above for one wheel or image. Any thread may spend it.
+/// Tracks one wheel or image against the limits above. Thread-safe.
 class ExpansionBudget {
 public:
     ExpansionBudget(std::string name, std::uint64_t stored_bytes);
@@ -51,40 +51,41 @@ struct ArchiveMember {
     enum class Type : std::uint8_t { file, folder, symlink, hard_link, other };
 
     Type type = Type::other;
-    /// Both as the archive spells them, so neither is safe to use.
+    /// `path` and `target` come straight from the archive, so neither is safe to use as a path.
     std::string path;
     std::string target;
-    /// As declared; no more than this is ever read.
+    /// The declared size. No more than this is ever read.
     std::uint64_t size = 0;
-    /// Its holes take no room in the archive, and no time to pass over.
+    /// A sparse file's holes take no room in the archive, and no time to skip.
     bool is_sparse = false;
 };
 
-/// Reads someone else's zip or tar file, plain or with gzip or zstd, member by member. Damage is
-/// `Errc::invalid_input`.
+/// Reads an untrusted zip or tar file (plain, gzip or zstd) member by member. Throws
+/// `Errc::invalid_input` for a damaged archive.
 class ArchiveStream {
 public:
     enum class Format { tar, zip };
 
-    /// A zip must be a whole file.
+    /// For a zip, the extent must be the whole file.
     ArchiveStream(const Extent& extent, Format format);
     ArchiveStream(const ArchiveStream&) = delete;
     ArchiveStream& operator=(const ArchiveStream&) = delete;
     ~ArchiveStream();
 
-    /// Nothing at the end.
+    /// Returns nothing after the last member.
     std::optional<ArchiveMember> next();
-    /// The first bytes of the current file, which the next two still give.
+    /// Peeks at the current file's first bytes. `read` and `copy_to` still include them.
     std::string_view head();
-    /// For a small file.
+    /// Reads the current file into memory, so use it only for small files.
     std::string read();
-    /// Makes a new file, with holes for long runs of zeros.
+    /// Writes the current file to `destination`, with holes for long runs of zeros.
     void copy_to(const fs::path& destination);
 
     [[nodiscard]] bool is_compressed() const;
-    /// How far it has come in the expanded bytes. After `next`, that is where the member's start.
+    /// The offset in the uncompressed stream. Just after `next`, it is the start of the member's
+    /// data.
     [[nodiscard]] std::uint64_t position() const;
-    /// Called with the number of stored bytes that were just read or passed over.
+    /// The callback gets the number of stored bytes that were just read or skipped.
     void on_progress(std::function<void(std::uint64_t)> callback);
 
 private:
@@ -92,7 +93,7 @@ private:
     std::unique_ptr<State> state_;
 };
 
-/// Whether a scan may read this file. The others are never written to disk.
+/// Whether a scan might read this file. Other files are never written to disk.
 bool is_worth_unpacking(const ArchiveMember& member, ArchiveStream& stream);
 
 }  // namespace khub

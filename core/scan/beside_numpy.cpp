@@ -5,10 +5,10 @@
 namespace khub {
 namespace {
 
-/// NumPy's headers put these texts into each library that uses its C interface. Those of NumPy 2
-/// add the module's new name.
+/// NumPy's headers put these strings into each library that uses its C API. NumPy 2's headers also
+/// add the core module's new name.
 bool asks_for_numpy_1(const fs::path& file) {
-    // Larger constants are a toolkit's data, and reading them would take longer than the scan.
+    // A larger `.rodata` holds a toolkit's data, and searching it would take longer than the scan.
     constexpr std::uint64_t max_constants_bytes = std::uint64_t{32} << 20;
     const ElfFile library = ElfFile::open(file);
     const auto constants = library.find_section(".rodata");
@@ -43,7 +43,7 @@ Judgement judge_beside_numpy(const NativePackage& package,
                 break;
             }
         } catch (const Error& error) {
-            // The loader needs no section table, so a damaged one does no harm.
+            // The dynamic loader does not use the section table, so a damaged table does no harm.
             error.rethrow_unless(Errc::invalid_input);
         }
     }

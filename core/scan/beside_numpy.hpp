@@ -6,8 +6,9 @@
 
 namespace khub {
 
-/// `unproven` for a package that was compiled against NumPy 1 and would run beside NumPy 2. Its
-/// libraries link, since they reach NumPy through a table, and fail when they ask for that table.
+/// Gives `unproven` to a package compiled against NumPy 1 if the environment has NumPy 2. Its
+/// libraries' symbols resolve, since they call NumPy through a table, but asking for that table
+/// fails at import.
 Judgement judge_beside_numpy(const NativePackage& package,
                              const std::vector<LibraryFinding>& libraries,
                              const PythonEnvironment& python);

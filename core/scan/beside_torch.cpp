@@ -17,7 +17,8 @@ void judge_torch_itself(Judgement& judgement, const LibraryExaminer& examiner) {
     judgement = std::move(own);
 }
 
-/// Torch keeps the layout of its C++ classes only within one minor version.
+/// Whether the library uses Torch's C++ classes, whose layout is stable only within a minor
+/// version.
 bool uses_torchs_cxx(const NativePackage& package, const LibraryFinding& library,
                      const Root& root) {
     if (!library.links_torch() || library.links.verdict() == Verdict::no) {

@@ -6,8 +6,8 @@
 
 namespace khub {
 
-/// Adds what holds of a package because of the environment's Torch: that it is Torch, that Torch
-/// does not load, or that it was built for another Torch. The last is put first, as the cause.
+/// Adds the reasons that involve the environment's Torch: the package is Torch itself, Torch does
+/// not load, or the package was built for another Torch. These go first, as the root cause.
 void judge_beside_torch(Judgement& judgement, const NativePackage& package,
                         const std::vector<LibraryFinding>& libraries,
                         const LibraryExaminer& examiner);

@@ -5,7 +5,7 @@
 namespace khub {
 namespace {
 
-/// A file's name cannot be longer, and each combination of its tags is tried.
+/// The limit on a file name. It also bounds the work, since every combination of tags is tried.
 constexpr std::size_t max_wheel_name_bytes = 255;
 /// More than the minor version of any Python or glibc.
 constexpr int rank_step = 1000;
@@ -48,7 +48,7 @@ std::optional<int> age_of_tag(const std::string& tag, std::string_view kind,
     return std::nullopt;
 }
 
-/// In the order of `packaging.tags`, but for the place of `any`.
+/// Ranks in the order of `packaging.tags`, except for the position of `any`.
 std::optional<int> rank_python_tags(const std::string& tag, const std::string& abi,
                                     const WheelPlatform& platform) {
     if (!platform.python) {

@@ -9,7 +9,7 @@
 
 namespace khub {
 
-/// The CPython on Linux that a wheel is wanted for. What is not known rules out nothing.
+/// The CPython on Linux that a wheel is wanted for. A field that is not known rules out no wheel.
 struct WheelPlatform {
     std::string cpu;
     /// Major and minor.
@@ -20,12 +20,13 @@ struct WheelPlatform {
 
 /// The three sets of tags in a wheel's file name.
 struct CompatibilityTags {
-    /// Nothing for a name without tags. A variant's label may follow them.
+    /// Returns nothing for a name without tags. A wheel variant's label may follow the tags.
     static std::optional<CompatibilityTags> of_file(std::string_view file_name);
 
-    /// `no` if no installer there would take the wheel.
+    /// Gives `no` if installers on the platform would refuse the wheel.
     [[nodiscard]] Judgement judge(const WheelPlatform& platform) const;
-    /// Installers prefer the wheel with the lowest. Nothing for one that they would not take.
+    /// Installers prefer the wheel with the lowest rank. Returns nothing if they would refuse the
+    /// wheel.
     [[nodiscard]] std::optional<int> rank(const WheelPlatform& platform) const;
 
     Strings pythons;

@@ -16,7 +16,7 @@ public:
 
     void use_folder(const fs::path& folder) { folder_ = Root(folder, {}); }
 
-    /// False if the archive holds a root file system.
+    /// Returns false if the archive holds a root file system and not an image.
     bool use_archive(const Extent& whole, const fs::path& scratch, Reporter& reporter) {
         static const Strings system_folders{"app", "bin", "dev",  "etc", "home",
                                             "lib", "opt", "root", "usr", "var"};
@@ -37,7 +37,8 @@ public:
             budget.spend(member->size, 1);
             if (member->type == ArchiveMember::Type::file) {
                 Extent extent{whole.file, stream.position(), member->size, name_ + ":" + path};
-                // A layer is read where it lies, unless the archive around it hides its bytes.
+                // A layer is read in place, unless the outer archive is compressed or stores it
+                // sparsely.
                 if (stream.is_compressed() || member->is_sparse) {
                     extent.file = scratch / fmt::format("blob-{}", count);
                     extent.offset = 0;
@@ -89,7 +90,7 @@ private:
     std::map<std::string, std::string> links_;
 };
 
-/// One image among those that an archive lists, by the paths of its files.
+/// One of the images that an archive lists. `config` and `layers` are paths in the archive.
 struct ListedImage {
     std::string config;
     Strings layers;
@@ -122,7 +123,7 @@ std::vector<ListedImage> oci_images(const ImageFiles& files) {
             ListedImage image{blob_path(*config), {}, tag};
             bool is_runnable = true;
             for (const Value& layer : document.items_or_empty("layers")) {
-                // Signatures and attestations are stored as images whose layers are no tar files.
+                // Signatures and attestations are stored as images whose layers are not tar files.
                 is_runnable &= contains(layer.optional_string("mediaType").value_or("tar"), "tar");
                 image.layers.push_back(blob_path(layer));
             }
@@ -166,7 +167,7 @@ std::string machine_named_by(const Value& config) {
 
 ListedImage choose_image(const ImageFiles& files, const std::string& name,
                          const std::string& machine, Reporter& reporter) {
-    // Docker has written an `index.json` without manifests beside a sound `manifest.json`.
+    // Prefer `manifest.json`: Docker sometimes writes an `index.json` without manifests beside it.
     const bool is_docker = files.find("manifest.json").has_value();
     if (!is_docker && !files.find("index.json")) {
         throw Error(Errc::invalid_input,

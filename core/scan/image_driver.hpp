@@ -10,7 +10,7 @@ namespace khub {
 
 class Backend;
 
-/// What an image brings that takes the place of the host's driver.
+/// The libraries in an image that may be loaded in place of the host's driver.
 class ImageDriver {
 public:
     ImageDriver(const Root& root, const Backend& backend);
@@ -19,7 +19,7 @@ public:
     void adjust(Judgement& judgement) const;
 
 private:
-    /// A driver's library that only lets programs link, where the loader finds it first.
+    /// A stub of the driver, meant only for build time, that the dynamic loader would find first.
     std::optional<std::string> stub_;
     /// A newer driver that the container runtime may put first.
     std::optional<std::string> forward_driver_;

@@ -16,7 +16,7 @@ std::optional<PythonEnvironment> open_if_python(const Root& root, const fs::path
         return root.has_file(program) ? std::optional(PythonEnvironment::open_in(root, program))
                                       : std::nullopt;
     } catch (const Error& error) {
-        // A version manager's shim, or Python 2.
+        // The program is a version manager's shim, or Python 2.
         error.rethrow_unless(Errc::usage);
         return std::nullopt;
     }

@@ -8,11 +8,11 @@
 
 namespace khub {
 
-/// The environments of an image or a root file system that its programs would use.
+/// The Python environments that the programs of an image or a root file system would use.
 ///
-/// That is the one that `requested` names in it, else the one that its variables lead to. If those
-/// name none, or a system's Python without native packages, an entrypoint may choose any, so all
-/// that lie near the root are given.
+/// This is the environment at `requested`, else the one that the image's variables select. If they
+/// select none, or only a system Python without native packages, an entrypoint could use any
+/// environment, so all those near the root are returned.
 std::vector<PythonEnvironment> find_image_pythons(const Root& root,
                                                   const std::optional<std::string>& requested);
 

@@ -66,11 +66,12 @@ void judge_as_kernel(PackageVerdict& verdict, const LinkedKernel& kernel,
         try {
             describe_environment(machine, *examiner.python());
         } catch (const Error& error) {
-            // A damaged library of Torch's has a verdict of its own.
+            // A damaged Torch library is reported in Torch's own verdict.
             error.rethrow_unless(Errc::invalid_input);
         }
         judgement = judge_name(*name, machine);
-        // The libraries have been checked against this very Torch.
+        // A prerelease is no cause for doubt, since the libraries were checked against this very
+        // Torch.
         std::erase_if(judgement.reasons,
                       [](const Reason& reason) { return reason.topic == name_topic::prerelease; });
         for (const Target& device :
@@ -83,7 +84,7 @@ void judge_as_kernel(PackageVerdict& verdict, const LinkedKernel& kernel,
     if (const Value* examination = link.details.find("examination");
         examination != nullptr && !examiner.root().is_foreign() && !link.stamps.first_changed()) {
         for (const Reason& reason : Examination::from_value(*examination).links.reasons) {
-            // What the install said of the driver holds for the machine that it ran on.
+            // The install's findings about the driver apply only to the machine that it ran on.
             if (reason.topic != "driver") {
                 judgement.merge({{reason}});
             }

@@ -7,7 +7,7 @@
 
 namespace khub {
 
-/// A kernel that khub made importable, as a package whose folder is its build's.
+/// A linked kernel, described as a package whose folder is the build's folder.
 struct LinkedKernel {
     Link link;
     NativePackage package;
@@ -15,8 +15,8 @@ struct LinkedKernel {
 
 std::vector<LinkedKernel> find_kernels(const PythonEnvironment& python);
 
-/// Adds what only a kernel has: its build's name, its device code source file by source file, and
-/// what its install found out about its Python code.
+/// Adds the checks specific to kernels: the build's name, the device code of each source file, and
+/// what the install found out about the Python code.
 void judge_as_kernel(PackageVerdict& verdict, const LinkedKernel& kernel,
                      const LibraryExaminer& examiner);
 

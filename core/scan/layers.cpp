@@ -15,8 +15,9 @@
 #include "binary/root.hpp"
 #include "scan/scratch_folder.hpp"
 
-// All layers are expanded at once, each into a journal on disk. The journals are then applied in
-// order. So memory does not grow with the image, and a bomb is refused before a tree is built.
+// All layers are expanded in parallel, each into a journal on disk, and the journals are then
+// applied in order. This way memory does not grow with the image, and a decompression bomb is
+// refused before any tree is built.
 
 namespace khub {
 namespace {
@@ -25,7 +26,7 @@ using MemberType = ArchiveMember::Type;
 
 constexpr std::string_view whiteout_prefix = ".wh.";
 constexpr std::string_view opaque_whiteout = ".wh..wh..opq";
-/// A larger file waits beside the journal, and is then renamed into the tree.
+/// A larger file is stored beside the journal, and later renamed into the tree.
 constexpr std::uint64_t max_journalled_file_bytes = std::uint64_t{64} << 10;
 constexpr std::size_t journal_buffer_bytes = std::size_t{256} << 10;
 
@@ -35,13 +36,14 @@ struct JournalHeader {
 
     Action action = Action::remove;
     std::uint32_t path_bytes = 0;
-    /// A file's content, where it waits, or a link's target.
+    /// The data is a file's content, the path where a large file is stored, or the target of a
+    /// symlink or hard link.
     std::uint32_t data_bytes = 0;
 };
 
 using Action = JournalHeader::Action;
 
-/// The member itself, and the folders above it that the one before was not in.
+/// Counts the member itself, and those of its parent folders that the previous member was not in.
 std::uint64_t count_new_parts(std::string_view path, std::string_view before) {
     const auto differs = std::ranges::mismatch(path, before).in1;
     return 1 + static_cast<std::uint64_t>(std::count(differs, path.end(), '/'));
@@ -55,7 +57,8 @@ void write_journal(ArchiveStream& stream, const fs::path& path, ExpansionBudget&
     std::size_t moved = 0;
     while (const auto member = stream.next()) {
         const std::string name = clean_member_path(member->path);
-        // The position also counts headers, which can be long.
+        // Use the stream's position so that headers, which can be long, count towards the budget
+        // too.
         const std::uint64_t reached = stream.position() + (member->is_sparse ? 0 : member->size);
         budget.spend(reached - std::min(spent, reached), count_new_parts(name, previous));
         spent = std::max(spent, reached);
@@ -92,13 +95,15 @@ void write_journal(ArchiveStream& stream, const fs::path& path, ExpansionBudget&
     journal.write(pending);
 }
 
-/// Changes the tree. It lets the system follow no link: `Root` does, and stays inside.
+/// Applies journals to the tree. Symlinks are resolved only by `Root`, which stays inside the tree,
+/// and never by the operating system.
 class TreeBuilder {
 public:
     explicit TreeBuilder(const fs::path& folder) : root_(folder, {}) {}
 
     void apply(const fs::path& journal) {
-        // A whiteout deletes from lower layers only, wherever it stands in its own.
+        // A whiteout deletes only from lower layers, wherever it is in its own layer, so whiteouts
+        // get a pass of their own first.
         for (const bool is_clearing : {true, false}) {
             const MappedFile file(journal);
             for (ByteView rest(file.bytes(), "a journal"); !rest.empty();) {
@@ -117,7 +122,7 @@ public:
         }
     }
 
-    /// Points each link straight at its target's place, for readers that do not ask `Root`.
+    /// Points each symlink at its resolved target in the tree, for readers that do not use `Root`.
     void confine_links() const {
         for (const auto& entry : fs::recursive_directory_iterator(root_.place_of("/"))) {
             if (entry.is_symlink()) {
@@ -137,7 +142,7 @@ private:
         return path.substr(path.rfind('/') + 1);
     }
 
-    /// The place of the folder that `path` is in; empty if it can have none.
+    /// The resolved location of the folder that contains `path`; empty if unresolvable or too deep.
     const fs::path& folder_of(std::string_view path) {
         const std::string_view folder = path.substr(0, path.size() - name_of(path).size());
         if (folder != last_folder_) {
@@ -151,7 +156,7 @@ private:
         return last_place_;
     }
 
-    /// Leaves a folder, if `keeps_folder`.
+    /// With `keeps_folder`, a folder at `place` is not removed.
     static void remove(const fs::path& place, bool keeps_folder = false) {
         struct stat status{};
         if (lstat(place.c_str(), &status) == 0 && !(keeps_folder && S_ISDIR(status.st_mode))) {
@@ -167,7 +172,8 @@ private:
         }
         const fs::path& folder = folder_of(path);
         if (!is_whiteout) {
-            // Otherwise the whiteouts in this folder would go through a link that it replaces.
+            // If this folder replaces a symlink, remove the symlink now, or the folder's whiteouts
+            // would follow it.
             remove(folder / name, true);
         } else if (name == opaque_whiteout) {
             for (const std::string& child : is_folder(folder) ? list_folder(folder) : Strings()) {
@@ -194,7 +200,7 @@ private:
             fs::create_directories(place.parent_path(), ignored);
             problem = create(action, place, data);
         }
-        // The others are the member's own fault, such as a path that leads through a file.
+        // Ignore other errors, which are the member's own fault, such as a path through a file.
         if (problem == ENOSPC || problem == EDQUOT || problem == EIO || problem == EMFILE) {
             throw os_error("write", place.native(), problem);
         }
@@ -224,7 +230,8 @@ private:
     }
 
     Root root_;
-    /// Members come folder by folder. No member of a folder can change the way to it.
+    /// The last folder resolved, cached because members arrive folder by folder. A folder's members
+    /// cannot change how that folder resolves.
     std::optional<std::string> last_folder_;
     fs::path last_place_;
 };
@@ -249,7 +256,7 @@ fs::path unpack_layers(const std::vector<Extent>& layers, const std::string& nam
         throw Error(Errc::invalid_input,
                     fmt::format("`{}` has more than {} layers", name, max_image_layers));
     }
-    // A layer that is listed twice earns no second allowance.
+    // A layer that is listed twice counts only once towards the expansion budget.
     std::set<std::pair<fs::path, std::uint64_t>> distinct;
     std::uint64_t stored = 0;
     std::uint64_t total = 1;

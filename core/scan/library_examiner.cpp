@@ -17,7 +17,7 @@ bool has_other_pythons_tag(const std::string& path, const PythonEnvironment& pyt
     return (contains(name, ".cpython-") && !contains(name, own)) || contains(name, ".pypy");
 }
 
-/// Development packages have `libfoo.so` as a few words that send the linker to `libfoo.so.1`.
+/// In development packages, `libfoo.so` may be a short linker script that names `libfoo.so.1`.
 bool is_linker_script(std::string_view bytes) {
     constexpr std::size_t max_script_bytes = 4096;
     return bytes.size() < max_script_bytes &&
@@ -33,8 +33,8 @@ bool is_for_another_system(const std::string& path, std::string_view bytes) {
             !bytes.starts_with(elf64_little_endian) && bytes[4] <= 2 && bytes[4] >= 1);
 }
 
-/// A source file without code for a GPU is usual, and is not called there. One that needs a newer
-/// driver is meant to be.
+/// Reports source files whose device code needs a newer driver. A file with no code for this GPU is
+/// normal, because it is not called on that GPU, but a file that has such code is meant to run.
 Judgement judge_source_files(const Backend& backend, const Value& inspection,
                              const Target& device) {
     Judgement judgement;
@@ -99,7 +99,8 @@ LibraryExaminer::LibraryExaminer(const Backends& backends, const ScanTarget& tar
                                      machine_.devices.front().find("arch") != nullptr));
     framed_ = bare_ = PythonProcess::start(*python, cpu);
     load_torch();
-    // After a failed import nothing is loaded, and each library shows the faults of what it needs.
+    // A failed Torch import leaves nothing loaded, so each library then reports the faults of its
+    // own dependencies.
     if (torch_links_.verdict() != Verdict::no) {
         framed_->import_frameworks(*python, true);
     }
@@ -191,7 +192,7 @@ LibraryFinding LibraryExaminer::read(const NativePackage& package, const std::st
                                  fmt::format("`{}` {}", path, reason.text));
             }
         }
-        // The link check sees this machine's glibc, which need not be that of a described one.
+        // The import check sees this machine's glibc, which may differ from a described target's.
         if (const auto glibc = elf.floors()["glibc"];
             is_described_ && host.version("glibc") && glibc > *host.version("glibc")) {
             refuse("glibc", fmt::format("needs glibc {}, and the target has {}", glibc.to_string(),
@@ -202,7 +203,7 @@ LibraryFinding LibraryExaminer::read(const NativePackage& package, const std::st
             throw;
         }
         library.is_damaged = true;
-        // A library that khub's user may not read can still be sound.
+        // A library that this user has no permission to read may still be intact.
         library.links.add(error.os_code() == 0 ? Verdict::no : Verdict::unproven, "binary",
                           replace_all(error.message(), file.native(), path));
     }
@@ -258,7 +259,8 @@ Judgement LibraryExaminer::judge_code(const Backend& backend, const Value& inspe
         for (const Target& device :
              &backend == backend_ ? machine_.devices : std::vector{Target(backend.kind())}) {
             judgement.merge(backend.judge_library(inspection, device));
-            // Vendors' libraries have source files for single GPUs, and choose among them.
+            // Skip vendors' libraries: they have source files for specific GPUs and choose among
+            // them.
             if (is_own_code && judgement.verdict() == Verdict::yes) {
                 judgement.merge(judge_source_files(backend, inspection, device));
             }

@@ -17,7 +17,7 @@ class Backend;
 struct LibraryFinding {
     /// Relative to the package's folder.
     std::string path;
-    /// Why it would not load.
+    /// Why the library would not load.
     Judgement links;
     /// Why its device code would not launch, or its runtime would not start.
     Judgement code;
@@ -25,48 +25,48 @@ struct LibraryFinding {
     Strings needed;
     bool is_absent = false;
     bool is_damaged = false;
-    /// A program, a device image or a linker script, which only has a library's name.
+    /// The file is named like a library, but is a program, a device image or a linker script.
     bool is_no_library = false;
     bool is_for_another_cpu = false;
-    /// Its name has another Python's tag, which only `import` looks at.
+    /// The file name has another Python version's tag. Only `import` cares about the tag.
     bool is_for_another_python = false;
     bool is_extension = false;
-    /// It links only in a process that has imported Torch, and its package does not require Torch.
+    /// The library loads only after Torch is imported, but its package does not require Torch.
     bool needs_torch_first = false;
 
-    /// The backend whose device code, runtime or driver it has or needs; empty for none.
+    /// The backend whose device code, runtime or driver the library has or needs; empty for none.
     std::string backend;
     bool has_device_code = false;
-    /// The major of that backend's toolkit.
+    /// The major version of that backend's toolkit.
     std::optional<Version> toolkit;
 
     [[nodiscard]] Verdict verdict() const { return std::max(links.verdict(), code.verdict()); }
     [[nodiscard]] bool links_torch() const;
 };
 
-/// The package's libraries that are opened before a given one.
+/// The package's libraries that are opened before the library being checked.
 struct OpenedBefore {
-    /// They work.
+    /// Libraries that are known to load.
     Strings loaded;
-    /// Whether every library sees their symbols.
+    /// Whether the symbols of `loaded` are visible to every library.
     bool are_global = false;
-    /// Opened for the given one's sake, so that their faults are its own.
+    /// Libraries opened because the checked library needs them, so their faults count against it.
     Strings siblings;
 };
 
-/// Puts the questions of `check` and of the plugins to single libraries, for one environment on
-/// one machine. Any thread may ask.
+/// Runs the import check and the plugins' checks on single libraries, for one environment on one
+/// machine. Thread-safe.
 class LibraryExaminer {
 public:
-    /// Without `python` no links are checked, and `why_no_python` says why, as a clause.
+    /// Without `python`, symbols are not resolved, and `why_no_python` says why, as a clause.
     LibraryExaminer(const Backends& backends, const ScanTarget& target, const std::string& cpu,
                     const PythonEnvironment* python, std::string why_no_python = {});
 
-    /// Reads the file and judges its device code. `links` is set only for one that cannot be read.
+    /// Reads the file and judges its device code. Sets `links` only if the file itself is unusable.
     [[nodiscard]] LibraryFinding read(const NativePackage& package, const std::string& path) const;
-    /// Resolves its links, in a process that has imported Torch if `is_after_torch`.
+    /// Resolves the library's symbols, in a process that has imported Torch if `is_after_torch`.
     void link(const NativePackage& package, LibraryFinding& library, bool is_after_torch) const;
-    /// The same, once it is known what the package's Python code does.
+    /// Like `link`, but uses what the trace showed about the package's Python code.
     void link_again(const NativePackage& package, LibraryFinding& library, const ImportTrace& trace,
                     const OpenedBefore& before) const;
 
@@ -74,11 +74,11 @@ public:
     [[nodiscard]] const Backend& backend() const { return *backend_; }
     [[nodiscard]] const PythonEnvironment* python() const { return python_; }
     [[nodiscard]] const Root& root() const { return root_; }
-    /// nullptr without one.
+    /// Returns nullptr if the environment has no Torch.
     [[nodiscard]] const InstalledTorch* torch() const;
     /// Why `import torch` would fail.
     [[nodiscard]] const Judgement& torch_links() const { return torch_links_; }
-    /// As people write it: `CUDA`.
+    /// The toolkit's display name, such as `CUDA`.
     [[nodiscard]] std::string toolkit_title(const std::string& backend) const;
     /// nullptr without a Python.
     [[nodiscard]] const LoaderModel* loader() const { return bare_ ? &bare_->loader : nullptr; }
@@ -100,12 +100,13 @@ private:
     Machine machine_;
     const Backend* backend_;
     ImageDriver image_driver_;
-    /// The machine's own comes first.
+    /// The machine's own backend comes first.
     std::vector<const Backend*> accelerators_;
     Strings driver_libraries_;
-    /// A container gets the driver's libraries when it starts, and a described machine has them.
+    /// Whether to assume that the driver is present. A container gets the driver's libraries when
+    /// it starts, and a described machine is taken to have them.
     bool has_driver_ = false;
-    /// The interpreter alone, and after importing the frameworks.
+    /// Models of the Python process before and after it imports the frameworks.
     std::optional<PythonProcess> bare_;
     std::optional<PythonProcess> framed_;
     Judgement torch_links_;

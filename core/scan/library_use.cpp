@@ -50,7 +50,7 @@ std::optional<Reach> LibraryUse::reach_of(const LibraryFinding& library) const {
     std::optional<Reach> reach =
         std::max(reach_in(trace_.loads, path), reach_in(trace_.loads, path.filename()));
     if (library.is_extension) {
-        // The tracer names one file for a module, which may be another Python's.
+        // The tracer reports one file for each module, and it may be the build for another Python.
         const std::string start = path.parent_path() / (stem + ".");
         for (auto load = trace_.loads.lower_bound(start);
              load != trace_.loads.end() && load->first.starts_with(start); ++load) {
@@ -71,7 +71,7 @@ std::optional<Reach> LibraryUse::reach_of(const LibraryFinding& library) const {
     }
     const auto named = reach_in(trace_.named_libraries, path.filename());
     if (!reach && named && computed_load()) {
-        // The name is likely to reach that load, but not sure to.
+        // The named library is probably what the computed load opens, but that is not certain.
         const Reach likely = std::min(*named, *computed_load());
         return likely == Reach::always ? Reach::conditional : likely;
     }

@@ -9,21 +9,22 @@
 
 namespace khub {
 
-/// How a package uses its libraries: by the catalog, or else as its Python code says.
+/// How a package uses its libraries, according to the catalog or else to its Python code.
 class LibraryUse {
 public:
     LibraryUse(const NativePackage& package, const DistributionHabits& habits);
 
-    /// Has `interpreter` read the package's Python code, unless the catalog spares that.
+    /// Has `interpreter` read the package's Python code, unless the catalog already lists what it
+    /// loads.
     void trace(const std::optional<fs::path>& interpreter);
-    /// Empty until then.
+    /// Empty until `trace` is called.
     [[nodiscard]] const ImportTrace& found() const { return trace_; }
 
-    /// How surely importing the package loads the library; nothing if it is not seen to.
+    /// How certain it is that importing the package loads the library; nothing if no load was seen.
     [[nodiscard]] std::optional<Reach> reach_of(const LibraryFinding& library) const;
-    /// Whether a string in the code is its file's name, so that it is opened by its path.
+    /// Whether the code has the library's file name in a string, which suggests opening it by path.
     [[nodiscard]] bool is_named(const LibraryFinding& library) const;
-    /// How surely the import opens a library by a path that only running would tell.
+    /// How certain it is that the import opens a library by a path computed at run time.
     [[nodiscard]] std::optional<Reach> computed_load() const;
     [[nodiscard]] bool imports_torch() const;
 

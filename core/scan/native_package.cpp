@@ -23,7 +23,7 @@ std::string read_metadata_file(const Root& root, const fs::path& file) {
     }
 }
 
-/// `==2.10.0`, `==2.10.*`, `~=2.10.0`.
+/// The single minor version that `==2.10.0`, `==2.10.*` or `~=2.10.0` allows.
 std::optional<Version> pinned_minor(std::string_view versions) {
     const std::size_t sign = std::min(versions.find("=="), versions.find("~="));
     if (sign == std::string_view::npos) {
@@ -80,14 +80,15 @@ std::vector<TraceRequest::Root> find_entries(const fs::path& folder, const Strin
     return entries;
 }
 
-/// Where `pip install -e` left the sources of the top-level package `top`, if not in `site`.
+/// The folder that holds the top-level package `top`: `site`, or the sources of `pip install -e`.
 fs::path folder_holding(const PythonEnvironment& python, const std::string& top,
                         const fs::path& site) {
     const auto found = python.find_module(top);
     return found && found->filename() == top ? found->parent_path() : site;
 }
 
-/// An editable installation, an egg and Debian's packages list no files, so their folders are read.
+/// Editable installs, eggs and Debian's packages have no list of files, so this walks their
+/// folders.
 NativePackage walk_distribution(const PythonEnvironment& python,
                                 const InstalledDistribution& distribution,
                                 std::string_view metadata) {
@@ -107,7 +108,7 @@ NativePackage walk_distribution(const PythonEnvironment& python,
     }
     NativePackage package =
         NativePackage::of_files(distribution.name, distribution.version, folder, files, metadata);
-    // A library that is built later changes only its folder's time.
+    // Record the folders too, since a library that is built later shows only in its folder's time.
     std::set<fs::path> folders{folder};
     for (const std::string& file : files) {
         folders.insert((folder / file).parent_path());
@@ -154,8 +155,8 @@ void add_conda_packages(const PythonEnvironment& python, std::vector<NativePacka
         if (!name.ends_with(".json") || parts.size() < 3) {
             continue;
         }
-        // These records run to megabytes, beyond what `parse_json` takes, and only paths are
-        // needed.
+        // These records can be larger than `parse_json` accepts, and only the paths are needed, so
+        // search the text.
         const std::string text = read_metadata_file(root, consulted.back() / name);
         std::set<std::string> files;
         for (std::size_t at = text.find(start); at != std::string::npos;

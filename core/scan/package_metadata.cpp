@@ -18,7 +18,7 @@ bool is_distribution_name(std::string_view name) {
            });
 }
 
-/// The lines before the description. One that starts with a space continues the one above.
+/// The header fields before the description. An indented line continues the previous field.
 Strings metadata_fields(std::string_view text) {
     Strings fields;
     for (const std::string& line :

@@ -11,8 +11,8 @@ namespace khub {
 
 /// A requirement as PEP 508 writes it: `torch[opt] (>=2.1) ; sys_platform == "linux"`.
 struct PackageRequirement {
-    /// Nothing unless the name and the extras are valid. Old metadata has versions that are not, so
-    /// those are left to the caller.
+    /// Returns nothing unless the name and extras are valid. The versions are not validated,
+    /// because old metadata has invalid ones.
     static std::optional<PackageRequirement> try_parse(std::string_view text);
 
     /// Both are normalised as on PyPI.
@@ -26,10 +26,10 @@ struct PackageRequirement {
 
 /// What khub reads in a distribution's `METADATA`.
 struct PackageMetadata {
-    /// It passes over what it cannot read.
+    /// Skips what it cannot parse.
     static PackageMetadata parse(std::string_view text);
 
-    /// Only these fields, in the same format.
+    /// Writes these fields in the format of `METADATA`.
     [[nodiscard]] std::string to_string() const;
 
     /// Normalised as on PyPI.

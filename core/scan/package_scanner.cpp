@@ -30,7 +30,7 @@ std::vector<PackageVerdict> scan_packages(Services& services,
         }
         findings.emplace_back(package.libraries.size());
     }
-    // The largest go first, so that no core is left alone with one at the end.
+    // Start with the largest libraries, so that the other cores do not idle while one finishes.
     std::ranges::sort(jobs, std::greater(), &Job::bytes);
 
     const unsigned cores = std::thread::hardware_concurrency();

@@ -8,15 +8,16 @@
 
 namespace khub {
 
-/// Examines all the libraries of `packages` on every core, and gives a verdict for each package, in
-/// their order and without advice.
+/// Examines all the libraries of `packages` in parallel, and returns a verdict for each package, in
+/// order and without advice.
 std::vector<PackageVerdict> scan_packages(Services& services,
                                           const std::vector<NativePackage>& packages,
                                           const LibraryExaminer& examiner,
                                           const std::optional<fs::path>& interpreter);
 
-/// A Python of this machine, to read Python code with: that of `preferred`, which may be nullptr,
-/// else the first in `PATH`. It is never one that lies in `scanned`.
+/// Finds a Python on this machine for reading Python code: that of `preferred` (which may be
+/// nullptr), else the first in `PATH`. It never picks a program inside `scanned`, which is
+/// untrusted.
 std::optional<fs::path> find_reading_python(const PythonEnvironment* preferred,
                                             const fs::path& scanned = {});
 

@@ -15,17 +15,18 @@ namespace {
 
 using Findings = std::vector<const LibraryFinding*>;
 
-/// A package's reasons come from this many libraries at most. `libraries` has the rest.
+/// At most this many libraries add reasons to a package's verdict. `libraries` reports them all.
 constexpr std::size_t max_libraries_blamed = 3;
-/// Each failing library is compared with every other.
+/// Bounds the work, since each failing library is compared with every other library.
 constexpr std::size_t max_library_pairs = 1'000'000;
 
-/// A copy of another project's library, which auditwheel and its like put beside the package.
+/// Whether this is another project's library that auditwheel or a similar tool bundled.
 bool is_carried(const LibraryFinding& library) {
     return contains(library.path, ".libs/");
 }
 
-/// Builds of one library for several toolkits, GPUs or CPUs differ only in their numbers.
+/// The path without digits. Builds of a library for several toolkits, GPUs or CPUs differ only in
+/// those.
 std::string family_of(const LibraryFinding& library) {
     std::string family = library.path;
     std::erase_if(family, [](char letter) { return letter >= '0' && letter <= '9'; });
@@ -37,7 +38,7 @@ bool has_topic(const Judgement& judgement, std::string_view topic) {
                                [&](const Reason& reason) { return reason.topic == topic; });
 }
 
-/// Whether more is wrong with it than that this machine has no GPU or no driver.
+/// Whether the library has a fault other than this machine lacking a GPU, driver or environment.
 bool is_failing(const LibraryFinding& library) {
     const auto is_fault = [](const Reason& reason) {
         return reason.verdict == Verdict::no ||
@@ -101,7 +102,7 @@ private:
         return chosen;
     }
 
-    /// It has no say in the verdict, unless the import is sure to load it.
+    /// Whether the library is left out of the verdict, unless the import is certain to load it.
     [[nodiscard]] bool is_set_aside(const LibraryFinding& library) const {
         const bool is_passed_over = choice_ && choice_->chosen != library.path;
         return is_carried(library) || library.is_no_library || is_passed_over ||
@@ -147,8 +148,8 @@ private:
             library.toolkit->major() == torch->toolkit->major()) {
             return;
         }
-        // Two runtimes can share a process, so another toolkit is a cause only where something
-        // fails.
+        // Two toolkit runtimes can share a process, so a different toolkit is blamed only if a
+        // library is missing or the catalog requires the same toolkit.
         const std::string ending = fmt::format(".so.{}", library.toolkit->major());
         const bool lacks_library =
             library.links.verdict() == Verdict::no && has_topic(library.links, "library") &&
@@ -164,13 +165,14 @@ private:
         }
     }
 
-    /// Corrects a library's own verdict by what the Python code was seen to do.
+    /// Corrects a library's verdict using the trace of the package's Python code.
     void apply_use(LibraryFinding& library) const {
         const std::optional<Reach> reach = use_.reach_of(library);
         const bool is_opened_by_path = use_.is_named(library) || (!reach && use_.computed_load());
         if (library.is_for_another_python && (library.is_extension || package_.is_lone_library) &&
             (!is_opened_by_path || has_build_for_this_python(library))) {
-            // Beside modules for this Python, one that no import names may be opened by its path.
+            // If the package also has modules for this Python, a module that is never imported may
+            // be opened by path, where its tag does not matter.
             const bool is_certain =
                 trace().failure.empty() &&
                 (reach || has_build_for_this_python(library) ||
@@ -182,7 +184,7 @@ private:
                                           examiner_.python()->version().to_string()));
             return;
         }
-        // An extension module may open the library that has the device code by itself.
+        // An extension module may itself open the library that has the device code.
         const bool may_be_loaded = reach >= Reach::conditional ||
                                    (library.needs_torch_first && library.has_device_code &&
                                     std::ranges::any_of(libraries_, &LibraryFinding::is_extension));
@@ -198,8 +200,8 @@ private:
     }
 
     void link_again(LibraryFinding& library, std::optional<Reach> reach) const {
-        // A backend that the import is not seen to open is a plugin of the package's native code,
-        // which has loaded what the plugin calls.
+        // If the import is not seen to open a backend's library, assume that it is a plugin of the
+        // package's native code, which has already loaded what the plugin calls.
         const bool is_native_plugin =
             reach < Reach::caught && !library.is_extension && !library.backend.empty();
         if (!reach && !use_.computed_load() && !is_native_plugin) {
@@ -217,8 +219,8 @@ private:
         examiner_.link_again(package_, library, trace(), before);
     }
 
-    /// Code that opens libraries by computed paths is taken to open first the package's own that
-    /// `library` needs. They come in that order.
+    /// The package's own libraries that `library` needs, in load order. Code that opens libraries
+    /// by computed paths is assumed to open these first.
     [[nodiscard]] Strings siblings_opened_for(const LibraryFinding& library) const {
         Findings found{&library};
         for (std::size_t next = 0; next < found.size() && use_.computed_load(); ++next) {
@@ -235,7 +237,8 @@ private:
         return paths;
     }
 
-    /// The libraries that Python or a user would open: not those that are there for the others.
+    /// The libraries that Python or a user would open, leaving out those that only other libraries
+    /// need.
     [[nodiscard]] Findings entry_points() const {
         std::set<std::string> needed;
         for (const LibraryFinding& library : libraries_) {
@@ -249,11 +252,12 @@ private:
         });
     }
 
-    /// Those of which one must work for the package to use the machine's devices.
+    /// The libraries of which at least one must work for the package to use the machine's devices.
     [[nodiscard]] Findings for_the_devices() const {
         const TargetKind& kind = examiner_.machine().kind;
         if (kind.is_host) {
-            // Whether they launch matters only where there may be a GPU that khub has not seen.
+            // Without a known GPU, device code matters only if there may be a GPU that khub has not
+            // seen.
             return select([](const LibraryFinding& library) {
                 return library.links.verdict() != Verdict::no &&
                        library.code.verdict() != Verdict::yes;
@@ -269,14 +273,15 @@ private:
         return found.empty() ? select(std::mem_fn(&LibraryFinding::has_device_code)) : found;
     }
 
-    /// The best of `group` decides.
+    /// Gives the package the verdict of the best library in `group`.
     void judge_best(const Findings& group, Verdict at_most) {
         const auto best = std::ranges::min_element(group, {}, &LibraryFinding::verdict);
         if (best == group.end()) {
             return;
         }
         Findings blamed = group;
-        // A library that links and has no code for the GPU says more than one for another toolkit.
+        // A library that loads but has no code for the GPU is a more useful cause than a library
+        // built for another toolkit.
         std::ranges::stable_sort(blamed, {}, [](const LibraryFinding* library) {
             return std::pair(library->is_for_another_cpu, library->links.verdict());
         });
@@ -289,8 +294,8 @@ private:
 
     void judge_as_a_whole() {
         const Findings for_devices = for_the_devices();
-        // If another library for the backend works, one that lacks only some other project's
-        // library may be a plugin, and the package's use of the GPU is then not ruled out.
+        // A library that lacks only another project's library may be an optional plugin. If some
+        // other library for the backend works, the package may still be able to use the GPU.
         const auto may_be_plugin = [](const LibraryFinding* library) {
             return library->code.verdict() != Verdict::no && !library->links.reasons.empty() &&
                    std::ranges::all_of(library->links.reasons, [](const Reason& reason) {
@@ -314,7 +319,8 @@ private:
             return;
         }
         if (reach == Reach::always) {
-            // A library without code for this GPU still loads, and another may have that code.
+            // A library without code for this GPU still loads, and another library may have that
+            // code.
             blame(library, library.links.verdict() == Verdict::no || is_chosen ? Verdict::no
                                                                                : Verdict::unproven);
         } else if (judgement_.verdict() != Verdict::no &&
@@ -326,8 +332,8 @@ private:
         }
     }
 
-    /// Whether a library that fails, and that the import is not sure to load, is more than an
-    /// optional plugin or a build for somewhere else.
+    /// Whether a failing library that the import might not load affects the verdict. Optional
+    /// plugins and builds for other machines do not.
     [[nodiscard]] bool may_matter(const LibraryFinding& library, std::optional<Reach> reach) const {
         const auto works = [](const LibraryFinding& other) {
             return other.links.verdict() != Verdict::no;
@@ -362,19 +368,20 @@ private:
             return !is_something_reached;
         }
         if (!reach && use_.computed_load() && (family.size() > 1 || !is_something_reached)) {
-            // The code picks among the builds of a library, and none of them works.
+            // The code opens a library by a computed path, and no build of this library works.
             reach = family.size() > 1 ? Reach::conditional : use_.computed_load();
         }
         if (reach == Reach::conditional || reach == Reach::always) {
             return true;
         }
-        // A plugin lacks some other project's library. This one does not suit the environment.
+        // A missing library suggests an optional plugin, but these faults mean that the library
+        // does not fit the environment.
         return reach &&
                (has_topic(library.links, "symbol-version") || has_topic(library.links, "python") ||
                 (library.links_torch() && has_topic(library.links, "symbol")));
     }
 
-    /// Gives the package a library's reasons, none worse than `at_most`.
+    /// Adds a library's reasons to the package's, with their verdicts capped at `at_most`.
     void blame(const LibraryFinding& library, Verdict at_most, const std::string& doubt = {}) {
         const Verdict verdict = std::min(library.verdict(), at_most);
         if (verdict == Verdict::yes || blamed_.contains({&library, verdict}) ||
@@ -419,7 +426,8 @@ PackageVerdict judge_package(const NativePackage& package, std::vector<LibraryFi
     }
     judge_beside_torch(verdict.report.judgement, package, libraries, examiner);
     for (LibraryFinding& library : libraries) {
-        // A file's mode, which kept it from being read, can change while its time does not.
+        // Do not cache a verdict on an unreadable file: its mode can change without its time
+        // changing.
         verdict.is_lasting &= !library.is_damaged || library.links.verdict() == Verdict::no;
         library.links.merge(library.code);
         if (!library.is_no_library || package.is_lone_library) {

@@ -11,14 +11,14 @@ namespace khub {
 
 struct PackageVerdict {
     PackageReport report;
-    /// The Python files that it rests on.
+    /// The Python files that the verdict depends on.
     std::vector<fs::path> consulted;
-    /// False if a failure to find something out went into it.
+    /// False if some check could not be completed, so the verdict must not be cached.
     bool is_lasting = true;
 };
 
-/// Weighs what a package's libraries showed by what its import reaches. `interpreter` is a Python
-/// of this machine, which is started only if a library fails.
+/// Combines the findings on a package's libraries, weighted by whether importing the package loads
+/// them. `interpreter` is a Python on this machine, and is started only if a library fails.
 PackageVerdict judge_package(const NativePackage& package, std::vector<LibraryFinding> libraries,
                              const DistributionHabits& habits, const LibraryExaminer& examiner,
                              const std::optional<fs::path>& interpreter);

@@ -15,7 +15,7 @@ bool is_decimal(std::string_view text) {
     return !text.empty() && text.find_first_not_of(decimal_digits) == std::string_view::npos;
 }
 
-/// Takes the parts of a version, in lower case, off the front of a text.
+/// Consumes the parts of a lower-case version from the front of a string.
 struct VersionScanner {
     bool take(std::string_view word) {
         const bool is_there = rest.starts_with(word);
@@ -25,7 +25,7 @@ struct VersionScanner {
 
     void take_separator() { static_cast<void>(take(".") || take("-") || take("_")); }
 
-    /// A number that is too large stays, and so fails the whole.
+    /// A number that is too large is not consumed, which makes the whole version invalid.
     std::optional<std::int64_t> take_number(std::string_view prefix = {}) {
         if (!rest.starts_with(prefix)) {
             return std::nullopt;
@@ -66,7 +66,7 @@ std::optional<Strings> parse_local_part(std::string_view text) {
     return parts;
 }
 
-/// Numbers come after words.
+/// Numeric parts sort after alphabetic parts, as PEP 440 requires.
 std::strong_ordering compare_local_words(const std::string& one, const std::string& other) {
     const auto key = [](const std::string& word) {
         return std::pair(is_decimal(word) ? word.size() : 0, std::string_view(word));

@@ -16,7 +16,8 @@ inline constexpr std::size_t max_package_version_bytes = 256;
 
 /// A Python package's version, as PEP 440 defines it: `1!2.0rc1.post2.dev3+cu128`.
 struct PackageVersion {
-    /// Takes every spelling that PEP 440 normalises. A public number must fit in 63 bits.
+    /// Accepts every spelling that PEP 440 normalises. Numbers outside the local part must fit in
+    /// 63 bits.
     static std::optional<PackageVersion> try_parse(std::string_view text);
 
     /// The normal form.
@@ -24,7 +25,7 @@ struct PackageVersion {
     /// Without its local part.
     [[nodiscard]] PackageVersion public_part() const;
     [[nodiscard]] bool is_prerelease() const { return pre || dev; }
-    /// A number of the release; 0 beyond the last.
+    /// The release number at `index`, or 0 past the end.
     [[nodiscard]] std::int64_t part(std::size_t index) const;
 
     std::strong_ordering operator<=>(const PackageVersion& other) const;
@@ -45,7 +46,7 @@ class VersionSpecifiers {
 public:
     static std::optional<VersionSpecifiers> try_parse(std::string_view text);
 
-    /// A prerelease is treated as any other version.
+    /// A prerelease is treated like any other version.
     [[nodiscard]] bool allows(const PackageVersion& version) const;
     /// Whether it asks for prereleases by naming one.
     [[nodiscard]] bool names_prerelease() const;

@@ -17,17 +17,17 @@ struct LibraryReport {
 struct PackageReport {
     std::string name;
     std::string version;
-    /// The prefix of the environment that it is in, as that environment spells it.
+    /// The prefix of the package's environment, as seen from inside that environment.
     std::string environment;
-    /// The plainest cause comes first.
+    /// The clearest cause comes first.
     Judgement judgement;
-    /// What to do about it; empty if khub has no advice.
+    /// How to fix the package; empty if khub has no advice.
     std::string fix;
     std::vector<LibraryReport> libraries;
 
-    /// As `khub scan --json` prints it.
+    /// The form that `khub scan --json` prints.
     [[nodiscard]] Value to_value() const;
-    /// As it is kept between runs, with each reason's verdict and topic.
+    /// The form that is cached between runs, with each reason's verdict and topic.
     [[nodiscard]] Value to_memo() const;
     static PackageReport from_memo(const Value& memo);
 };

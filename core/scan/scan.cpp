@@ -34,7 +34,7 @@ Reports scan_one_environment(Services& services, const ScanTarget& target,
     return scan_environment(services, target, python, interpreter);
 }
 
-/// `scanned` is where its files lie, so that none of its programs is taken for this machine's.
+/// `scanned` is the folder with the root's files. No program inside it is run.
 Reports scan_root(Services& services, const ScanTarget& target, const Root& root,
                   const std::string& name, const fs::path& scanned) {
     const auto pythons = find_image_pythons(root, services.flags().python);
@@ -84,7 +84,8 @@ Reports scan_image(Services& services, const ScanTarget& target, const std::stri
 
 Reports scan_named_environment(Services& services, const ScanTarget& target, const fs::path& path) {
     const PythonEnvironment python = PythonEnvironment::open(path);
-    // A Python that lies in what is scanned is trusted only if the user runs it anyway.
+    // A Python inside the scanned environment is run only if it is the system's or the one in
+    // `PATH`.
     const auto in_path = find_program("python3");
     const bool is_trusted = python.prefix() == "/usr" ||
                             (in_path && fs::canonical(*in_path) == python.base_interpreter());

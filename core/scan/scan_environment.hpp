@@ -9,9 +9,9 @@
 
 namespace khub {
 
-/// Judges every distribution with native code, and khub's kernels, sorted by name. The answer for
-/// an environment of this machine is kept until something that it rests on changes. `interpreter`
-/// reads the Python code of a package that has a failing library.
+/// Judges khub's kernels and every distribution with native code, sorted by name. For an
+/// environment on this machine, the result is cached until one of its inputs changes. `interpreter`
+/// reads the Python code of packages that have a failing library.
 std::vector<PackageReport> scan_environment(Services& services, const ScanTarget& target,
                                             const PythonEnvironment& python,
                                             const std::optional<fs::path>& interpreter);

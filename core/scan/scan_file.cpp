@@ -15,9 +15,9 @@
 namespace khub {
 namespace {
 
-/// Fills the gaps in `copy` with links to what `real` has, so that a search path which starts at
-/// `$ORIGIN` leads where it would after an installation. `replaced` has the files of the release
-/// that the installation would remove, and their folders.
+/// Fills the gaps in `copy` with symlinks into `real`, so that `$ORIGIN` search paths lead where
+/// they would after installation. `replaced` holds the files that installing would remove, and
+/// their folders.
 void link_neighbours(const fs::path& real, const fs::path& copy,
                      const std::set<fs::path>& replaced) {
     for (const std::string& name : list_folder(real)) {
@@ -46,8 +46,8 @@ std::set<fs::path> files_of_installed(const PythonEnvironment& python, const std
     return paths;
 }
 
-/// Whether installing `requirement` may bring the library, by their names: `nvidia-cublas-cu12`
-/// and `libcublasLt.so.12`.
+/// Guesses from the names whether `requirement` provides the library, as `nvidia-cublas-cu12`
+/// provides `libcublasLt.so.12`.
 bool may_bring(const std::string& requirement, const std::string& soname) {
     const std::string stem = normalized_distribution_name(library_stem(soname));
     const auto names_it = [&](const std::string& word) {
@@ -59,7 +59,7 @@ bool may_bring(const std::string& requirement, const std::string& soname) {
             stem.starts_with("lib" + requirement.substr(0, 2)));
 }
 
-/// An installer would also add the wheel's requirements, and with them the libraries that it lacks.
+/// An installer would also add the wheel's requirements, which may provide the missing libraries.
 void allow_for_requirements(PackageReport& report, const NativePackage& package,
                             const PythonEnvironment& python) {
     Strings helpful;
@@ -93,14 +93,14 @@ void allow_for_requirements(PackageReport& report, const NativePackage& package,
     }
 }
 
-/// Takes the private folder out of what the user reads.
+/// Removes the scratch folder's path from the messages.
 void strip_folder(Judgement& judgement, const fs::path& folder) {
     for (Reason& reason : judgement.reasons) {
         reason.text = replace_all(reason.text, (folder / "").native(), "");
     }
 }
 
-/// What lies in the private folder stands for the same place in the environment.
+/// Maps paths in the scratch folder to the same paths in the real environment.
 std::vector<fs::path> in_real_places(std::vector<fs::path> paths, const fs::path& prefix,
                                      const fs::path& real_prefix) {
     for (fs::path& path : paths) {

@@ -9,12 +9,12 @@
 
 namespace khub {
 
-/// All that a scan depends on, but for files. `python` may be nullptr.
+/// A cache key made of everything that a scan depends on except files. `python` may be nullptr.
 std::string scan_memo_key(Services& services, const ScanTarget& target,
                           const PythonEnvironment* python,
                           const std::optional<fs::path>& interpreter);
 
-/// The files that a scan read, and khub and its plugins, as they are now.
+/// The current stamps of the files that a scan read, and of khub and its plugins.
 Stamps stamps_of_scan(Services& services, std::vector<fs::path> consulted);
 
 }  // namespace khub

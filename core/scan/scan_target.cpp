@@ -46,7 +46,8 @@ Machine ScanTarget::machine_for(const Backends& backends, const PythonEnvironmen
         const std::string& torchs = python->torch()->backend;
         const bool has_device = std::ranges::any_of(
             devices, [&](const Target& device) { return device.kind() == torchs; });
-        // A machine that builds images has no GPU, but what it builds is meant for one.
+        // A machine that builds images often has no GPU, so follow the backend of the image's
+        // Torch.
         if (has_device ||
             (accelerator == nullptr && !is_described && backends.find(torchs) != nullptr)) {
             kind = torchs;

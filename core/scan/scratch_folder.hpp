@@ -7,11 +7,11 @@
 
 namespace khub {
 
-/// A private folder for what a scan unpacks, which can be gigabytes. It lies in `TMPDIR`, else in
-/// `/var/tmp`, since `/tmp` is often memory.
+/// A private folder for what a scan unpacks, which can be gigabytes. It is in `TMPDIR`, else in
+/// `/var/tmp`, since `/tmp` is often in memory.
 ///
-/// While one exists, the first Ctrl-C or SIGTERM is put off until the folder has been removed. What
-/// a killed scan left is removed by the next.
+/// While the folder exists, the first Ctrl-C or SIGTERM is deferred until the folder has been
+/// removed. Each scan removes what killed scans left behind.
 class ScratchFolder {
 public:
     ScratchFolder();
@@ -19,10 +19,10 @@ public:
     ScratchFolder& operator=(const ScratchFolder&) = delete;
     ~ScratchFolder();
 
-    /// Without symlinks.
+    /// The path has no symlinks.
     [[nodiscard]] const fs::path& path() const { return folder_->path(); }
 
-    /// Throws if such a signal has come. Long work calls this often.
+    /// Throws if a deferred signal has arrived. Long-running work should call this often.
     static void stop_if_interrupted();
 
 private:

@@ -5,7 +5,8 @@
 namespace khub {
 namespace {
 
-/// `128` is 12.8. The digits do not say where the major ends, so `714` is 7.14 only beside a 7.
+/// Reads `128` as 12.8. The digits do not show where the major ends, so it gets as many digits as
+/// the major of `like`: `714` is 7.14 if `like` is 7.x.
 std::optional<Version> version_in_digits(std::string_view digits, const Version& like) {
     const std::size_t cut = std::to_string(like.major()).size();
     if (digits.size() <= cut || digits.find_first_not_of("0123456789") != std::string_view::npos) {
@@ -48,7 +49,7 @@ std::optional<ToolkitChoice> ToolkitChoice::of(const NativePackage& package,
                                          : "Torch has " + wanted.to_string()};
     for (const auto& [version, path] : builds) {
         choice.offered.push_back(version.to_string());
-        // The nearest is the highest that is not above it, else the lowest.
+        // The nearest version is the highest that is not above `wanted`, else the lowest.
         if (version == wanted || (takes_nearest && version.major() == wanted.major() &&
                                   (version < wanted || choice.chosen.empty()))) {
             choice.chosen = path;

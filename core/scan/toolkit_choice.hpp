@@ -10,14 +10,15 @@ namespace khub {
 
 /// Which library a package loads, if it has one for each version of a toolkit.
 struct ToolkitChoice {
-    /// The only one that it loads for this backend; empty if none is for the wanted version.
+    /// The library that the package loads for this backend; empty if none fits the wanted version.
     std::string chosen;
-    /// The versions that it has: `12.8`.
+    /// The toolkit versions that the package has libraries for, such as `12.8`.
     Strings offered;
-    /// What it goes by, as a clause: "Torch has 13.2".
+    /// What decides the wanted version, as a clause: "Torch has 13.2".
     std::string wanted;
 
-    /// By the catalog's `by_toolkit`. `torch` has a toolkit. Nothing if no library matches.
+    /// Chooses by the catalog's `by_toolkit` pattern. `torch` must have a toolkit. Returns nothing
+    /// if no library matches the pattern.
     static std::optional<ToolkitChoice> of(const NativePackage& package,
                                            const DistributionHabits& habits,
                                            const InstalledTorch& torch, const Root& root);

@@ -11,7 +11,7 @@
 namespace khub {
 namespace {
 
-/// Each thread keeps its own copy of the zip's directory.
+/// Limited because each thread keeps its own copy of the zip's directory.
 constexpr unsigned max_wheel_threads = 8;
 constexpr std::size_t max_wheel_members = 200'000;
 
@@ -28,7 +28,7 @@ std::optional<std::string> installed_path(const std::string& member, const fs::p
     return parts[1] == "data" ? std::optional((to_prefix / rest).string()) : std::nullopt;
 }
 
-/// Reads only the headers, so that a bomb is refused before anything is expanded.
+/// Reads only the headers, so that a zip bomb is refused before anything is expanded.
 std::uint64_t check_members(const Extent& whole) {
     ExpansionBudget budget(whole.name, whole.size);
     ArchiveStream stream(whole, ArchiveStream::Format::zip);
@@ -70,7 +70,8 @@ UnpackedWheel UnpackedWheel::unpack(const fs::path& wheel, const fs::path& prefi
                 continue;
             }
             const auto path = installed_path(fs::path(member->path).lexically_normal(), to_prefix);
-            // Installers make no links, so nothing that is written here can lead elsewhere.
+            // Like installers, write only regular files, so that no symlink can lead out of the
+            // folder.
             if (member->type == ArchiveMember::Type::file && path &&
                 is_worth_unpacking(*member, stream)) {
                 const fs::path place = (site / *path).lexically_normal();
