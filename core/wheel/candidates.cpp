@@ -8,8 +8,8 @@
 namespace khub {
 namespace {
 
-/// Torch's own minor; any minor; lower ones, which ask less of the runtime that Torch brings;
-/// higher ones; and last a wheel that does not say.
+/// A sort key for the wheel's toolkit minor. Best first: Torch's own minor, an unstated minor,
+/// lower minors (which need less of Torch's runtime), higher minors, and no stated backend.
 std::pair<int, int> toolkit_distance(const WheelLabel& label, const WheelStack& stack) {
     if (label.backend.empty()) {
         return {4, 0};
@@ -17,12 +17,12 @@ std::pair<int, int> toolkit_distance(const WheelLabel& label, const WheelStack& 
     if (!label.toolkit_minor) {
         return {1, 0};
     }
-    // Where the toolkit is not known, the oldest runs with the most drivers.
+    // If the toolkit is not known, prefer the oldest minor, which runs with the most drivers.
     const int ahead = *label.toolkit_minor - (stack.toolkit ? stack.toolkit->minor() : 0);
     return {ahead == 0 ? 0 : ahead < 0 ? 2 : 3, std::abs(ahead)};
 }
 
-/// Among the wheels of one version; the lowest is the best.
+/// A sort key for the wheels of one version; lower is better.
 auto closeness_of(const WheelCandidate& candidate, const WheelStack& stack) {
     const WheelLabel& label = candidate.label;
     const bool is_for_another_patch = label.torch_patch && stack.torches.size() == 1 &&
@@ -95,7 +95,7 @@ std::vector<WheelCandidate> rank_wheels(std::vector<WheelCandidate> candidates,
                                                              : listed.sha256() + listed.name.file;
         return !wanted.versions.allows(listed.name.version) || !seen.insert(identity).second;
     });
-    // As PEP 440 has it, prereleases also count where nothing else matches.
+    // PEP 440 allows prereleases if no final release matches.
     const bool has_final = std::ranges::any_of(candidates, [](const WheelCandidate& candidate) {
         return !candidate.listed.name.version.is_prerelease() && !candidate.listed.yanked;
     });

@@ -24,7 +24,7 @@ struct WantedWheel {
     std::string versions_text;
     VersionSpecifiers versions;
     bool takes_prereleases = false;
-    /// Other distributions, and their versions, which its own must equal.
+    /// Other distributions whose versions this wheel's version must equal.
     std::map<std::string, PackageVersion> companions;
 };
 
@@ -32,14 +32,14 @@ struct WheelCandidate {
     ListedWheel listed;
     const WheelSource* source = nullptr;
     WheelLabel label;
-    /// All that is known against it so far.
+    /// The reasons found against the wheel so far.
     Judgement judgement;
-    /// The Torch that its metadata asks for, once that has been read: `torch==2.10.0`.
+    /// The wheel's requirement on Torch, once its metadata has been read: `torch==2.10.0`.
     std::string required_torch;
 };
 
-/// Drops the wheels of versions that are not wanted, judges the others by their names, and puts the
-/// best first: by version, and within one by how closely the label fits. It does no I/O.
+/// Drops the wheels of unwanted versions, judges the rest by their names, and sorts them best
+/// first: by version, then by how closely the label fits. It does no I/O.
 std::vector<WheelCandidate> rank_wheels(std::vector<WheelCandidate> candidates,
                                         const WantedWheel& wanted, const WheelStack& stack,
                                         const Strings& spellings);

@@ -10,7 +10,7 @@
 namespace khub {
 namespace {
 
-/// The version itself if it has a patch, else with each patch that a release may have.
+/// The version itself if it has a patch number, else the version with every plausible patch number.
 std::vector<PackageVersion> with_each_patch(const Version& version, const Strings& local = {}) {
     constexpr int most_patches = 30;
     const bool has_patch = split(version.to_string(), '.').size() > 2;
@@ -41,7 +41,7 @@ std::optional<Version> container_of(std::string_view torch) {
     return version ? std::optional(version->major_minor()) : std::nullopt;
 }
 
-/// As Torch's own index spells it: `cu130`, `rocm7.2`, `cpu`.
+/// The local version as Torch's own index spells it: `cu130`, `rocm7.2`, `cpu`.
 Strings local_part_for(const TargetKind& kind, const std::optional<Version>& toolkit) {
     const std::string word = kind.variant_token.empty() ? kind.name : kind.variant_token;
     if (!toolkit) {
@@ -116,7 +116,7 @@ WheelStack find_wheel_stack(Services& services, const ScanTarget& target,
         stack.torches = with_each_patch(*named, local_part_for(machine.kind, stack.toolkit));
         stack.cxx11_abi = device.boolean("cxx11_abi");
     }
-    // From Torch 2.7 on, every release has it.
+    // Every release from Torch 2.7 on uses the C++11 ABI.
     if (!stack.cxx11_abi && !stack.torches.empty() &&
         minor_release_of(stack.torches.front()) >= Version{2, 7}) {
         stack.cxx11_abi = true;

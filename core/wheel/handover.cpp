@@ -25,17 +25,18 @@ Strings requirement_lines(const std::vector<HandedWheel>& wheels) {
     return lines;
 }
 
-/// It changes when Torch is replaced, even by another build of the same version.
+/// A string that changes when Torch is replaced, even by another build of the same version.
 std::string torch_identity(const PythonEnvironment& python) {
     return python.torch()
                ? python.torch()->folder.native() + read_file(python.torch()->version_file)
                : "";
 }
 
-/// Several, if markers choose among them.
+/// The Torch versions in a `uv.lock`. There are several if markers choose among them.
 std::vector<PackageVersion> locked_torch_versions(const fs::path& lock) {
     std::vector<PackageVersion> versions;
-    // A lock with Torch's CUDA libraries for many Pythons can pass the limits on TOML.
+    // Search the text: a lock with Torch's CUDA libraries for many Pythons can exceed the TOML
+    // parser's limits.
     const std::string text = read_file_if_exists(lock).value_or("");
     constexpr std::string_view start = "[[package]]\nname = \"torch\"\nversion = \"";
     for (std::size_t at = text.find(start); at != std::string::npos; at = text.find(start, at)) {
@@ -61,7 +62,7 @@ void require_locked_torch(const fs::path& lock, const std::optional<PackageVersi
     }
 }
 
-/// `uv add` does not check the hash in a URL, but locks that of the bytes that it got.
+/// `uv add` ignores the hash in a URL but locks the hash of what it downloaded, so check the lock.
 void require_locked_hashes(const fs::path& lock, const std::vector<HandedWheel>& wheels) {
     const std::string text = read_file(lock);
     for (const HandedWheel& wheel : wheels) {
@@ -147,7 +148,8 @@ void Handover::run(Strings arguments, const Strings& requirements) const {
 Strings Handover::index_options() const {
     Strings options;
     for (const WheelSource& source : named_) {
-        // Installers cannot read GitHub's JSON, and uv takes no single wheel for a page.
+        // Installers cannot read GitHub's JSON, and uv does not accept one wheel for
+        // `--find-links`.
         const std::string place = source.address.shown();
         if (source.kind == WheelSource::Kind::index) {
             options = options + Strings{"--extra-index-url", source.address.to_string()};
@@ -169,7 +171,7 @@ void Handover::share_logins(const std::vector<HandedWheel>& wheels) {
             continue;
         }
         const auto& [user, password] = *source.login;
-        // Both installers use these for the same origin, and for no other.
+        // Both installers send these logins only to the same origin.
         add_unique(entries, installer_.is_uv
                                 ? fmt::format("[[credential]]\nservice = {}\nscheme = \"basic\"\n"
                                               "username = {}\npassword = {}\n",
@@ -198,7 +200,8 @@ Strings Handover::options_that_keep_torch() const {
     if (!python_->torch()) {
         return {};
     }
-    // An installer that does not see Torch would add another. uv sees only the environment's own.
+    // An installer that does not see Torch would install a second copy. uv sees only the packages
+    // in the environment's own site folder.
     const auto known = python_->find_distribution("torch");
     if (!known || (installer_.is_uv && known->folder.parent_path() != python_->install_folder())) {
         reporter_.warning(
@@ -206,7 +209,7 @@ Strings Handover::options_that_keep_torch() const {
         return {"--no-deps"};
     }
     const std::string pin = "torch===" + installed_torch_version(*python_)->to_string();
-    // A path would be split at its spaces by uv.
+    // Pass a URL, because uv would split a path at its spaces.
     return {"-c", WheelAddress(write_private("constraints.txt", pin)).to_string()};
 }
 
@@ -218,13 +221,13 @@ void Handover::add_to_uv_project(const std::vector<HandedWheel>& wheels) const {
     const std::string old_pyproject = read_file(pyproject);
     const auto old_lock = read_file_if_exists(lock);
 
-    // uv keeps a locked Torch where it can. One that is not locked yet is to be the installed one.
+    // uv keeps a locked Torch if it can. If Torch is not locked yet, lock the installed version.
     Strings add{"add", "--no-sync"};
     if (torch && locked_torch_versions(lock).empty()) {
         add = add + Strings{"--upgrade-package", "torch==" + torch->public_part().to_string()};
     }
     for (const HandedWheel& wheel : wheels) {
-        // Its address may have given uv other bytes before.
+        // uv may have cached different bytes for the wheel's URL.
         add = add + Strings{"--refresh-package", wheel.picked.name};
     }
     run(add, requirement_lines(wheels));
@@ -261,7 +264,8 @@ void Handover::install(const std::vector<HandedWheel>& wheels) {
     if (installer_.project) {
         add_to_uv_project(wheels);
     } else if (lacking.size() == 1 && has_requirements(*python_, lacking.front())) {
-        // Otherwise uv asks its index even about what is installed, and fails without one.
+        // Without `--no-deps`, uv asks its index even about installed packages, and fails if there
+        // is no index.
         run({"install", "--no-deps"}, requirement_lines(lacking));
     } else if (!lacking.empty()) {
         run(Strings{"install"} + options_that_keep_torch() + index_options(),
@@ -270,7 +274,7 @@ void Handover::install(const std::vector<HandedWheel>& wheels) {
 
     for (std::size_t index = 0; index < wheels.size(); ++index) {
         const WheelName& name = wheels[index].candidate->listed.name;
-        // pip keeps any build of the same version, and succeeds.
+        // pip reports success but keeps any installed build of the same version.
         if (!contents[index].is_installed_in(python_->reread())) {
             install_again(wheels[index]);
             if (!contents[index].is_installed_in(python_->reread())) {

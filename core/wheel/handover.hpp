@@ -13,20 +13,20 @@ namespace khub {
 struct HandedWheel {
     PickedWheel picked;
     const WheelCandidate* candidate = nullptr;
-    /// Those that apply in this environment.
+    /// The wheel's requirements that apply in this environment.
     std::vector<PackageRequirement> requirements;
-    /// The bytes that were judged.
+    /// The file that was judged.
     fs::path file;
 };
 
 /// Has pip or uv install wheels by their URLs and hashes.
 class Handover {
 public:
-    /// Throws `Errc::usage` if there is no environment like the target, or no installer for it.
-    /// The installer may take the wheels' requirements from the `named` sources too.
+    /// Throws `Errc::usage` if no environment matches the target, or the environment has no
+    /// installer. The installer may also take the wheels' requirements from the `named` sources.
     Handover(Services& services, const Neighbourhood& around, std::vector<WheelSource> named);
 
-    /// Afterwards these very builds are installed, and Torch is as it was; or else it throws.
+    /// Throws unless exactly these builds end up installed and Torch is unchanged.
     void install(const std::vector<HandedWheel>& wheels);
 
 private:
@@ -43,7 +43,7 @@ private:
     fs::path folder_;
     PackageInstaller installer_;
     std::vector<WheelSource> named_;
-    /// Holds logins, which a command line would show to every user.
+    /// Holds files with logins, because every user can see a command line.
     std::optional<ScratchFolder> private_folder_;
     Strings login_options_;
     std::vector<std::pair<std::string, std::string>> variables_;

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t max_html_attributes = 64;
 constexpr std::string_view html_spaces = " \t\r\n\f";
 
-/// For what stands between `&` and `;`. Nothing but ASCII has a meaning in a link's attributes.
+/// Decodes the text between `&` and `;`. Only ASCII matters in the attributes that khub reads.
 std::optional<char> referenced_character(std::string_view name) {
     for (const auto& [known, letter] : {std::pair("amp", '&'),
                                         {"lt", '<'},
@@ -83,7 +83,7 @@ HtmlTag cut_tag(std::string_view& html) {
 }  // namespace
 
 void for_each_html_tag(std::string_view html, const std::function<void(const HtmlTag&)>& visit) {
-    // The end tag of the script or style that is open.
+    // The end tag of the open `<script>` or `<style>`; empty outside those.
     std::string awaited;
     while (cut_before(html, html.find('<')), !html.empty()) {
         html.remove_prefix(1);

@@ -13,8 +13,8 @@ struct HtmlTag {
     std::map<std::string, std::string, std::less<>> attributes;
 };
 
-/// Visits the opening tags outside comments, scripts and styles. Like a browser, it refuses
-/// nothing.
+/// Visits the opening tags outside comments, scripts and styles. Like a browser, it accepts
+/// malformed HTML.
 void for_each_html_tag(std::string_view html, const std::function<void(const HtmlTag&)>& visit);
 
 }  // namespace khub

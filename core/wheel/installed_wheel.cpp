@@ -19,7 +19,7 @@ WheelContents::WheelContents(const fs::path& wheel, std::string project,
     const UnpackedWheel unpacked = UnpackedWheel::unpack(wheel, scratch.path(), site, reporter);
     metadata_ = unpacked.metadata;
     for (const std::string& file : unpacked.files) {
-        // Installers rewrite some of the `.dist-info`, and place data by rules of their own.
+        // Installers rewrite parts of `.dist-info`, and place data files by their own rules.
         if (!contains(file, ".dist-info/") && !file.starts_with("../")) {
             hashes_[file] = sha256_of_wheel(site / file);
         }

@@ -8,8 +8,8 @@
 
 namespace khub {
 
-/// A wheel's libraries, Python code and metadata, by which its installation is recognised. Its
-/// version does not do, since all builds of a renamed wheel have the same.
+/// Hashes of a wheel's libraries, Python code and metadata, used to recognise it once installed.
+/// The version is not enough, since all builds of a renamed wheel have the same version inside.
 class WheelContents {
 public:
     WheelContents(const fs::path& wheel, std::string project, const PythonEnvironment& python,
@@ -21,13 +21,13 @@ public:
 private:
     std::string project_;
     std::string metadata_;
-    /// From paths relative to the site folder to their SHA-256.
+    /// The SHA-256 of each file, keyed by its path relative to the site folder.
     std::map<std::string, std::string> hashes_;
 };
 
-/// uv takes an installed version from the name of its `.dist-info`, and the wanted one from the
-/// wheel's. Where the wheel was renamed they differ, and each `uv sync` installs it again. This
-/// gives the folder the wheel's version; `METADATA`, which Python reads, stays.
+/// Renames the installed `.dist-info` folder to have the version in the wheel's file name. uv
+/// compares those two versions, so it would reinstall a renamed wheel on every `uv sync`.
+/// `METADATA`, which Python reads, is unchanged.
 void match_info_folder_to_wheel(const PythonEnvironment& python, const WheelName& wheel);
 
 }  // namespace khub

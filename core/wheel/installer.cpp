@@ -9,7 +9,7 @@
 namespace khub {
 namespace {
 
-/// A `pyproject.toml` alone may be Poetry's or pip's.
+/// Looks for signs of uv, because a `pyproject.toml` alone may be Poetry's or pip's.
 std::optional<UvProject> uv_project_of(const PythonEnvironment& python, const fs::path& folder) {
     const auto project = UvProject::find(folder);
     std::error_code absent;
@@ -41,7 +41,7 @@ Strings words_of_repr(std::string_view text) {
     return words;
 }
 
-/// Both installers name their default in the help for `--index-url`.
+/// pip and uv both name their default index in the help for `--index-url`.
 std::string default_index_in(const std::string& help) {
     const std::size_t start = help.find("https://", help.find("-i, --index-url"));
     if (start == std::string::npos) {
@@ -79,7 +79,7 @@ std::vector<PackageInstaller> PackageInstaller::find(const PythonEnvironment* py
 }
 
 InstallerSources read_pip_sources(std::string_view listing, const fs::path& folder) {
-    // Files are listed weakest first.
+    // pip lists its weakest settings first, so later values replace earlier values.
     std::map<std::string, Strings> values;
     const Strings lines = split_lines(listing);
     for (const std::string section : {"global.", "install.", ":env:."}) {
@@ -110,7 +110,7 @@ const std::string& InstallerSettings::answer(const PackageInstaller& installer,
     Strings command = installer.program;
     command.insert(command.end(), arguments.begin(), arguments.end());
     if (!answers_.contains(command)) {
-        // A narrow help would break a URL, and a quiet pip lists nothing.
+        // Narrow output would break a URL across lines, and a quiet pip prints nothing.
         const ProcessResult result =
             run_process({.arguments = command,
                          .variables = {{"COLUMNS", "1000"}, {"NO_COLOR", "1"}, {"PIP_QUIET", "0"}},

@@ -10,24 +10,24 @@
 
 namespace khub {
 
-/// The pip or uv that looks after an environment.
+/// The pip or uv that manages an environment.
 struct PackageInstaller {
-    /// uv for a uv project's environment and for one that uv made or that lacks pip; else pip.
-    /// The other follows, if it is there too. `python` may be nullptr.
+    /// The available installers, the preferred first. uv is preferred if the environment belongs to
+    /// a uv project, was made by uv, or lacks pip. `python` may be nullptr.
     static std::vector<PackageInstaller> find(const PythonEnvironment* python,
                                               const fs::path& folder);
 
     bool is_uv = false;
-    /// The words before `install` or `add`.
+    /// The command line before `install` or `add`.
     Strings program;
     /// Set if the environment is that of the uv project around the working folder.
     std::optional<UvProject> project;
 };
 
-/// Where an installer is set to look for one project.
+/// The sources that an installer is configured to search for one project.
 struct InstallerSources {
     std::vector<WheelSource> sources;
-    /// Its built-in default index has been replaced or turned off.
+    /// Whether the installer's built-in default index is replaced or turned off.
     bool replaces_default = false;
     bool has_no_index = false;
 };
@@ -38,10 +38,10 @@ public:
     InstallerSettings(const PythonEnvironment* python, fs::path folder)
         : installers_(PackageInstaller::find(python, folder)), folder_(std::move(folder)) {}
 
-    /// Those of the first installer that has any, with its default index unless they replace that.
-    /// Throws `Errc::usage` if there is no installer.
+    /// The sources of the first installer that has any configured, plus its default index unless
+    /// that is replaced. Throws `Errc::usage` if there is no installer.
     InstallerSources sources_for(const std::string& project);
-    /// The login that either has for a source's origin.
+    /// The login that pip or uv has for the source's origin.
     std::optional<IndexLogin> login_for(const WheelSource& source, const std::string& project);
 
 private:
@@ -53,7 +53,7 @@ private:
     std::map<Strings, std::string> answers_;
 };
 
-/// From what `pip config list` printed.
+/// Parses the output of `pip config list`.
 InstallerSources read_pip_sources(std::string_view listing, const fs::path& folder);
 
 }  // namespace khub

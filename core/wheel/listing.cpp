@@ -47,7 +47,7 @@ public:
             read_simple_json(document);
         }
         for (ListedWheel& wheel : wheels_) {
-            // These are quoted in messages, where a line of their own could pass for khub's.
+            // These are quoted in messages, where a newline could forge a line of khub's output.
             std::ranges::replace(wheel.requires_python, '\n', ' ');
             if (wheel.yanked) {
                 std::ranges::replace(*wheel.yanked, '\n', ' ');
@@ -57,7 +57,7 @@ public:
     }
 
 private:
-    /// nullptr unless the link leads to a wheel of the project.
+    /// Returns nullptr unless the URL is of a wheel of the project.
     ListedWheel* add(std::string_view link) {
         const auto address = link.size() <= max_wheel_link_bytes && contains(link, "whl")
                                  ? base_.resolve(trim(link))

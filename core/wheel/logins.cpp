@@ -27,7 +27,8 @@ std::optional<std::string> cut_netrc_word(std::string_view& text) {
     return word;
 }
 
-/// A file that cannot be read has no logins. Its faults are not shown, since they may quote one.
+/// An unreadable file counts as having no logins. Its errors are hidden, since they may quote a
+/// password.
 std::optional<IndexLogin> find_in_uv_store(const Url& url) {
     std::optional<IndexLogin> found;
     std::size_t longest = 0;

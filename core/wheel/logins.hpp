@@ -28,7 +28,7 @@ std::optional<IndexLogin> find_in_netrc(std::string_view text, std::string_view 
 /// The file in which `uv auth login` keeps logins. It need not exist.
 fs::path uv_credentials_file();
 
-/// From the user's netrc file, else from uv's.
+/// Looks in the user's netrc file, then in uv's credentials file.
 std::optional<IndexLogin> find_stored_login(const Url& url, bool or_default);
 
 }  // namespace khub

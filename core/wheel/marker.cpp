@@ -95,7 +95,7 @@ private:
         const bool is_equal = variable == "extra" ? normalized_distribution_name(left.text) ==
                                                         normalized_distribution_name(right.text)
                                                   : left.text == right.text;
-        // Texts have no order.
+        // Strings that are not versions have no order, so `<` is false and `<=` means `==`.
         return sign == "!=" ? !is_equal : is_equal && sign.ends_with('=');
     }
 

@@ -14,7 +14,8 @@
 namespace khub {
 namespace {
 
-/// Whether all that is in doubt lies with the machine, so that no other wheel would be a `yes`.
+/// Whether every doubt is about the machine and not the wheel, so that no other wheel would do
+/// better.
 bool is_as_sure_as_any(const Judgement& judgement) {
     const bool has_no_gpu = std::ranges::count(judgement.reasons, "device", &Reason::topic) > 0;
     return std::ranges::all_of(judgement.reasons, [&](const Reason& reason) {
@@ -34,7 +35,7 @@ HttpOptions index_http_options(const Settings& settings) {
     return options;
 }
 
-/// A wheel that was picked, with all that led to it.
+/// A picked wheel, with the request and the search that found it.
 struct Pick {
     WantedWheel wanted;
     WheelSearch search;
@@ -85,7 +86,7 @@ public:
                 services_.reporter().warning("some wheels may be missed: " + failure.message());
             }
         }
-        // The project's own spellings come first, but others have copied them.
+        // Try the project's own spellings first, then other projects', which makers often copy.
         Strings spellings = makers.spellings;
         for (const auto& [name, others] : services_.catalog().wheels()) {
             spellings.insert(spellings.end(), others.spellings.begin(), others.spellings.end());
@@ -124,7 +125,8 @@ public:
         try {
             handover_->install(wheels);
         } catch (const Error& error) {
-            // The installer downloads the wheels again. If it met other bytes, that is the cause.
+            // The installer downloads the wheels again. If it reports a hash problem, download them
+            // here too, so that a changed file gets khub's own error.
             for (WheelFetcher& fetcher : fetchers) {
                 if (contains(to_lower(join(error.notes(), " ")), "hash") && !fetcher.is_local()) {
                     fetcher.download();
@@ -154,7 +156,7 @@ private:
         }
     }
 
-    /// Fills in `pick` if a wheel works. False if the limit on downloads ended the search.
+    /// Fills in `pick` if a wheel works. Returns false if the download limit ended the search.
     bool try_in_order(std::vector<WheelCandidate>& ranked, Pick& pick) {
         int downloads = 0;
         for (WheelCandidate& candidate : ranked) {
@@ -184,8 +186,8 @@ private:
                     continue;
                 }
             }
-            // What an earlier run downloaded counts too, so that the same command ends the same
-            // way.
+            // Count an earlier run's downloads too, so that repeating a command gives the same
+            // result.
             downloads += fetcher.was_downloaded() ? 1 : 0;
             verdict = verdict ? verdict : verdicts_.judge(name, fetcher.sha256(), *file);
             is_wanted(verdict->metadata);
@@ -204,7 +206,7 @@ private:
         return true;
     }
 
-    /// False if the metadata rules the wheel out.
+    /// Returns false if the metadata rules the wheel out.
     bool apply_metadata(WheelCandidate& candidate, const PackageMetadata& metadata,
                         const Strings& extras) const {
         const Judgement judgement = stack_.judge(metadata, extras);
@@ -287,7 +289,7 @@ std::vector<PickedWheel> pick_wheels(Services& services, const PickOptions& opti
         }
         names.push_back(one.name);
     }
-    // A project whose version follows another's waits for that one.
+    // A project whose version must match another project's is picked after that project.
     std::ranges::stable_sort(wanted, {}, [&](const WantedWheel& one) {
         return !services.catalog().makers_of(one.name).same_version_as.empty();
     });

@@ -15,7 +15,7 @@ struct PickOptions {
     Strings requirements;
     Strings indexes;
     Strings find_links;
-    /// For each requirement.
+    /// The limit applies to each requirement separately.
     int max_downloads = default_max_downloads;
     bool prereleases = false;
     bool install = false;
@@ -31,14 +31,14 @@ struct PickedWheel {
     /// The name and the extras that were asked for.
     std::string with_extras;
     std::string version;
-    /// It has no login.
+    /// Never contains a login.
     std::string url;
     std::string sha256;
     Judgement judgement;
 };
 
-/// For each requirement, the wheel of the highest version that works on this machine or the target.
-/// Nothing is installed unless each has one.
+/// Picks for each requirement the highest version that has a wheel that works on this machine or
+/// the target. Nothing is installed unless every requirement has a wheel.
 std::vector<PickedWheel> pick_wheels(Services& services, const PickOptions& options);
 
 }  // namespace khub

@@ -20,8 +20,8 @@ bool is_cured_by_another_torch(const Reason& reason) {
                     reason.topic);
 }
 
-/// The lowest is the nearest. A wheel that was checked comes first, and one for another system
-/// last.
+/// A sort key; lower is closer to fitting. Wheels whose files were checked come first, and wheels
+/// for another system last.
 auto distance_of(const WheelCandidate& candidate, const WheelStack& stack) {
     constexpr int minors_in_a_major = 100;
     const WheelLabel& label = candidate.label;
@@ -50,7 +50,7 @@ std::vector<const WheelCandidate*> nearest_first(const std::vector<WheelCandidat
     return nearest;
 }
 
-/// A wheel that fails for the same reasons as a nearer one is only counted.
+/// A wheel that fails for the same reasons as a closer wheel is counted but not listed.
 Strings describe_nearest(const std::vector<const WheelCandidate*>& nearest) {
     constexpr std::size_t most_reasons = 3;
     Strings lines;

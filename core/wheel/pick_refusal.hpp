@@ -6,12 +6,12 @@
 
 namespace khub {
 
-/// Why no wheel was picked, with the nearest ones and the Torch that one of them is for. `ranked`
-/// has been judged as far as the search went.
+/// The error for when no wheel fits. It lists the closest wheels, and a Torch with which one would
+/// fit. `ranked` holds the judgements made during the search.
 Error no_wheel_error(const WantedWheel& wanted, const WheelStack& stack, const WheelSearch& search,
                      const std::vector<WheelCandidate>& ranked);
 
-/// The same when wheels were left untried, because `limit` had been downloaded.
+/// The error for when the search stopped after `limit` downloads with wheels still untried.
 Error download_limit_error(const WantedWheel& wanted, const WheelStack& stack,
                            const std::vector<WheelCandidate>& ranked, int limit);
 

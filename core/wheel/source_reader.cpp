@@ -42,7 +42,7 @@ SourceOffer read_local_source(const WheelSource& source, const std::string& proj
 }
 
 bool is_absent_page(const WheelSource& source, const HttpResponse& response) {
-    // The makers' S3 buckets answer 403 for what they lack.
+    // The wheel makers' S3 buckets answer 403 for a missing page.
     const bool is_hidden = response.status == 403 && !response.header("x-ratelimit-remaining");
     const bool is_gone = response.status == 404 || response.status == 410;
     if (source.role == WheelSource::Role::catalog) {
@@ -77,7 +77,7 @@ SourceOffer read_source(HttpClient& http, const WheelSource& source, const std::
         HttpRequest request = source.request_for(*page);
         request.headers.emplace_back("Accept",
                                      is_index ? index_types : "text/html, application/json");
-        // Other sources may have a wheel, so one that nobody named is not waited for.
+        // Do not retry a source that only the catalog names, since other sources may have a wheel.
         request.retry = source.role != WheelSource::Role::catalog;
         const HttpResponse response = http.send(std::move(request)).get();
         if (count == 0 && is_absent_page(source, response)) {

@@ -10,10 +10,10 @@
 namespace khub {
 namespace {
 
-/// A `uv.toml`, a `[tool.uv]`, the `[pip]` of either, or the variables in the same shape.
+/// uv's settings from a `uv.toml`, a `[tool.uv]`, the `[pip]` table of either, or its variables.
 struct UvTable {
     Value values;
-    /// Where its relative paths start.
+    /// The folder that relative paths in the table start from.
     fs::path folder;
 };
 
@@ -63,7 +63,7 @@ UvTable read_uv_variables(const fs::path& folder) {
             folder};
 }
 
-/// The nearest project's, the user's and the system's.
+/// Reads the settings of the nearest project, the user and the system, in that order.
 std::vector<UvTable> read_uv_files(const fs::path& start) {
     std::vector<UvTable> tables;
     const auto add = [&tables](const fs::path& file) {
@@ -190,7 +190,7 @@ InstallerSources read_uv_sources(const fs::path& folder, const std::string& proj
     found.replaces_default = found.has_no_index || !pinned.empty();
     std::ranges::stable_sort(indexes, {}, &UvIndex::is_default);
     for (const UvIndex& index : found.has_no_index ? std::vector<UvIndex>() : indexes) {
-        // Only the first default counts.
+        // Only the first default index is used.
         const bool is_used = pinned.empty() ? !index.is_explicit && !found.replaces_default
                                             : contains(pinned, index.name);
         found.replaces_default |= index.is_default;

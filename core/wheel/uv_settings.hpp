@@ -7,13 +7,13 @@
 
 namespace khub {
 
-/// Where uv, started in `folder`, is set to look for `project`, in its order. uv has no command
-/// that prints this, so its variables and files are read. The `[pip]` table counts unless
-/// `is_uv_add`.
+/// The sources that uv would search for `project` when run in `folder`, in uv's order. No uv
+/// command prints them, so this reads uv's variables and files. `is_uv_add` ignores the `[pip]`
+/// table.
 InstallerSources read_uv_sources(const fs::path& folder, const std::string& project,
                                  bool is_uv_add);
 
-/// As pip and uv read a switch: `1`, `true`, `yes`, `on`.
+/// Whether pip and uv read the word as true: `1`, `true`, `yes`, `on`.
 bool is_true_word(std::string_view word);
 
 }  // namespace khub

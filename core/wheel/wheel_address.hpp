@@ -17,10 +17,10 @@ public:
     /// `path` is absolute.
     explicit WheelAddress(const fs::path& path) : path_(path.lexically_normal()) {}
 
-    /// A `file:` URL, or an HTTP one without a user name.
+    /// Accepts a `file:` URL, or an HTTP URL without a user name.
     static std::optional<WheelAddress> try_parse(std::string_view text);
 
-    /// Where a link on this page leads. A server's page cannot lead to a file of this machine.
+    /// Resolves a URL found on this page. A page on a server cannot refer to a local file.
     [[nodiscard]] std::optional<WheelAddress> resolve(std::string_view reference) const;
 
     /// Nothing for a file.
@@ -29,9 +29,10 @@ public:
     /// The last part of its path, decoded.
     [[nodiscard]] std::string file_name() const;
 
-    /// A URL in which nothing can end a requirement, or start a marker, an option or a variable.
+    /// The URL, escaped so that no part of it can end a requirement or start a marker, an option or
+    /// a variable.
     [[nodiscard]] std::string to_string() const;
-    /// For messages: a query may hold a signature.
+    /// The address for messages. It omits the query, which may hold a signature.
     [[nodiscard]] std::string shown() const;
 
 private:

@@ -12,7 +12,7 @@ namespace khub {
 namespace {
 
 constexpr std::uint64_t max_kept_wheel_bytes = std::uint64_t{2} << 30;
-/// Another run may be about to open a wheel that it has just found.
+/// A wheel used this recently is kept, since another run may be about to open it.
 constexpr std::chrono::minutes wheel_grace_time{10};
 
 }  // namespace

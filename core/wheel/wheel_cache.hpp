@@ -10,12 +10,12 @@
 
 namespace khub {
 
-/// Wheels that were downloaded, by their hashes, so that a changed environment or another target
-/// costs no second download. Past a size, those that were used longest ago go. If the user's cache
-/// cannot be written, they last as long as this object.
+/// Downloaded wheels, keyed by hash, so that a changed environment or another target needs no
+/// second download. Over a size limit, the least recently used wheels are removed. If the user's
+/// cache is read-only, wheels last only as long as this object.
 class WheelCache {
 public:
-    /// A wheel is not trusted for being here: its bytes are hashed again.
+    /// Hashes the cached wheel again before returning it.
     [[nodiscard]] std::optional<fs::path> find(const std::string& sha256,
                                                const std::string& file) const;
     /// A private folder, from which `keep` can take a file.

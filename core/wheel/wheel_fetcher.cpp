@@ -14,10 +14,10 @@ namespace khub {
 namespace {
 
 constexpr std::string_view wheel_link_memo_kind = "wheel-links-v1";
-/// A smaller wheel arrives as fast as the three ranges that would give its metadata.
+/// A smaller wheel downloads as fast as the three range requests for its metadata would.
 constexpr std::int64_t min_bytes_for_ranges = std::int64_t{1} << 20;
 
-/// Ends a download at its headers.
+/// Thrown to stop a download after its headers.
 struct WorthReadingByRanges {
     std::uint64_t size;
 };
@@ -30,7 +30,8 @@ std::string validator_of(const HttpResponse& response) {
     return percent_encode(text);
 }
 
-/// `sha256` is that of `bytes`. Old indexes list only another hash.
+/// `sha256` is the hash of `bytes`. Other hashes are checked only if no SHA-256 is listed, as on
+/// old indexes.
 void require_listed_hashes(const ListedHashes& listed, std::string_view bytes,
                            const std::string& sha256, const std::string& origin) {
     for (const auto& [function, expected] : listed) {
@@ -86,7 +87,8 @@ WheelFetcher::WheelFetcher(HttpClient& http, WheelCache& cache, Reporter& report
 }
 
 std::string WheelFetcher::memo_key() const {
-    // A query may hold a signature, which is a secret, and new on every visit.
+    // Keep the query out of the key: it may hold a signature, which is secret and changes each
+    // visit.
     std::string key = listed_.address.shown();
     key += listed_.sha256().empty() ? " " + sha256_hex(listed_.address.to_string()) : "";
     for (const auto& [function, hash] : listed_.hashes) {
@@ -107,7 +109,7 @@ const std::optional<PackageMetadata>& WheelFetcher::known_metadata() {
         try {
             metadata_ = PackageMetadata::parse(read_wheel_metadata(listed_.address.path()));
         } catch (const Error& error) {
-            // The check of the whole file says what is wrong with it.
+            // The scan of the whole file reports the damage later.
             error.rethrow_unless(Errc::invalid_input);
         }
     } else if (!metadata_ && listed_.metadata_hashes && !was_downloaded()) {
@@ -123,7 +125,7 @@ void WheelFetcher::fetch_metadata_file() {
     HttpRequest request = source_.request_for(url);
     request.max_bytes = max_wheel_metadata_bytes;
     const HttpResponse response = http_.send(std::move(request)).get();
-    // A mirror may copy the promise of this file, and not the file.
+    // A mirror may list the metadata file without having it.
     if (response.ok()) {
         require_listed_hashes(*listed_.metadata_hashes, response.body, sha256_hex(response.body),
                               url.without_query());
@@ -211,7 +213,7 @@ std::optional<fs::path> WheelFetcher::download(
         require_listed_hashes(expected, MappedFile(staged).bytes(), actual,
                               listed_.address.shown());
     } catch (const Error&) {
-        // What was remembered of this address no longer holds.
+        // Forget this address, since its content has changed.
         std::error_code ignored;
         fs::remove(memo_file(wheel_link_memo_kind, memo_key()), ignored);
         throw;

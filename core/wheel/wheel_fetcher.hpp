@@ -12,26 +12,27 @@ namespace khub {
 
 inline constexpr std::uint64_t max_wheel_bytes = std::uint64_t{16} << 30;
 
-/// Gets the metadata and the bytes of one candidate, as cheaply as it can, and remembers what it
-/// learnt about that address. A listed hash that does not hold is `Errc::integrity`.
+/// Gets one candidate's metadata and bytes as cheaply as possible, and remembers what it learns
+/// about the address. Throws `Errc::integrity` if a listed hash does not match.
 class WheelFetcher {
 public:
-    /// It recalls what earlier runs learnt. Without a listed SHA-256, that takes a HEAD request.
+    /// Recalls what earlier runs learnt. Without a listed SHA-256, that takes a HEAD request.
     WheelFetcher(HttpClient& http, WheelCache& cache, Reporter& reporter,
                  const WheelCandidate& candidate);
 
-    /// Without a download: from an earlier run, the index's file, or a local wheel.
+    /// The metadata, if an earlier run, the index's metadata file or a local wheel provides it
+    /// without downloading the wheel.
     const std::optional<PackageMetadata>& known_metadata();
-    /// Whether this or an earlier run has downloaded it.
+    /// Whether this run or an earlier run has downloaded the wheel.
     [[nodiscard]] bool was_downloaded() const { return !sha256_.empty() && !is_local(); }
     [[nodiscard]] bool is_local() const { return !listed_.address.url(); }
-    /// Of bytes that were seen; empty if none were.
+    /// The hash of the wheel's actual bytes; empty if they have never been read.
     const std::string& sha256();
 
-    /// The file, if that takes no download.
+    /// The wheel's file, if it is available without a download.
     std::optional<fs::path> find_file();
-    /// Nothing if the wheel is large, its metadata could be read by ranges instead, and `is_wanted`
-    /// said no to that.
+    /// For a large wheel, first tries to read the metadata with range requests, and returns nothing
+    /// if `is_wanted` rejects that metadata.
     std::optional<fs::path> download(
         const std::function<bool(const PackageMetadata&)>& is_wanted = {});
 
@@ -48,7 +49,7 @@ private:
     const WheelSource& source_;
     std::optional<PackageMetadata> metadata_;
     std::string sha256_;
-    /// The headers by which the server would show that the file changed.
+    /// The response headers that change when the file on the server changes.
     std::string validator_;
 };
 

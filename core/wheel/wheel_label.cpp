@@ -5,10 +5,10 @@
 namespace khub {
 namespace {
 
-/// Where Torch's version would stand, a number from this one on is a container's year.
+/// In the place of Torch's version, a major this high is the year of an NVIDIA container.
 constexpr int first_container_year = 20;
 
-/// Takes fields off the front of a local part. Each takes all that it can, and nothing is retried.
+/// Consumes fields from the front of a local version. Matching is greedy and never backtracks.
 class LabelReader {
 public:
     LabelReader(std::string_view local, const BackendWords& backends)

@@ -9,13 +9,13 @@
 
 namespace khub {
 
-/// From what stands for a backend in a version, such as `cu`, to its name.
+/// Maps a backend's abbreviation in a version, such as `cu`, to the backend's name.
 using BackendWords = std::map<std::string, std::string>;
 
 /// What the local part of a wheel's version says that it was built for.
 struct WheelLabel {
-    /// By the first of the catalog's `spellings` that matches all of `local`, which is in the
-    /// normal form. If none does, the label says nothing.
+    /// Decodes the normalised `local` with the first of the catalog's `spellings` that matches all
+    /// of it. If none matches, the label is empty.
     static WheelLabel decode(std::string_view local, const Strings& spellings,
                              const BackendWords& backends);
 

@@ -12,15 +12,15 @@ namespace khub {
 
 /// `NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl`.
 struct WheelName {
-    /// Nothing for any other file, for a variant, which installers skip, and for a wheel of a
-    /// system that khub does not know. A name that passes is safe in a path and in a command.
+    /// Returns nothing for other files, for wheel variants (which installers skip), and for wheels
+    /// of systems that khub does not know. An accepted name is safe in a path and in a command.
     static std::optional<WheelName> try_parse(std::string_view file);
 
     std::string file;
     /// Normalised as on PyPI.
     std::string project;
     PackageVersion version;
-    /// Its number, which is -1 without a build tag, and the rest.
+    /// The build tag's number (-1 without a tag) and the rest of the tag.
     std::pair<std::int64_t, std::string> build{-1, ""};
     CompatibilityTags tags;
 };

@@ -66,7 +66,8 @@ WheelSearch WheelSearch::run(HttpClient& http, InstallerSettings& installers,
     WheelSearch search{named.empty() ? default_wheel_sources(installers, project, makers, stack)
                                      : std::move(named)};
     std::vector<SourceOutcome> outcomes(search.sources.size());
-    // An index that yields is asked only in its turn, so that it does not learn a private name.
+    // Indexes with `yields_to_earlier` are asked one at a time, so that a later index never learns
+    // the name of a private project.
     std::vector<std::vector<std::size_t>> turns(1);
     for (std::size_t index = 0; index < search.sources.size(); ++index) {
         (search.sources[index].yields_to_earlier ? turns.front() : turns.emplace_back())
@@ -90,7 +91,7 @@ WheelSearch WheelSearch::run(HttpClient& http, InstallerSettings& installers,
             outcome = try_source(http, source, project);
         }
         if (outcome.failure) {
-            // Going on without a private index could take a stranger's project of the same name.
+            // Skipping a failed private index could install a stranger's project of the same name.
             if (source.role != WheelSource::Role::catalog &&
                 outcome.failure->code() != Errc::offline) {
                 throw Error(*outcome.failure);

@@ -8,18 +8,18 @@
 
 namespace khub {
 
-/// What the sources have of one project. It may be moved, but a copy's wheels would point to the
-/// original's sources.
+/// What the sources offer for one project. Move it but do not copy it: a copy's wheels would point
+/// to the original's sources.
 struct WheelSearch {
-    /// Asks all sources at once: `named`, or if there are none the installer's and the makers'.
-    /// Throws if one fails that is not the catalog's.
+    /// Asks the sources in parallel: `named` if there are any, else the installer's and the
+    /// makers'. Throws if a source fails, unless that source came from the catalog.
     static WheelSearch run(HttpClient& http, InstallerSettings& installers,
                            std::vector<WheelSource> named, const std::string& project,
                            const WheelMakers& makers, const WheelStack& stack);
 
     std::vector<WheelSource> sources;
     std::vector<WheelCandidate> wheels;
-    /// Of the sources that could not be asked.
+    /// The errors of the sources that could not be read.
     std::vector<Error> failures;
     /// Whether some index knows the project, perhaps only as source code.
     bool is_listed = false;

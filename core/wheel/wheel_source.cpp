@@ -8,7 +8,8 @@ namespace {
 constexpr std::string_view github_site = "https://github.com/";
 constexpr std::string_view github_api = "https://api.github.com";
 
-/// Any other URL stays as it is.
+/// Turns the URL of a GitHub repository or its releases into the API's URL. Other URLs are
+/// unchanged.
 std::string as_github_api(const std::string& url) {
     Strings parts = split(url.substr(url.starts_with(github_site) ? github_site.size() : 0), '/');
     std::erase(parts, "");
@@ -19,7 +20,8 @@ std::string as_github_api(const std::string& url) {
         fmt::format("{}/repos/{}/{}/releases", github_api, parts[0], parts[1]);
     const std::string rest = join({parts.begin() + 2, parts.end()}, "/");
     if (rest.empty() || rest == "releases") {
-        // A release can have hundreds of assets, and a larger page would pass the limits on JSON.
+        // A release can have hundreds of assets, so a larger page could exceed the JSON parser's
+        // limits.
         return releases + "?per_page=30";
     }
     constexpr std::string_view one_tag = "releases/tag/";
@@ -59,7 +61,7 @@ WheelSource WheelSource::parse(Kind kind, Role role, std::string text, const fs:
     }
     const auto address = WheelAddress::try_parse(text);
     if (!address) {
-        // A password with a `/` in it would still be in the text.
+        // Do not print text with an `@`: a password that contains `/` was not cut out of it.
         throw Error(Errc::usage,
                     fmt::format("{} is not a folder, or an http, https or file URL",
                                 contains(text, "@") ? "an address" : fmt::format("`{}`", text)))
@@ -69,7 +71,7 @@ WheelSource WheelSource::parse(Kind kind, Role role, std::string text, const fs:
     }
     source.address = *address;
     if (address->url() && (!source.login || source.login->password.empty())) {
-        // A netrc file's `default` is meant for the user's own servers.
+        // A netrc `default` is meant for the user's own servers, not for the catalog's.
         const auto stored = find_stored_login(*address->url(), role != Role::catalog);
         if (stored && (!source.login || source.login->user == stored->user)) {
             source.login = stored;
@@ -84,7 +86,8 @@ bool WheelSource::has_origin_of(const WheelAddress& other) const {
 
 HttpRequest WheelSource::request_for(const Url& url) const {
     HttpRequest request{.url = url.to_string()};
-    // netrc names hosts, so its entry for the source's host would also match another port.
+    // netrc entries have no port, so the source's entry must not be used for another port on its
+    // host.
     const bool is_another_host = !address.url() || address.url()->host() != url.host();
     const auto sent = has_origin_of(WheelAddress(url)) ? login
                       : is_another_host && (url.is_https() || url.is_loopback())

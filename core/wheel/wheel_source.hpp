@@ -12,18 +12,19 @@
 
 namespace khub {
 
-/// An index, or a page or folder of links, with what it takes to be let in.
+/// An index, a page of wheel URLs or a folder of wheels, and the login that it needs.
 struct WheelSource {
     using Kind = WheelPlace::Kind;
-    /// Who said to ask it.
+    /// Who named this source.
     enum class Role : std::uint8_t { user, installer, catalog };
 
-    /// `text` is a URL, which may hold a login, or a path from `folder`. `KHUB_WHEEL_MIRRORS`
-    /// applies, and a GitHub repository's releases become the API's list of them. Throws
+    /// `text` is a URL, which may hold a login, or a path relative to `folder`. Applies
+    /// `KHUB_WHEEL_MIRRORS`, and turns a GitHub releases page into its API URL. Throws
     /// `Errc::usage`.
     static WheelSource parse(Kind kind, Role role, std::string text, const fs::path& folder);
 
-    /// A GET of `url`, which this source led to. Its login goes along only within its own origin.
+    /// A GET request for a `url` found through this source. The login is sent only to the source's
+    /// own origin.
     [[nodiscard]] HttpRequest request_for(const Url& url) const;
     [[nodiscard]] bool has_origin_of(const WheelAddress& other) const;
 
@@ -31,9 +32,9 @@ struct WheelSource {
     Role role = Role::user;
     WheelAddress address;
     std::optional<IndexLogin> login;
-    /// For an index of uv's: it counts only if no such index before it has the project.
+    /// Set for uv's indexes: this index is used only if no earlier such index has the project.
     bool yields_to_earlier = false;
-    /// What its address says about wheels whose versions say nothing.
+    /// The label that the address implies, for wheels whose versions have no label.
     WheelLabel label;
 };
 

@@ -29,7 +29,7 @@ const char* abi_text(bool is_cxx11) {
     return is_cxx11 ? "the C++11 ABI" : "the pre-C++11 ABI";
 }
 
-/// Versions that cannot be read rule out nothing, as for pip.
+/// As in pip, a specifier that cannot be parsed allows every version.
 bool allows_any(const std::string& versions, const std::vector<PackageVersion>& candidates) {
     const auto wanted = VersionSpecifiers::try_parse(versions);
     return std::ranges::any_of(

@@ -13,38 +13,39 @@
 
 namespace khub {
 
-/// The Python and the Torch that a wheel is picked for. It judges what a wheel says of itself.
+/// The Python and Torch that a wheel is picked for. Judges a wheel's label and metadata against
+/// them.
 struct WheelStack {
     /// `Python 3.12, Torch 2.13 with CUDA 13.0`.
     [[nodiscard]] std::string to_string() const;
-    /// `Torch 2.10 with CUDA 12 and the C++11 ABI`; empty if the label says nothing.
+    /// `Torch 2.10 with CUDA 12 and the C++11 ABI`; empty if the label is empty.
     [[nodiscard]] std::string describe(const WheelLabel& label) const;
 
-    // Both give `no` or nothing. The topics of what another Torch would cure are `framework`,
-    // `framework-version`, `backend`, `toolkit-version` and `cxx-abi`.
+    // Both overloads give only `no` reasons. The topics that another Torch could fix are
+    // `framework`, `framework-version`, `backend`, `toolkit-version` and `cxx-abi`.
 
     [[nodiscard]] Judgement judge(const WheelLabel& label) const;
     [[nodiscard]] Judgement judge(const PackageMetadata& metadata, const Strings& extras) const;
 
-    /// Those that an installer would follow here. A marker that cannot be read counts as true.
+    /// The requirements that an installer would follow here. An unreadable marker counts as true.
     [[nodiscard]] std::vector<PackageRequirement> requirements_of(const PackageMetadata& metadata,
                                                                   const Strings& extras) const;
 
-    /// Its Python is known.
+    /// `platform.python` is always set.
     WheelPlatform platform;
-    // A target that names no patch stands for each, so these have one version or many.
+    // Lists, because a target that names no patch release stands for every patch release.
     std::vector<PackageVersion> pythons;
     std::vector<PackageVersion> torches;
 
-    /// Torch's, else the machine's.
+    /// Torch's backend, else the machine's.
     std::string backend;
     std::optional<Version> toolkit;
     std::optional<bool> cxx11_abi;
-    /// The year and month of NVIDIA's container, if Torch is from one.
+    /// The year and month of NVIDIA's container, if Torch comes from such a container.
     std::optional<Version> container;
 
     BackendWords backend_words;
-    /// From `cuda` to `CUDA`.
+    /// Display names by backend, such as `CUDA` for `cuda`.
     std::map<std::string, std::string> toolkit_titles;
 };
 

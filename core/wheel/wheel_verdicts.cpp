@@ -34,7 +34,7 @@ WheelVerdict WheelVerdicts::judge(const WheelName& name, const std::string& sha2
     try {
         judged = judge_wheel(services_, target_, file);
         verdict = {judged.report.judgement, PackageMetadata::parse(judged.metadata)};
-        // Makers rename wheels to add the local part, so only the rest must agree.
+        // Makers rename wheels to add a local version, so compare only the public part.
         const auto version = PackageVersion::try_parse(verdict.metadata.version);
         if (verdict.metadata.name != name.project || !version ||
             version->public_part() != name.version.public_part()) {

@@ -9,21 +9,21 @@
 
 namespace khub {
 
-/// What `scan` makes of a wheel's bytes, and what they say of themselves.
+/// The result of scanning a wheel, and the metadata found in it.
 struct WheelVerdict {
     Judgement judgement;
     PackageMetadata metadata;
 };
 
-/// Judges wheels for one target, and keeps each verdict by the wheel's hash until the environment,
-/// a library that it rests on, or khub changes.
+/// Judges wheels for one target. Each verdict is cached by the wheel's hash until the environment,
+/// khub, or a library that the verdict depends on changes.
 class WheelVerdicts {
 public:
     WheelVerdicts(Services& services, const ScanTarget& target, const Neighbourhood& around);
 
     [[nodiscard]] std::optional<WheelVerdict> recall(const WheelName& name,
                                                      const std::string& sha256) const;
-    /// A damaged wheel is `no`, and so is one that holds another project or version than it names.
+    /// Gives `no` if the wheel is damaged, or its project or version differs from its file name's.
     [[nodiscard]] WheelVerdict judge(const WheelName& name, const std::string& sha256,
                                      const fs::path& file) const;
 

@@ -10,7 +10,7 @@
 namespace khub {
 namespace {
 
-// The fixed parts of a zip's records, and the places of their fields (APPNOTE.TXT, 4.3).
+// The fixed sizes of a zip's records, and the offsets of their fields (APPNOTE.TXT, 4.3).
 constexpr std::size_t zip_end_bytes = 22;
 constexpr std::size_t zip_entry_bytes = 46;
 constexpr std::size_t zip_header_bytes = 30;
@@ -21,9 +21,9 @@ constexpr std::size_t entry_name_size = 28;
 constexpr std::size_t entry_extra_size = 30;
 constexpr std::size_t entry_comment_size = 32;
 constexpr std::size_t entry_offset = 42;
-/// The end record has a comment of up to 64 KiB, and most directories fit in the rest.
+/// Enough for the end record, whose comment can be 64 KiB, and for most central directories.
 constexpr std::uint64_t zip_tail_bytes = 256 << 10;
-/// For a member's extra field and data descriptor, whose sizes the directory does not tell.
+/// Room for a member's extra field and data descriptor, whose sizes are not in the directory.
 constexpr std::uint64_t zip_slack_bytes = 1024;
 
 bool is_metadata_member(std::string_view path) {
@@ -45,7 +45,7 @@ void set_zip_number(std::string& bytes, std::size_t at, std::uint64_t number) {
     }
 }
 
-/// Empty if the directory has none.
+/// Returns the directory's entry for `METADATA`; empty if there is none.
 std::string_view find_metadata_entry(std::string_view directory) {
     while (directory.size() >= zip_entry_bytes && directory.starts_with("PK\1\2")) {
         const std::uint64_t name_size = zip_number(directory, entry_name_size, 2);
@@ -60,7 +60,7 @@ std::string_view find_metadata_entry(std::string_view directory) {
     return {};
 }
 
-/// A zip of this one member, which libarchive then expands and checks.
+/// Wraps one member in a zip of its own, so that libarchive can expand and check it.
 std::string zip_of_member(const std::string& member, std::string entry) {
     std::string end("PK\5\6\0\0\0\0\1\0\1\0", end_directory_size);
     end.resize(zip_end_bytes);
