@@ -188,7 +188,7 @@ Error no_such_build(Errc code, std::string message, const Strings& variants) {
         .with_hint(variants.empty() ? "" : "name one with `--variant`");
 }
 
-/// The libraries stay mapped after the folder is gone.
+/// The libraries stay mapped after the scratch folder is removed, so the result stays valid.
 Inspection inspect_wheel(Services& services, const fs::path& wheel) {
     const ScratchFolder scratch;
     const fs::path site = scratch.path() / "site";
@@ -241,7 +241,7 @@ Inspection inspect_build(Services& services, const Release& release, const Build
 
 }  // namespace
 
-// A build that entered the cache could change which one an offline `kernels` loads.
+// The build is not stored, because that could change which build an offline `kernels` loads.
 void visit_build(Services& services, const Release& release, const Build& build,
                  const std::function<void(const fs::path&)>& visit) {
     const BuildKey key{release.repo, release.commit, build.variant};

@@ -26,7 +26,7 @@ struct DeviceCode {
 };
 
 struct InspectedLibrary {
-    /// As it is shown: relative to the build's folder, or as it was typed.
+    /// The name to show: relative to the build's folder, or as the user typed it.
     std::string name;
     NativeLibrary library;
     Strings archs;
@@ -39,8 +39,8 @@ struct InspectedLibrary {
     std::optional<std::string> unreadable;
 };
 
-/// Reads a library, and asks each of `backends` for the device code in it. Nothing for a file that
-/// is neither ELF nor Mach-O. Throws `Errc::invalid_input` for a malformed one.
+/// Reads a library, and asks each of `backends` for the device code in it. Returns nothing for a
+/// file that is neither ELF nor Mach-O. Throws `Errc::invalid_input` for a malformed library.
 std::optional<InspectedLibrary> inspect_library(const fs::path& path, std::string name,
                                                 const std::vector<const Backend*>& backends);
 
@@ -48,12 +48,12 @@ std::optional<InspectedLibrary> inspect_library(const fs::path& path, std::strin
 struct Inspection {
     std::vector<InspectedLibrary> libraries;
 
-    /// Of a library, or of all libraries below a folder. Throws `Errc::invalid_input`.
+    /// Inspects a library, or all libraries below a folder. Throws `Errc::invalid_input`.
     static Inspection of(const fs::path& path, const std::vector<const Backend*>& backends);
 
-    /// The union, in which `9.0+PTX` stands for `9.0` too.
+    /// The union of the libraries' archs. `9.0+PTX` implies `9.0`, which is then left out.
     [[nodiscard]] Strings archs() const;
-    /// Without those that are among `libraries`.
+    /// The needed libraries, except those in `libraries`.
     [[nodiscard]] Strings needs() const;
     [[nodiscard]] Floors floors() const;
     [[nodiscard]] FoundOperations operations() const;
@@ -63,10 +63,10 @@ struct Inspection {
 };
 
 struct InspectedKernel {
-    /// Absent for something on this machine.
+    /// Absent for a local file or folder.
     std::optional<std::string> kernel;
     std::optional<std::string> commit;
-    /// Absent for a lone library, or a folder that is no build.
+    /// Absent for a single library, or a folder that is not a build.
     std::optional<std::string> variant;
     Inspection inspection;
 };
@@ -75,9 +75,9 @@ struct InspectedKernel {
 void visit_build(Services& services, const Release& release, const Build& build,
                  const std::function<void(const fs::path&)>& visit);
 
-/// Inspects a file or a folder if `subject` is one, and else takes it for a spec. Without `variant`
-/// that means the newest release's best build for this machine. It is fetched and verified, but not
-/// stored.
+/// Inspects `subject` if it is a file or a folder, and otherwise treats it as a spec. Without
+/// `variant`, a spec means the newest release's best build for this machine. The build is fetched
+/// and verified, but not stored.
 InspectedKernel inspect_kernel(Services& services, const std::string& subject,
                                const std::optional<std::string>& variant);
 

@@ -41,7 +41,7 @@ void add_dependencies_of(Link& link, const BuildNeeds& needs, Services& services
 }
 
 Link from_folder(Services& services, const Spec& spec, const Destination& destination) {
-    // The test itself shows whether the build links.
+    // Skip the symbol check: the test itself shows whether the build loads.
     SpecPlanner planning(services, destination, {.no_link = true, .no_link_check = true});
     planning.want(spec);
     planning.planner.request.depth = PlanRequest::Depth::builds;
@@ -57,8 +57,8 @@ Link from_folder(Services& services, const Spec& spec, const Destination& destin
     return link;
 }
 
-/// The build that `khub test` loads, with its dependencies. A folder's is taken where it lies, and
-/// an installed kernel's as it is. Any other is installed without a link.
+/// The build that `khub test` loads, with its dependencies. A folder's build and an installed
+/// kernel are used in place. Any other kernel is installed without a link.
 Link find_test_subject(Services& services, const Spec& spec, const Destination& destination) {
     if (spec.is_folder) {
         return from_folder(services, spec, destination);
@@ -69,7 +69,7 @@ Link find_test_subject(Services& services, const Spec& spec, const Destination& 
                                                   : install_unlinked(services, spec, destination);
 }
 
-/// Without alias marks and names, in which kernels differ to no effect.
+/// Leaves out alias marks and parameter names, which differ between kernels but do not matter.
 Value describe_signature(const Schema& schema) {
     const auto types = [](const std::vector<SchemaParameter>& parameters) {
         Strings names;
@@ -122,7 +122,8 @@ Strings last_lines(const std::string& output) {
     return {lines.end() - static_cast<std::ptrdiff_t>(std::min(most, lines.size())), lines.end()};
 }
 
-/// A child ends at its first fault, which may have spoilt the device; the next one takes the rest.
+/// A child process exits at its first fault, which may have left the device unusable. A new child
+/// then runs the remaining operations.
 std::vector<TestOutcome> run_operations(Services& services, const PythonEnvironment& python,
                                         const std::string& title, Value job) {
     const TempDir scratch;
@@ -179,7 +180,7 @@ TestOutcome run_project_tests(const PythonEnvironment& python, const fs::path& f
         .folder = folder,
         .output = ProcessOptions::Output::to_stderr};
     if (source && source->manifest.repo) {
-        // For tests that load the kernel with `kernels.get_kernel`, where a lock must not answer.
+        // Make `kernels.get_kernel` in the tests load this build, and not a locked build.
         pytest.variables.emplace_back("KHUB_NO_HOOK", "1");
         pytest.variables.emplace_back(
             "LOCAL_KERNELS", source->manifest.repo->to_string() + "=" + link.build.folder.string());
@@ -221,7 +222,7 @@ TestReport test_kernel(Services& services, const TestRequest& request) {
         throw Error(Errc::usage,
                     "cannot test for this target here: " + destination.no_python_reason);
     }
-    // As `khub build` takes a folder without `./`.
+    // Like `khub build`, accept a kernel's folder without a leading `./`.
     const bool is_source = is_file(fs::path(request.subject) / "build.toml");
     const Spec spec = is_source ? Spec{request.subject, true} : Spec::parse(request.subject);
     if (is_source && find_local_builds(spec.name).builds.empty()) {

@@ -13,7 +13,7 @@ struct TestRequest {
     /// A spec or a folder.
     std::string subject = ".";
     int seed = 0;
-    /// For loading the build, and for each operation.
+    /// Applies separately to loading the build and to each operation.
     int timeout_seconds = 300;
     bool no_project_tests = false;
 };
@@ -32,7 +32,7 @@ struct TestReport {
     std::string variant;
     /// Sorted by name.
     std::vector<TestOutcome> operations;
-    /// Of the folder's `tests/`, if it has one.
+    /// The result of the folder's `tests/`, if it has them.
     std::optional<TestOutcome> project_tests;
 
     [[nodiscard]] Value to_value() const;

@@ -83,8 +83,8 @@ void check_dependencies(const Manifest& manifest, const BuildRequest& request) {
     }
 }
 
-/// Devices that name different toolkits each get a build, unless one compiler is all there is for
-/// them.
+/// Plans a build for each toolkit that the devices name. Toolkits that resolve to the same compiler
+/// share a build.
 std::vector<Compilation> plan_each_toolkit(const CompilationContext& context,
                                            const std::string& backend,
                                            const std::vector<Target>& devices) {

@@ -14,7 +14,7 @@ namespace khub {
 class Services;
 
 struct BuildRequest {
-    /// From a name in `depends` to that library's folder.
+    /// The folder of each library, keyed by its name in `depends`.
     std::map<std::string, fs::path> dependencies;
     /// Compile for this machine's devices alone. Otherwise a build without `--target` has all the
     /// archs that the manifest and the toolchain allow.
@@ -38,21 +38,22 @@ struct BuildOutcome {
     [[nodiscard]] Value to_value() const;
 };
 
-/// From a backend to the devices to compile for; none means all that it may serve.
+/// The devices to compile for, by backend. An empty list means every device that the backend
+/// supports.
 using Selection = std::map<std::string, std::vector<Target>>;
 
 /// What `--target` names, else `--backend`; empty without either. Throws for a backend that the
 /// manifest lacks.
 Selection requested_selection(Services& services, const Manifest& manifest);
 
-/// Gives the manifest's warnings, and throws for a missing file or a wrong `--dep`.
+/// Reports the manifest's warnings, and throws for a missing file or a wrong `--dep`.
 void check_build_inputs(Services& services, const KernelSource& source,
                         const BuildRequest& request);
 
-/// Builds `source` into its `build/VARIANT/`: for `--backend`, else for the backend of each
-/// `--target`, else for this machine's, or without compiled code for all of the manifest's. What is
-/// missing for any of them is reported before anything is compiled, and a failure leaves earlier
-/// builds as they were.
+/// Builds `source` into its `build/VARIANT/` for `--backend`, else for the backend of each
+/// `--target`, else for this machine's backend. A kernel without compiled code defaults to all of
+/// the manifest's backends. Anything missing is reported before compiling starts, and a failure
+/// leaves earlier builds unchanged.
 std::vector<BuildOutcome> build_kernel(Services& services, const KernelSource& source,
                                        const BuildRequest& request);
 

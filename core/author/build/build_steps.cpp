@@ -10,7 +10,7 @@
 namespace khub {
 namespace {
 
-/// A name that every tool takes, and that no other path gets.
+/// A file name that every tool accepts and that is unique to `path`.
 std::string plain_name(const std::string& path) {
     std::string name = fs::path(path).stem().string().substr(0, 80);
     std::ranges::replace_if(name, [](unsigned char each) { return std::isalnum(each) == 0; }, '_');
@@ -38,7 +38,7 @@ std::vector<BuildStep> BuildSteps::prepare(const std::string& id) const {
     return steps;
 }
 
-/// Hashes them, and notes on the way which of them use the id.
+/// Hashes the inputs, and records which of them use the id macro.
 std::string BuildSteps::read_inputs() {
     Hasher hasher(HashKind::sha256);
     const auto add = [&](const std::string& path) {
@@ -63,7 +63,8 @@ std::string BuildSteps::read_inputs() {
         .finish_hex();
 }
 
-/// The id changes with every edit. Were it on every command line, so would every object.
+/// The id changes with every edit, so only units that use it get it. Otherwise every edit would
+/// recompile everything.
 bool BuildSteps::uses_id(const CompileUnit& unit) const {
     return header_uses_id_ || id_users_.contains(unit.path) ||
            contains(join(unit.flags, " "), plan_.framework.id_macro);
@@ -74,7 +75,7 @@ std::string BuildSteps::seen_by(const CompileUnit& unit, const std::string& path
     if (!unit.language.translate.empty()) {
         return work_ + "/translated/" + path;
     }
-    // A compiler would take the first for an option, and the second for a file of options.
+    // A compiler reads a leading `-` as an option, and a leading `@` as a file of options.
     return path.starts_with('-') || path.starts_with('@') ? "./" + path : path;
 }
 
@@ -88,7 +89,7 @@ Strings BuildSteps::arguments_of(const CompileUnit& unit) const {
     for (const std::string& folder : unit.includes) {
         arguments.push_back("-I" + seen_by(unit, folder));
     }
-    if (is_folder(folder_ / "csrc")) {  // kernel-builder always searches this one.
+    if (is_folder(folder_ / "csrc")) {  // kernel-builder always searches `csrc`.
         arguments.push_back("-I" + seen_by(unit, "csrc"));
     }
     arguments.push_back("-I" + work_ + "/include");
@@ -120,7 +121,7 @@ BuildStep BuildSteps::compile_step(const CompileUnit& unit, const std::string& i
     }
     std::string input = step.inputs.front();
     if (input.find_first_of(unit.language.unsafe_in_paths) != std::string::npos) {
-        // Such a compiler still takes the name in an `#include`.
+        // The compiler mangles this path as its input, but accepts it in an `#include`.
         const std::string stand_in = stem + fs::path(input).extension().string();
         replace_file(folder_ / stand_in, fmt::format("#include <{}>\n", input));
         step.arguments.emplace_back("-I.");

@@ -22,15 +22,15 @@ struct BuildStep {
 
 /// The commands that make a variant's library.
 ///
-/// They run in the kernel's folder and use relative paths. So its own name, whatever is in it,
-/// reaches neither a compiler nor the library.
+/// They run in the kernel's folder and use relative paths, so that the folder's name, whatever
+/// characters it has, reaches neither a compiler nor the library.
 class BuildSteps {
 public:
     /// Reads every input once. `work` is the folder for intermediate files, relative to the
-    /// kernel's.
+    /// kernel's folder.
     BuildSteps(const KernelSource& source, const Compilation& plan, std::string work);
 
-    /// Changes whenever the library would.
+    /// A hash that changes whenever the library would.
     [[nodiscard]] const std::string& code_identity() const { return identity_; }
 
     /// Writes the generated sources, and returns a step for each unit and then the linker's.
@@ -52,7 +52,7 @@ private:
     NativeFiles files_;
     bool header_uses_id_ = false;
     std::set<std::string> id_users_;
-    /// Last, since computing it fills the two above.
+    /// Declared last, because computing it sets `header_uses_id_` and `id_users_`.
     std::string identity_;
 };
 

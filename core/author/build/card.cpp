@@ -13,7 +13,7 @@ std::string read_module(const fs::path& file) {
     return read_file_if_exists(file, max_python_source_bytes).value_or("");
 }
 
-/// `__all__` in the author's order, since a card's example shows the first.
+/// The names of `__all__` in the author's order, since a card's example uses the first name.
 Strings names_as_listed(const std::string& module) {
     const Strings known = read_public_names(module).names.value_or(Strings{});
     std::set<std::string, std::less<>> unseen(known.begin(), known.end());
@@ -49,7 +49,7 @@ Strings layer_classes(const fs::path& package) {
 std::string render_card(const std::string& card, std::string_view origin,
                         const KernelSource& source, const RepoId& repo) {
     const Manifest& manifest = source.manifest;
-    // BibTeX has double braces too, but no space after them, and none of these names.
+    // BibTeX also has double braces, but never followed by a space or by one of these names.
     const auto mentions = [&](const char* name) { return contains(card, name); };
     if (std::ranges::none_of(std::array{"{%", "{{ ", "{{repo_id", "{{version", "{{license"},
                              mentions)) {

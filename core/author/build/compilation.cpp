@@ -7,7 +7,7 @@
 namespace khub {
 namespace {
 
-/// The backend's kernel tables, and last the framework's table in the form of one.
+/// The backend's kernel tables, followed by the framework's table converted to a kernel table.
 std::vector<KernelTable> tables_of(const Manifest& manifest, const std::string& backend) {
     require_compilable_tables(manifest, backend);
     std::vector<KernelTable> tables;
@@ -71,7 +71,8 @@ public:
     }
 
 private:
-    /// A target may only repeat what this machine and this environment are.
+    /// Throws unless each target's CPU, OS and framework version match this machine and
+    /// environment.
     void check_devices(const Target& host) const {
         const FrameworkSetup& framework = plan_.framework;
         for (const Target& device : devices_) {
@@ -286,7 +287,7 @@ Compilation plan_compilation(const CompilationContext& context, const std::strin
 Strings with_standard_at_least(Strings flags, int standard) {
     for (std::size_t index = 0; index < flags.size(); ++index) {
         std::string& flag = flags[index];
-        // nvcc also takes the value as the next word, and passes lists on to the host's compiler.
+        // nvcc also accepts the value as the next argument, and inside lists for the host compiler.
         const bool is_value =
             index > 0 && (flags[index - 1] == "-std" || flags[index - 1] == "--std");
         if (!is_value && (!contains(flag, "-std=") || flag.starts_with("-D"))) {

@@ -21,17 +21,18 @@ struct CompileUnit {
     Strings flags;
 };
 
-/// All that is needed to compile a kernel for one backend; nothing that it names is missing.
+/// Everything needed to compile a kernel for one backend. Every tool and file that it names exists.
 struct Compilation {
     std::string backend;
     std::string variant;
     FrameworkSetup framework;
     Toolchain toolchain;
     std::vector<CompileUnit> units;
-    /// The names in `depends`, and their header folders, which the planner leaves to its caller.
+    /// The names in `depends`, and their header folders. The caller of `plan_compilation` fills in
+    /// the folders.
     Strings libraries;
     Strings library_includes;
-    /// The union over the kernel tables.
+    /// The union of the kernel tables' archs.
     Strings archs;
     fs::path ninja;
 };
@@ -56,13 +57,13 @@ struct PinnedCompilers {
 /// Throws if one of the backend's tables is in a language that khub cannot compile.
 void require_compilable_tables(const Manifest& manifest, const std::string& backend);
 
-/// Finds the framework and the compilers, and writes nothing. `devices` are those of this
-/// backend that the build is for; none means all that it may serve.
+/// Finds the framework and the compilers, and writes nothing. `devices` are the backend's devices
+/// to build for; an empty list means all that it supports.
 Compilation plan_compilation(const CompilationContext& context, const std::string& backend,
                              const std::vector<Target>& devices,
                              const PinnedCompilers* pinned = nullptr);
 
-/// Replaces each request for a C++ standard before `standard` by one for that.
+/// Raises each flag that asks for a C++ standard older than `standard` to `standard`.
 Strings with_standard_at_least(Strings flags, int standard);
 
 /// Compiles what is out of date, and writes the variant's folder.

@@ -56,8 +56,8 @@ std::string command_line(const BuildStep& step) {
     return join(words, " ");
 }
 
-/// A `build.ninja` that keeps its logs in `work_folder`. Throws `Errc::invalid_input` for text
-/// that Ninja has no way to spell.
+/// A `build.ninja` that keeps its logs in `work_folder`. Throws `Errc::invalid_input` for text that
+/// Ninja's syntax cannot express.
 std::string ninja_text(const std::vector<BuildStep>& steps, const std::string& work_folder) {
     std::string text =
         fmt::format("# Written by `khub build`.\nbuilddir = {}\n{}", as_value(work_folder), rules);

@@ -18,7 +18,7 @@ fs::path main_headers(const fs::path& folder) {
     return is_folder(folder / "include") ? folder / "include" : folder;
 }
 
-/// By the macros that end in `_MAJOR`, `_MINOR` and `_PATCH`; else by a checkout's CMake project.
+/// Reads the macros that end in `_MAJOR`, `_MINOR` and `_PATCH`, else the CMake project's version.
 std::optional<Version> read_library_version(const fs::path& folder, const PinnedTool& pinned) {
     Strings parts;
     const auto header = read_file_if_exists(main_headers(folder) / pinned.version_header);

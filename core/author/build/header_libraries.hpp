@@ -12,8 +12,8 @@ namespace khub {
 /// The libraries that `depends` names: from `--dep`, else as the catalog pins them.
 class HeaderLibraries {
 public:
-    /// Fetches nothing. Throws for a name that neither has. A `--dep` of another version than the
-    /// pinned one is a warning, or with `is_release` an error.
+    /// Fetches nothing. Throws for a name that is in neither `--dep` nor the catalog. A `--dep`
+    /// whose version differs from the pinned version is a warning, or with `is_release` an error.
     HeaderLibraries(Services& services, const Strings& names, const BuildRequest& request,
                     bool is_release);
 
@@ -24,7 +24,7 @@ public:
         return folders_.at(name);
     }
     [[nodiscard]] Strings include_folders(const Strings& names) const;
-    /// A hash of the headers, which is the same wherever they came from.
+    /// A hash of the library's headers that does not depend on where they came from.
     const std::string& digest(const std::string& name);
 
 private:

@@ -25,7 +25,8 @@ public:
             if (job == nullptr && running_ == 0) {
                 return;
             }
-            // Smaller jobs do not overtake one that waits for memory, or it might wait for ever.
+            // Smaller jobs must not overtake a job that waits for memory, or that job might never
+            // start.
             if (job == nullptr || (running_ > 0 && memory_in_use_ + job->memory > memory_)) {
                 changed_.wait(lock);
                 continue;
@@ -98,7 +99,7 @@ Strings words_in(const fs::path& file, std::string_view start = "") {
     return {};
 }
 
-/// Nothing where the file is absent, or says `max`.
+/// Returns nothing if the word is missing or is not a positive number, such as `max`.
 std::optional<std::uint64_t> number_at(const Strings& words, std::size_t index) {
     const auto number = index < words.size() ? parse_integer(words[index]) : std::nullopt;
     return number > 0 ? std::optional<std::uint64_t>(number) : std::nullopt;
@@ -126,7 +127,7 @@ PoolLimits PoolLimits::of_this_machine(const fs::path& root) {
     const fs::path cgroups = root / "sys/fs/cgroup";
     limit_memory(words_in(root / "proc/meminfo", "MemAvailable:"), 1024);
     limit_memory(words_in(cgroups / "memory/memory.limit_in_bytes"), 1);
-    // The limit of any group above this process's own binds it too.
+    // The limits of every cgroup above this process's own cgroup apply too.
     fs::path group = join(words_in(root / "proc/self/cgroup", "0::/"), " ");
     for (bool is_top = false; !is_top; group = group.parent_path()) {
         is_top = !group.has_relative_path();

@@ -11,15 +11,15 @@
 namespace khub {
 
 struct Job {
-    /// The most that it is expected to take, in bytes.
+    /// The job's expected peak memory, in bytes.
     std::uint64_t memory = 0;
     std::function<void()> run;
 };
 
-/// Jobs that stand or fall together, such as one variant's.
+/// Jobs that succeed or fail together, such as those of one variant.
 struct JobGroup {
     std::vector<Job> jobs;
-    /// Runs once all the others have succeeded.
+    /// Runs once all of `jobs` have succeeded.
     Job last;
 };
 
@@ -32,9 +32,9 @@ struct PoolLimits {
     static PoolLimits of_this_machine(const fs::path& root = "/");
 };
 
-/// Runs the jobs of all groups in their order, as many at once as `limits` allow. A job that needs
-/// more than all the memory runs alone. After a job throws, no more of its group start, and the
-/// other groups go on. Returns each group's first exception, or null.
+/// Runs the jobs of all groups in order, as many at once as `limits` allow. A job that needs more
+/// than the memory limit runs alone. After a job throws, its group starts no more jobs, but the
+/// other groups continue. Returns each group's first exception, or null.
 std::vector<std::exception_ptr> run_job_groups(const std::vector<JobGroup>& groups,
                                                const PoolLimits& limits);
 

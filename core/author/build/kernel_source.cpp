@@ -41,7 +41,7 @@ std::optional<KernelSource> KernelSource::find(const fs::path& folder) {
     if (const auto own = read_file_if_exists(folder / "khub.toml", max_manifest_bytes)) {
         source.package = PackageTable::parse(*own, origin_of(folder, "khub.toml"));
         if (!source.package.predicate.is_null()) {
-            Predicate::parse(source.package.predicate);  // Only for its errors.
+            Predicate::parse(source.package.predicate);  // Throws if the predicate is invalid.
         }
     }
     return source;
@@ -62,7 +62,7 @@ fs::path KernelSource::python_package() const {
 }
 
 Strings KernelSource::missing_files() const {
-    // The model keeps no positions, so they come from the document.
+    // `Manifest` keeps no positions, so parse the file again to get them.
     const std::string origin = origin_of(folder, manifest_file);
     const Value document = parse_toml(read_file(folder / manifest_file), origin);
     Strings messages;

@@ -14,28 +14,30 @@ struct KernelSource {
     fs::path folder;
     Manifest manifest;
     PackageTable package;
-    /// From reading the manifest; each begins with its place.
+    /// The warnings from reading the manifest. Each starts with its position in the file.
     Strings warnings;
 
-    /// Nothing if the folder has no `build.toml`. Throws `Errc::invalid_input` for a bad one.
+    /// Returns nothing if the folder has no `build.toml`. Throws `Errc::invalid_input` if the file
+    /// is invalid.
     static std::optional<KernelSource> find(const fs::path& folder);
-    /// The same, but its absence is an error too.
+    /// Like `find`, but also throws if there is no `build.toml`.
     static KernelSource load(const fs::path& folder);
 
     /// The folder of the Python package, relative to `folder`.
     [[nodiscard]] fs::path python_package() const;
-    /// A message, which begins with its place, for each listed file or folder that is absent.
+    /// A message for each listed file or folder that is absent, starting with its position in the
+    /// manifest.
     [[nodiscard]] Strings missing_files() const;
 };
 
-/// A manifest's path in its one spelling: `a/b.cpp` for `./a//b.cpp`.
+/// Normalises a path from the manifest: `a/b.cpp` for `./a//b.cpp`.
 std::string normal_path(const std::string& path);
 
-/// The native code in a kernel's folder. Paths are normal, and relative to that folder.
+/// The native code in a kernel's folder. Paths are normalised, and relative to that folder.
 struct NativeFiles {
-    /// Those that some table lists in `src` to be compiled.
+    /// The files that some table lists in `src` to be compiled.
     std::set<std::string> sources;
-    /// Whatever else they may include, listed or not.
+    /// Every other file that the sources may include, listed or not.
     std::set<std::string> headers;
 
     static NativeFiles find(const KernelSource& source);

@@ -81,7 +81,8 @@ Package::Package(const KernelSource& source, std::string variant, const std::str
       python_files_(python_files(source)),
       metadata_(metadata_from_manifest(source.manifest, source.package, backend)) {
     metadata_.zipped = source.manifest.build_layout == "zip";
-    // The `kernels` package refuses metadata without a licence. This is SPDX's word for none given.
+    // The `kernels` package refuses metadata without a licence. This is SPDX's word for an unstated
+    // licence.
     metadata_.license = metadata_.license.value_or("NOASSERTION");
     if (!toolchain.is_null()) {
         const Value* present = metadata_.document.find("khub");
@@ -89,7 +90,8 @@ Package::Package(const KernelSource& source, std::string variant, const std::str
         metadata_.document.set("khub", ours.set("toolchain", toolchain));
     }
 
-    // A release goes by the version in its toolchain, so that a later khub can arrive at its id.
+    // A release's id uses the khub version in its toolchain record, so that a later khub can
+    // reproduce the id.
     const std::string_view builder = toolchain.is_null() ? khub_version() : "";
     Hasher hasher(HashKind::sha256);
     hasher.update(
@@ -150,8 +152,8 @@ BuildOutcome Package::write(const PythonEnvironment* python) {
 
 BuildOutcome Package::write_in(const fs::path& parent, const PythonEnvironment* python) {
     const fs::path destination = parent / variant_;
-    // Inside `build/`, which may be another file system, and two levels down, so that no reader
-    // takes what is unfinished for a variant.
+    // Stage inside `build/`, because it may be a separate file system, and two levels down, so that
+    // no reader mistakes the unfinished folder for a variant.
     make_folders(destination.parent_path());
     const TempDir scratch(destination.parent_path());
     const fs::path staged = scratch.path() / "new";

@@ -29,23 +29,24 @@ fs::path make_work_folder(const KernelSource& source, const std::string& variant
 /// The name of a build without compiled code.
 VariantName python_variant(const Manifest& manifest, const std::string& backend);
 
-/// One variant's folder in the making: the Python package, generated files and metadata.
+/// Assembles one variant's folder: the Python package, generated files and metadata.
 class Package {
 public:
-    /// `code_identity` must change whenever the library would; it is empty without one. A
-    /// release has a `toolchain`, for its metadata.
+    /// `code_identity` must change whenever the library would; it is empty if there is no library.
+    /// For a release, `toolchain` is recorded in the metadata.
     Package(const KernelSource& source, std::string variant, const std::string& backend,
             std::string_view code_identity, const Value& toolchain = {});
 
-    /// `_NAME_BACKEND_HASH`. It changes with any input, since loaders keep one module for each id.
+    /// `_NAME_BACKEND_HASH`. It must change with any input, since loaders cache one module for each
+    /// id.
     [[nodiscard]] const std::string& id() const { return *metadata_.id; }
 
     void add_library(const fs::path& library, Strings archs);
 
-    /// Replaces `build/VARIANT/` as a whole, unless it already is this build. `python` is needed
+    /// Replaces all of `build/VARIANT/`, unless it already holds this build. `python` is needed
     /// only for the zip layout.
     BuildOutcome write(const PythonEnvironment* python);
-    /// The same, in `parent/VARIANT/`.
+    /// Like `write`, but into `parent/VARIANT/`.
     BuildOutcome write_in(const fs::path& parent, const PythonEnvironment* python);
 
 private:

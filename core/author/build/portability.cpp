@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t most_undefined_symbols = 10;
 
-/// The linker has found whatever has a symbol version. It could not look for the rest, because the
-/// framework's libraries were stand-ins.
+/// The linker has already resolved the versioned symbols. It could not check the rest, because the
+/// framework's libraries were empty stand-ins.
 Strings undefined_symbols(const ElfFile& elf, const ReleaseVariant& variant) {
     std::set<std::string_view> open;
     for (const ElfImport& import : elf.imports()) {
@@ -43,7 +43,7 @@ bool names_folder(std::string_view bytes, const fs::path& folder) {
     const std::string start = folder.string() + "/";
     for (std::size_t at = bytes.find(start); at != std::string_view::npos;
          at = bytes.find(start, at + 1)) {
-        // A short folder such as `/src` is also the middle of harmless relative paths.
+        // A short folder such as `/src` also occurs in the middle of harmless relative paths.
         if (at == 0 || std::isalnum(static_cast<unsigned char>(bytes[at - 1])) == 0) {
             return true;
         }

@@ -54,7 +54,7 @@ std::vector<ReleaseVariant> wanted_variants(Services& services, const KernelSour
     return std::move(list.variants);
 }
 
-/// All that some variants are built with.
+/// The header libraries and tools that a set of variants is built with.
 struct ReleaseSupplies {
     ReleaseSupplies(Services& services, const Manifest& manifest, const BuildRequest& request,
                     const std::vector<ReleaseVariant>& variants)
@@ -103,7 +103,7 @@ Error error_in(const std::exception_ptr& failure) {
     }
 }
 
-/// A toolkit that cannot serve the devices that were asked for is no failure, if another can.
+/// A toolkit that cannot compile for the requested devices is not a failure if another toolkit can.
 std::list<ReleaseJob> plan_jobs(Services& services, const KernelSource& source,
                                 const BuildRequest& request,
                                 const std::vector<VariantOrder>& orders, HeaderLibraries& libraries,
@@ -170,7 +170,7 @@ bool is_wanted_variant(const ReleaseRequest& request, const std::string& variant
 ReleaseOutcome run_release(Services& services, const KernelSource& source,
                            const BuildRequest& request, const std::vector<VariantOrder>& orders) {
     require_toolchain_host();
-    python_files(source);  // Its errors should not wait for a download.
+    python_files(source);  // Report its errors before any download.
     if (source.manifest.build_layout == "zip") {
         services.require_python();
     }
@@ -213,7 +213,7 @@ void ReleaseOutcome::require_success() const {
     Strings seen;
     for (const auto& [variant, error] : failures) {
         notes.push_back(fmt::format("{}: {}", variant, error.message()));
-        // One mistake in a source fails many variants alike.
+        // One mistake in a source fails many variants in the same way, so show its details once.
         if (!contains(seen, error.message()) || error.code() == Errc::publish_check) {
             seen.push_back(error.message());
             for (const std::string& note : error.notes()) {

@@ -39,7 +39,7 @@ ReleasePreview preview_release(Services& services, const KernelSource& source,
                                const ReleaseRequest& request);
 
 /// Builds every variant that the manifest, the catalog and the targets allow, with pinned tools.
-/// What is missing is thrown before anything compiles; a variant's failure is returned.
+/// Throws before compiling if anything is missing. A variant's failure is returned, not thrown.
 ReleaseOutcome build_release(Services& services, const KernelSource& source,
                              const ReleaseRequest& request);
 
@@ -49,8 +49,8 @@ struct VerifiedVariant {
     Strings differences;
 };
 
-/// Rebuilds from `source` the builds of a published release, or of a folder, with the tools that
-/// they record, and compares them. It leaves the kernel's own `build/` as it is.
+/// Rebuilds a published release or a folder of builds from `source`, with the tools that the builds
+/// record, and compares the results. The kernel's own `build/` is not changed.
 std::vector<VerifiedVariant> verify_release(Services& services, const KernelSource& source,
                                             const ReleaseRequest& request, const std::string& spec);
 

@@ -15,7 +15,8 @@ namespace {
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30;
 constexpr std::size_t most_output_lines = 60;
 
-/// Generous guesses: a file with Torch's headers takes about one, and CUTLASS's templates several.
+/// Generous guesses: a file with Torch's headers takes about 1 GiB, and CUTLASS's templates
+/// several.
 std::uint64_t memory_for(const CompileUnit& unit, const Compilation& plan) {
     if (unit.language.flags != Language::Flags::device) {
         return 3 * gibibyte / 2;
@@ -46,7 +47,8 @@ std::function<void()> StepCounter::counted(const std::string& variant, const std
         try {
             step();
         } catch (const Error& error) {
-            // The others may take hours, and the details come only after them.
+            // Warn now: the details are printed only after the other variants, which may take
+            // hours.
             reporter_.warning(fmt::format("{} failed: {}", variant, error.message()));
             throw;
         }
@@ -134,8 +136,9 @@ void ReleaseJob::use_relative_paths() {
 }
 
 void ReleaseJob::add_portable_link_flags() {
-    // The old libstdc++ comes first, so only what it lacks is copied in from the new one, hidden.
-    // The same goes for libgcc. A whole static libstdc++ crashes beside the process's own.
+    // The old libstdc++ comes first, so that only what it lacks is copied in from the new static
+    // libstdc++, with hidden symbols. libgcc works the same way. A fully static libstdc++ crashes
+    // beside the process's own copy.
     Strings& flags = plan_.framework.link_flags;
     flags = {"-nostdlib++",
              link_to("libstdcxx") + "/libstdc++.so.6",
@@ -145,7 +148,7 @@ void ReleaseJob::add_portable_link_flags() {
              "-Wl,-z,noexecstack",
              "-Wl,--strip-all",
              "-Wl,--no-as-needed"};
-    // The framework's libraries are empty stand-ins, so nothing of libstdc++ binds to them.
+    // The framework's libraries are empty stand-ins, so that no libstdc++ symbol resolves to them.
     needed_ = plan_.framework.name == "torch"
                   ? Strings{"libtorch.so", "libtorch_cpu.so", "libc10.so"}
                   : Strings{"libtvm_ffi.so"};
@@ -153,7 +156,7 @@ void ReleaseJob::add_portable_link_flags() {
     for (const std::string& soname : needed_) {
         flags.push_back(stand_in(soname));
     }
-    // glibc 2.28 still has these apart, and `-nostdlib++` leaves out libm too.
+    // In glibc 2.28 these are still separate libraries, and `-nostdlib++` leaves out libm too.
     append(flags, {"-Wl,--as-needed", "-lm", "-lpthread", "-ldl", "-lrt"});
 }
 
@@ -190,7 +193,8 @@ JobGroup ReleaseJob::prepare(StepCounter& counter) {
 }
 
 void ReleaseJob::run_command(const Strings& arguments, const std::string& action) const {
-    // Compilers heed many variables, such as CPATH, LD_RUN_PATH and NVCC_APPEND_FLAGS.
+    // Clear the environment, since compilers read many variables, such as CPATH, LD_RUN_PATH and
+    // NVCC_APPEND_FLAGS.
     Strings command = {"/usr/bin/env",        "-i",
                        "PATH=/usr/bin:/bin",  "LC_ALL=C",
                        "SOURCE_DATE_EPOCH=0", "TMPDIR=" + work_ + "/tmp"};
@@ -208,7 +212,7 @@ void ReleaseJob::run_command(const Strings& arguments, const std::string& action
         const std::string log =
             fmt::format("{}/{}.log", work_, fs::path(arguments.back()).filename().string());
         write_file(folder_ / log, result.out + result.err);
-        // Warnings may come first.
+        // Skip to the first error, since warnings may come before it.
         const auto error = std::ranges::find_if(
             lines, [](const std::string& line) { return contains(line, "error"); });
         lines.erase(lines.begin(), error == lines.end() ? lines.begin() : error);

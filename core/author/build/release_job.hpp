@@ -19,7 +19,7 @@ class StepCounter {
 public:
     explicit StepCounter(Reporter& reporter) : reporter_(reporter) {}
 
-    /// Returns `step`, made to report its start and its failure.
+    /// Wraps `step` so that it reports its start and any failure.
     std::function<void()> counted(const std::string& variant, const std::string& what,
                                   std::function<void()> step);
 
@@ -29,14 +29,14 @@ private:
     std::atomic<std::size_t> started_ = 0;
 };
 
-/// The making of one variant of a release, with tools that are in the cache.
+/// Builds one variant of a release, with tools that are already in the cache.
 ///
-/// Its commands reach the tools through links in the work folder, by relative paths. So they are
-/// the same on every machine, and so are the id and the library.
+/// Its commands reach the tools by relative paths, through symlinks in the work folder. This makes
+/// the commands, and so the id and the library, the same on every machine.
 class ReleaseJob {
 public:
     struct Options {
-        /// The folder that gets the variant's.
+        /// The folder in which the variant's folder is made.
         fs::path parent;
         /// Compile even what an earlier run has compiled.
         bool afresh = false;
@@ -44,8 +44,8 @@ public:
         std::string builder;
     };
 
-    /// Asks the compilers, and writes nothing. Throws `Errc::no_matching_build` if the kernel has
-    /// no code for the variant's archs.
+    /// Queries the compilers, and writes nothing. Throws `Errc::no_matching_build` if the kernel
+    /// has no code for the variant's archs.
     ReleaseJob(Services& services, const KernelSource& source, const BuildRequest& request,
                const ReleaseVariant& variant, HeaderLibraries& libraries, Options options);
 
@@ -74,11 +74,11 @@ private:
     Options options_;
     fs::path folder_;
     std::string work_;
-    /// From the name of a link in the work folder to the tool or library that it leads to.
+    /// The symlinks in the work folder, each with the tool or library that it points to.
     std::map<std::string, fs::path> links_;
     Value record_;
     Compilation plan_;
-    /// The libraries that it is linked against, by soname.
+    /// The sonames of the libraries that the kernel's library depends on.
     Strings needed_;
 
     std::optional<FileLock> lock_;

@@ -7,7 +7,7 @@
 namespace khub {
 namespace {
 
-/// Flags that only one CPU's compiler takes.
+/// Flags that only the compiler for one CPU architecture accepts.
 struct MachineFlags {
     std::string_view machine;
     Strings patterns;
@@ -174,7 +174,7 @@ private:
         return true;
     }
 
-    /// Takes the newest that fits for each role.
+    /// Picks the newest tool that fits for each role.
     bool find_tools(ReleaseVariant& variant) {
         const VariantName& name = variant.name;
         const std::string what =
@@ -205,7 +205,8 @@ private:
             return !newest || gcc.version.major() <= newest->major();
         };
         const bool is_torch = name.framework != Framework::tvm_ffi;
-        // Without Torch, the library carries the runtime; a toolkit has only its own CPU's.
+        // Without Torch, the library includes the toolkit's runtime. A toolkit has the runtime only
+        // for its own CPU, so cross-compiling needs a separate runtime.
         const bool needs_runtime = name.toolkit && !is_torch && name.machine != toolchain_machine;
         return take("gcc", "gcc", is_old_enough, newest ? " up to " + newest->to_string() : "") &&
                take("libstdcxx", "libstdcxx", any) &&

@@ -14,7 +14,7 @@ namespace khub {
 /// The pinned compilers are Linux programs for this CPU.
 inline constexpr std::string_view toolchain_machine = "x86_64";
 
-/// What one `--target` or `--backend` says about a release. What is absent may be anything.
+/// What one `--target` or `--backend` asks of a release. An absent field matches anything.
 struct ReleaseTarget {
     std::string backend;
     std::optional<std::string> machine;
@@ -39,16 +39,17 @@ struct ReleaseVariant {
 struct ReleaseList {
     /// Sorted by name.
     std::vector<ReleaseVariant> variants;
-    /// A sentence for each reason why something that was asked for is not among them.
+    /// A sentence for each reason why a requested variant is not in `variants`.
     Strings left_out;
 };
 
-/// The variants that a compiled kernel's manifest allows, of those that any of `targets` asks for;
-/// without targets, of all. Does no I/O. Throws `Errc::no_matching_build` if a target gets none.
+/// The variants that a compiled kernel's manifest allows and that any of `targets` asks for, or all
+/// of them if there are no targets. Does no I/O. Throws `Errc::no_matching_build` if a target gets
+/// no variant.
 ReleaseList list_release(const Manifest& manifest, const ByName<PinnedTool>& tools,
                          const std::vector<ReleaseTarget>& targets);
 
-/// The names in `depends` of the tables that this variant compiles, without the framework's.
+/// The names in `depends` of the tables that this variant compiles, except the framework.
 Strings libraries_of(const Manifest& manifest, const VariantName& variant);
 
 }  // namespace khub

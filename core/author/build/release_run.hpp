@@ -3,7 +3,7 @@
 #include "author/build/release.hpp"
 #include "author/build/release_job.hpp"
 
-// What building a release and verifying one share.
+// Code shared by building a release and verifying a release.
 
 namespace khub {
 

@@ -11,10 +11,10 @@
 namespace khub {
 namespace {
 
-/// What is compared of a build.
+/// The parts of a build that are compared.
 struct BuildContents {
     Metadata metadata;
-    /// Of the files as they are, whatever the metadata says.
+    /// Computed from the files, and not taken from the metadata.
     Digest digest;
 
     static BuildContents of(const fs::path& folder) {
@@ -22,7 +22,7 @@ struct BuildContents {
         return {Metadata::parse(text.value_or("{}"), metadata_file), compute_digest(folder)};
     }
 
-    /// nullptr unless `khub build --release` compiled it.
+    /// Returns nullptr unless `khub build --release` made the build.
     [[nodiscard]] const Value* toolchain() const {
         const Value* ours = metadata.document.find("khub");
         return ours != nullptr ? ours->find("toolchain") : nullptr;
@@ -70,7 +70,7 @@ std::map<std::string, BuildContents> read_published(Services& services, const Ma
     return builds;
 }
 
-/// The record is someone else's text, so it may only choose among the catalog's tools.
+/// The record is untrusted, so it may only select tools that the catalog pins.
 ReleaseVariant recorded_variant(const Catalog& catalog, const VariantName& name,
                                 const Value& record) {
     require_known_format(record, toolchain_record_format, name.to_string());
@@ -126,7 +126,7 @@ Strings differences_between(const BuildContents& published, const BuildContents&
         }
     }
     BuildNeeds needs = published.metadata.needs;
-    needs.floors = rebuilt.metadata.needs.floors;  // Publishing measures them.
+    needs.floors = rebuilt.metadata.needs.floors;  // Publishing adds the floors.
     if (needs != rebuilt.metadata.needs) {
         differences.push_back(
             fmt::format("`{}` states other archs, requirements or dependencies", metadata_file));

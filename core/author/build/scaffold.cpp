@@ -17,7 +17,7 @@ namespace {
 struct Starter {
     std::string_view framework;
     std::string_view example;
-    /// What its build and its tests need.
+    /// The Python packages that the example's build and tests need.
     std::string_view packages;
 };
 
@@ -66,7 +66,7 @@ Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& re
         {"NAME", name},
         {"MODULE", python_name(name)},
         {"PACKAGES", std::string(starter.packages)}};
-    // By way of markers, since the new name may hold the example's.
+    // Replace through markers, since the new name may contain the example's name.
     const auto rename = [&](std::string_view text) {
         std::string marked =
             replace_all(text, fmt::format("examples/{}", starter.example), "@REPO@");
@@ -123,7 +123,7 @@ Migration migrate_manifest(const KernelSource& source, const MigrationRequest& r
         manifest.license = request.license;
     }
 
-    // Through the real path, so that a manifest that is a symlink stays one.
+    // Write to the real path, so that a manifest that is a symlink stays a symlink.
     const fs::path path = fs::canonical(source.folder / manifest_file);
     const std::string before = read_file(path, max_manifest_bytes);
     if (manifest == source.manifest) {

@@ -13,16 +13,16 @@ namespace khub {
 /// The values of `--framework`.
 Strings scaffold_frameworks();
 
-/// Makes the folder `name`, which must be absent or empty, a working kernel. It is one of examples/
-/// under that name, with a card and a CI workflow. Without `repo`, nothing in it says where it is
-/// published. Returns the files, sorted.
+/// Creates a working kernel in the folder `name`, which must be absent or empty. The kernel is a
+/// renamed copy from examples/, plus a card and a CI workflow. Without `repo`, no file says where
+/// it is published. Returns the files, sorted.
 Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& repo,
                         const std::string& framework);
 
 struct MigrationRequest {
-    /// Absent: the newest, which is the only one that kernel-builder's Nix build takes.
+    /// Defaults to the newest edition, the only edition that kernel-builder's Nix build accepts.
     std::optional<int> edition;
-    /// For a manifest that has none; editions from 4 on need one.
+    /// For a manifest without a licence, which editions from 4 on require.
     std::optional<std::string> license;
     bool dry_run = false;
 };
@@ -33,8 +33,8 @@ struct Migration {
     std::string text;
 };
 
-/// Rewrites the folder's `build.toml`. Throws `Errc::invalid_input`, and changes nothing, when the
-/// edition cannot say all that the manifest says.
+/// Rewrites the folder's `build.toml`. Throws `Errc::invalid_input`, and changes nothing, if the
+/// edition cannot express everything in the manifest.
 Migration migrate_manifest(const KernelSource& source, const MigrationRequest& request,
                            Reporter& reporter);
 

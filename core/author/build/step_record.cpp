@@ -36,7 +36,8 @@ bool StepRecord::is_current() const {
 }
 
 void StepRecord::begin() {
-    // An empty record is not current, and its time is by the clock that stamps the sources.
+    // Emptying the record invalidates it, and gives a start time from the same clock as the
+    // sources' times.
     write_file(file_, "");
     began_ns_ = stamp_of(file_).value_or(FileStamp()).modified_ns;
 }
@@ -49,7 +50,8 @@ void StepRecord::end(const Strings& unchanging) const {
                                 [&](const auto& start) { return path.starts_with(start); })) {
             continue;
         }
-        // The compiler may have read a file before an edit, so the next run compiles again.
+        // The file changed while the compiler ran, so leave the record empty and compile again next
+        // time.
         const auto stamp = stamp_of(folder_ / path);
         if (!stamp || stamp->modified_ns > began_ns_) {
             return;

@@ -7,18 +7,18 @@
 
 namespace khub {
 
-/// Remembers, beside an object file, what it was compiled from. It goes by content, so a checkout
-/// with new times, as in CI, resumes too.
+/// Records, beside an object file, what it was compiled from. It compares content and not times, so
+/// that a build resumes even in a fresh checkout, as in CI.
 class StepRecord {
 public:
-    /// `folder` is the kernel's, and `toolchain` changes whenever a tool does.
+    /// `folder` is the kernel's folder. `toolchain` must change whenever a tool does.
     StepRecord(fs::path folder, const BuildStep& step, const std::string& toolchain);
 
     /// Whether the output is what the step would make now.
     [[nodiscard]] bool is_current() const;
 
-    /// These go around the compiler's run. Files whose paths start with one of `unchanging` are
-    /// not recorded.
+    /// Call `begin` before the compiler runs and `end` after. Files whose paths start with one of
+    /// `unchanging` are not recorded.
     void begin();
     void end(const Strings& unchanging) const;
 

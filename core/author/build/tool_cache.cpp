@@ -48,7 +48,7 @@ std::uint64_t bytes_below(const fs::path& folder) {
     return bytes;
 }
 
-/// One call for the whole file system is far quicker than one for each of 10,000 headers.
+/// Syncing the whole file system once is far quicker than syncing each of 10,000 headers.
 void make_tree_durable(const fs::path& folder) {
 #ifdef __linux__
     if (syncfs(File::open_for_reading(folder).descriptor()) != 0) {
@@ -92,7 +92,7 @@ void download_tools(Services& services, const PinnedTools& absent, std::vector<F
             make_tree_durable(staged);
             std::error_code problem;
             fs::rename(staged, folder, problem);
-            // Without working locks, another process may have been faster.
+            // If file locks do not work here, another process may have installed the tool first.
             if (problem && !is_folder(folder)) {
                 throw os_error("create", folder.string(), problem.value());
             }
@@ -154,7 +154,7 @@ RemovedTools remove_unused_tools(bool dry_run) {
             removed.names.push_back(name.substr(0, name.rfind('-')));
         }
         if (!dry_run) {
-            // Renamed out first, so that no build finds half of it.
+            // Rename the folder away first, so that no build finds it half removed.
             const TempDir doomed(tools_folder());
             rename_path(folder, doomed.path() / "tool");
         }

@@ -12,17 +12,18 @@ class Services;
 
 using PinnedTools = std::vector<const PinnedTool*>;
 
-/// Where pinned tools are kept. The number is the version of the layout.
+/// Where pinned tools are kept. The folder's name ends in the version of its layout.
 fs::path tools_folder();
-/// It exists only once the tool is complete.
+/// The folder exists only once the tool is complete.
 fs::path folder_of(const PinnedTool& tool);
 /// The file that lists what one of a tool's `stand_ins` exports, a name on each line.
 fs::path symbols_file(const fs::path& tool_folder, const std::string& library);
 
-/// The size of the packages that are not in the cache yet. That of a git commit is not known.
+/// The size of the packages that are not cached yet. Git commits, of unknown size, are not counted.
 std::uint64_t download_size(const PinnedTools& tools);
 
-/// Fetches the tools that the cache lacks. While the result lives, `cache gc` leaves them alone.
+/// Fetches the tools that the cache lacks. `cache gc` spares the tools while the returned files are
+/// open.
 [[nodiscard]] std::vector<File> provide_tools(Services& services, const PinnedTools& tools);
 
 struct RemovedTools {

@@ -13,7 +13,7 @@
 namespace khub {
 namespace {
 
-/// Collects those files of some packages that a tool keeps.
+/// Collects from downloaded packages the files that a tool keeps.
 class ToolFiles {
 public:
     ToolFiles(const PinnedTool& tool, fs::path folder) : tool_(tool), folder_(std::move(folder)) {
@@ -52,7 +52,8 @@ public:
         }
     }
 
-    /// Torch's libraries take a gigabyte, and only their symbols' names are needed.
+    /// Replaces each stand-in library with a list of its symbols. Torch's libraries take a
+    /// gigabyte, and only the names are needed.
     void reduce_stand_ins() const {
         for (const std::string& library : tool_.stand_ins) {
             const ElfFile elf = ElfFile::open(folder_ / library);
@@ -66,10 +67,11 @@ public:
     }
 
 private:
-    /// Nothing for a file that is not kept.
+    /// Returns the member's destination, or nothing if the tool does not keep the file.
     [[nodiscard]] std::optional<fs::path> make_place(const std::string& member) const {
         const std::string prefix = tool_.root.empty() ? "" : tool_.root + "/";
-        // With its `specs`, conda-forge's GCC writes its own folder into each library as an RPATH.
+        // Drop `specs`, which makes conda-forge's GCC write its folder into each library as an
+        // RPATH.
         if (!member.starts_with(prefix) || member.starts_with("info/") ||
             glob_match("lib/gcc/*/specs", member)) {
             return std::nullopt;
@@ -106,7 +108,7 @@ void run_downloader(const PinnedTool& tool, const std::string& what,
     }
 }
 
-/// Package managers differ in how they lay out what they download.
+/// Searches the whole folder, because package managers lay out their downloads differently.
 fs::path find_download(const fs::path& folder, const PinnedFile& file, const PinnedTool& tool) {
     std::error_code problem;
     for (fs::recursive_directory_iterator entry(folder, problem), end; entry != end; ++entry) {
@@ -133,7 +135,7 @@ std::string without_conda_extension(const std::string& name) {
     return name.substr(0, name.rfind(name.ends_with(".conda") ? ".conda" : ".tar.bz2"));
 }
 
-/// The packages are only unpacked. An installation would run their scripts, and write the folder's
+/// The packages are only unpacked. Installing them would run their scripts and write the folder's
 /// path into their programs.
 void get_conda_packages(Strings command, const PinnedTool& tool, const fs::path& scratch,
                         const ToolFiles& files) {
@@ -159,11 +161,12 @@ void get_conda_packages(Strings command, const PinnedTool& tool, const fs::path&
     }
 }
 
-/// What asks an index for exactly one wheel, which need not be for this machine or Python.
+/// The arguments that make an index return exactly one wheel, which need not be for this machine or
+/// Python.
 struct WheelQuery {
     explicit WheelQuery(const std::string& file_name) {
         const Strings parts = split(fs::path(file_name).stem().string(), '-');
-        // With `==`, an index of Torch's own would answer with a version such as `2.13.0+cpu`.
+        // With `==`, Torch's own index would answer with a version such as `2.13.0+cpu`.
         requirement = parts[0] + "===" + parts[1];
         platforms = split(parts.back(), '.');
         const auto tag = std::ranges::find_if(parts.begin() + 2, parts.end(), [](const auto& part) {
@@ -192,7 +195,7 @@ void get_wheel_with_pip(Strings command, const PinnedTool& tool, const fs::path&
     files.add_wheel(find_download(folder.path(), *tool.wheel, tool));
 }
 
-/// uv keeps no wheel as a file, so it checks the hash itself.
+/// uv does not keep the wheel as a file that khub could hash, so uv must check the hash.
 void get_wheel_with_uv(Strings command, const PinnedTool& tool, const fs::path& scratch,
                        const ToolFiles& files) {
     const TempDir folder(scratch);
@@ -253,7 +256,8 @@ Strings first_program(const Strings& names) {
     return {};
 }
 
-/// Each of the two reads only its own settings, so the one that was set up knows the mirror.
+/// pip and uv each read only their own settings, so prefer the one that was configured: it knows
+/// the mirror.
 bool prefers_uv(const PythonEnvironment* python) {
     const fs::path config =
         get_nonempty_variable("XDG_CONFIG_HOME").value_or(home_folder() / ".config");

@@ -11,13 +11,13 @@ public:
     /// Throws if a program that one of `tools` needs is not installed.
     ToolDownloader(Services& services, const PinnedTools& tools);
 
-    /// Returns a new folder in `scratch` with the tool's files. Throws `Errc::network` if they
-    /// cannot be had, and `Errc::integrity` if they are not the pinned ones.
+    /// Returns a new folder in `scratch` with the tool's files. Throws `Errc::network` if the
+    /// download fails, and `Errc::integrity` if the files do not match their pins.
     [[nodiscard]] fs::path download(const PinnedTool& tool, const fs::path& scratch) const;
 
 private:
     Strings conda_;
-    /// Of these two, at most one is set.
+    /// At most one of `pip_` and `uv_` is set.
     Strings pip_;
     Strings uv_;
 };

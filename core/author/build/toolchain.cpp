@@ -33,7 +33,7 @@ void add_include(FrameworkSetup& setup, const fs::path& folder) {
     }
 }
 
-/// All that follows from the framework's version and headers.
+/// The part of the setup that depends only on the framework's version and headers.
 FrameworkSetup describe_setup(const FrameworkTable& table, const std::string& backend,
                               const InstalledFramework& installed, const fs::path& headers,
                               bool cxx11_abi = true) {
@@ -93,7 +93,8 @@ FrameworkSetup torch_setup(const FrameworkTable& table, const std::string& backe
         python.torch_cxx11_abi().value_or(true));
     setup.toolkit = torch->backend == backend ? torch->toolkit : std::nullopt;
     setup.use_python_headers(find_python_headers(python));
-    // libtorch defines nothing, but leads the loader to the device's and the vendor's libraries.
+    // libtorch defines no symbols, but makes the dynamic loader load the device's and vendor's
+    // libraries.
     setup.link_flags = {"-L" + (torch->folder / "lib").string(),
                         "-Wl,--no-as-needed",
                         "-ltorch",

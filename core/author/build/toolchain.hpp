@@ -12,19 +12,19 @@
 
 namespace khub {
 
-/// What it takes to compile and link against the Torch or tvm-ffi of a Python environment.
+/// What is needed to compile against the Torch or tvm-ffi of a Python environment.
 struct FrameworkSetup {
     /// `torch` or `tvm-ffi`.
     std::string name;
     InstalledFramework installed;
     /// The folder of its headers, which in conda is not inside the package.
     fs::path headers;
-    /// The toolkit that it was built with, if that is this backend's.
+    /// The toolkit version that the framework was built with, if it was built for this backend.
     std::optional<Version> toolkit;
     /// The framework's part of the build's name.
     VariantName variant;
     int cxx_standard = 17;
-    /// Its headers refuse an older standard, whatever a manifest asks for.
+    /// Whether the framework's headers refuse a standard older than `cxx_standard`.
     bool demands_standard = false;
     Strings defines;
     Strings includes;
@@ -37,14 +37,14 @@ struct FrameworkSetup {
     /// Throws if the framework or a header is absent, or its version is outside the manifest's.
     static FrameworkSetup find(const FrameworkTable& table, const std::string& backend,
                                const PythonEnvironment& python);
-    /// For a package of which `folder` holds only the headers. It has no `link_flags`.
+    /// For a framework of which `folder` holds only the headers. The result has no `link_flags`.
     static FrameworkSetup of_headers(const FrameworkTable& table, const std::string& backend,
                                      const fs::path& folder, const Version& version);
 
     void use_python_headers(const fs::path& folder);
 };
 
-/// The framework's part of the name of a build against this major and minor version.
+/// The framework's part of a build's name, for this major and minor version of the framework.
 VariantName framework_variant(const FrameworkTable& table, const std::string& backend,
                               const Version& version);
 /// The framework's versions that the kernel can be built against.
@@ -56,13 +56,13 @@ struct Language {
     /// A compiler that takes `-D`, `-I`, `-isystem`, `-MD`, `-MF`, `-c` and `-o`, and its own
     /// flags.
     Strings command;
-    /// Whose flags apply: `cxx-flags`, the kernel table's device flags and archs, or none.
+    /// Which flags apply: `cxx-flags`, the kernel table's device flags and archs, or none.
     enum class Flags { cxx, device, none } flags = Flags::none;
-    /// More flags for each file, in which `{name}` stands for a word that only that file gets.
+    /// More flags for each file. `{name}` in them is replaced by a word unique to the file.
     Strings file_flags;
     /// Characters that this compiler mangles in the name of its input.
     std::string unsafe_in_paths;
-    /// It writes `$` in its list of headers, where Make and Ninja expect `$$`.
+    /// Whether the compiler writes `$` in its depfile, where Make and Ninja expect `$$`.
     bool bare_dollars = false;
     /// A program that rewrites the sources first; empty for none.
     Strings translate;
@@ -72,7 +72,7 @@ struct Language {
 struct TableCode {
     Strings archs;
     Strings flags;
-    /// False if `archs` serves none of the devices that were asked for.
+    /// False if `archs` supports none of the requested devices.
     bool fits = true;
 };
 
@@ -81,20 +81,21 @@ struct Toolchain {
     std::optional<Version> toolkit;
     /// Changes when a compiler does.
     std::string identity;
-    /// The backend's own come first.
+    /// The backend's languages come before the host compiler's.
     std::vector<Language> languages;
     Strings defines;
     Strings includes;
     Strings linker;
     Strings link_flags;
-    /// With pinned compilers: the sonames of the libraries to link, for which khub makes stand-ins.
+    /// With pinned compilers: the sonames of the needed libraries, for which khub makes empty
+    /// stand-ins.
     Strings needed;
     /// Why the same sources may not give the same bytes; empty if they do.
     std::string irreproducible;
     /// One for each of the request's `kernels`.
     std::vector<TableCode> kernels;
 
-    /// Asks the CPU's plugin for the host compiler, and then the backend's.
+    /// Asks the CPU's plugin for the host compiler, and then the backend's plugin for its compiler.
     static Toolchain ask(const Backends& backends, const std::string& backend,
                          const Value& request);
 

@@ -39,7 +39,7 @@ void check_metadata(const BuildCheck& check, const Metadata& metadata) {
 
 void check_bounds(const BuildCheck& check, std::string_view subject,
                   const std::optional<Version>& version, VersionBounds bounds) {
-    // A name has no patch level, so `torch29` may well have been built with 2.9.1.
+    // A variant's name has no patch level, so `torch29` may have been built with 2.9.1.
     if (bounds.min) {
         bounds.min = bounds.min->major_minor();
     }
@@ -83,8 +83,8 @@ void check_declarations(BuildCheck& check) {
 
 namespace {
 
-/// An operation whose schema Torch infers, or whose schema the compiler took apart, still leaves
-/// its name as a literal. The linker may store that as the end of a longer literal.
+/// If Torch infers a schema, or the compiler splits the string up, the operation's name is still a
+/// literal in the library. The linker may store it as the tail of a longer literal.
 bool has_literal(const Inspection& inspection, const std::string& name) {
     const std::string literal = name + '\0';
     for (const InspectedLibrary& inspected : inspection.libraries) {
@@ -97,8 +97,8 @@ bool has_literal(const Inspection& inspection, const std::string& name) {
     return false;
 }
 
-/// The linker stores a literal that ends another only once, so a library with the schemas of both
-/// `silu` and `mul_and_silu` may show only the second.
+/// The linker merges a literal into a longer literal that ends with it, so a library with the
+/// schemas of both `silu` and `mul_and_silu` may show only the second.
 bool ends_a_found_schema(const FoundOperations& found, const std::string& name,
                          const std::string& schema) {
     return std::ranges::any_of(found, [&](const auto& operation) {

@@ -41,14 +41,15 @@ void read_libraries(BuildCheck& check, const Backend* backend) {
     }
 }
 
-/// That has its own rule here, and plugins would report it again.
+/// The rule `machine` reports a wrong CPU, so callers drop the plugins' reports of it.
 bool is_for_another_machine(const BuildCheck& check) {
     return std::ranges::any_of(check.inspection.libraries, [&](const InspectedLibrary& inspected) {
         return !contains(inspected.library.machines, check.build.name.machine);
     });
 }
 
-/// Takes the plugin's word on the toolkit, and returns the vendor's libraries that it vouches for.
+/// Reports the plugin's findings on the toolkit, and returns the vendor libraries that the plugin
+/// expects the build to need.
 Strings check_toolkit(BuildCheck& check, const Backend& backend) {
     try {
         // Without declared archs the plugin judges only the name; the archs have their own rule.
@@ -208,7 +209,7 @@ GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, S
                          BuildCode(build.folder, source != nullptr ? source->manifest.name : "")};
         check_build(check, services);
     }
-    // With a manifest, each build that differs from it was named already.
+    // If the manifest has a version, each build that differs from it was already reported.
     if (source == nullptr || !source->manifest.version) {
         check_one_version(report, builds);
     }

@@ -32,7 +32,7 @@ struct GateProblem {
     [[nodiscard]] Value to_value() const;
 };
 
-/// What a build's libraries say about themselves.
+/// What was measured from a build's libraries.
 struct MeasuredBuild {
     /// For `BuildNeeds::floors`.
     Floors floors;
@@ -55,35 +55,36 @@ struct GateReport {
     void enforce(Reporter& reporter) const;
 };
 
-/// Compares every label of every build with its bytes, and with `source` unless that is null.
-/// Pass the builds as they were found: absent metadata or digests are no problem. Nothing is
-/// written, and a malformed library is a problem, not an exception.
+/// Compares each build's name and metadata with its files, and with `source` unless that is null.
+/// Pass the builds as they were found: missing metadata or digests are accepted. Nothing is
+/// written, and a malformed library is reported as a problem, not thrown.
 GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, Services& services,
                         bool strict);
 
-/// For `khub build`: the rule `links` alone, on the build in `folder`. Its warnings go to the
-/// reporter, and its errors are `Errc::link_check`.
+/// For `khub build`: applies only the rule `links` to the build in `folder`. Reports its warnings,
+/// and throws `Errc::link_check` for its errors.
 void require_loadable(const fs::path& folder, const KernelSource& source, Services& services);
 
 /// The builds on one version branch of a hub.
 struct PublishedRelease {
-    /// 0 also for a branch that is no version's.
+    /// Also 0 if the branch is not a version branch.
     int version = 0;
-    /// From a variant to its files, relative to its folder.
+    /// Each variant's files, relative to the variant's folder.
     std::map<std::string, Strings> files;
     /// Fetches one of those files. Several threads may call it at once.
     std::function<std::string(const std::string& variant, const std::string& path)> read;
 };
 
-/// Adds what publishing `builds` as major `version` would break: the public API and the signatures
-/// of operations, against the branch that they join; and the platforms of the nearest lower major.
-/// Either release is null when there is none, and `previous` needs no `read`.
+/// Reports what publishing `builds` as major `version` would break. The public API and the
+/// operations' signatures are compared with `current`, the branch that the builds join. The
+/// platforms are compared with `previous`, the nearest lower major, which needs no `read`. Either
+/// release may be null.
 void compare_with_published(GateReport& report, const LocalBuilds& builds,
                             const KernelSource* source, int version,
                             const PublishedRelease* current, const PublishedRelease* previous);
 
-/// Adds the devices and systems that published builds serve and their successors in `builds` do
-/// not. `report` has measured the builds. Either release is null when there is none.
+/// Reports devices and systems that published builds support and their successors in `builds` do
+/// not. `report` must already hold the builds' measurements. Either release may be null.
 void check_narrowing(GateReport& report, const LocalBuilds& builds, const KernelSource* source,
                      Services& services, const PublishedRelease* current,
                      const PublishedRelease* previous);

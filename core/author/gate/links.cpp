@@ -13,8 +13,8 @@
 namespace khub {
 namespace {
 
-/// Whether the environment has the framework that the build is named for: `no` if it has not, and
-/// `unproven` for a nightly, whose symbols may differ from those of the release.
+/// Whether the environment has the framework that the build is named for. A nightly gives
+/// `unproven`, because its symbols may differ from the release's.
 Verdict has_framework_of(const VariantName& name, const Backend& backend,
                          const PythonEnvironment& python) {
     Machine machine = machine_of(backend.kind(), {Target(backend.kind())}, this_platform());
@@ -26,11 +26,11 @@ Verdict has_framework_of(const VariantName& name, const Backend& backend,
     return judge_name(name, machine).verdict();
 }
 
-/// Reports what the link check of an install would find. Returns whether it got as far as the
-/// symbols.
+/// Reports what an install would find when it loads the libraries and resolves their symbols.
+/// Returns whether the check got as far as the symbols.
 bool check_against_framework(const BuildCheck& check, const PythonEnvironment& python,
                              const Strings& vendor_libraries, bool is_certain) {
-    // That this machine lacks a library of the system or of the vendor says nothing of the build.
+    // A system or vendor library that is missing on this machine is not the build's fault.
     Strings may_be_absent = vendor_libraries;
     bool needs_unknown_library = false;
     for (const std::string& name : check.inspection.needs()) {
@@ -47,7 +47,7 @@ bool check_against_framework(const BuildCheck& check, const PythonEnvironment& p
     bool reached_symbols = result.symbols_checked;
     for (const Reason& reason : result.judgement.reasons) {
         const bool fails = reason.verdict == Verdict::no;
-        // The rule `libraries` names an unknown library, and `manylinux` a symbol version.
+        // The rule `libraries` reports unknown libraries, and `manylinux` reports symbol versions.
         if (reason.topic == "symbol" ||
             (reason.topic == "library" && fails && !needs_unknown_library)) {
             check.problem(fails && is_certain, "links", reason.text);
@@ -58,8 +58,8 @@ bool check_against_framework(const BuildCheck& check, const PythonEnvironment& p
     return reached_symbols;
 }
 
-/// Without the framework, a forgotten source file still shows: as a C++ symbol that is neither in
-/// the build nor in a namespace of the libraries that it needs.
+/// Detects a forgotten source file without the framework: it leaves a C++ symbol that is neither
+/// defined in the build nor in the namespace of a library that the build needs.
 void check_own_symbols(const BuildCheck& check, const Strings& vendor_libraries) {
     if (std::ranges::any_of(check.inspection.needs(), [&](const std::string& name) {
             return !is_system_library(name) && !is_framework_library(name) &&

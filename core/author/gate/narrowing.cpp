@@ -13,17 +13,17 @@ namespace {
 
 constexpr std::size_t metadata_reads_at_once = 16;
 
-/// A published build whose users would get a local one.
+/// A published build whose users would get one of the local builds instead.
 struct Predecessor {
     const LocalBuild* local = nullptr;
     const PublishedRelease* release = nullptr;
     std::string variant;
-    /// The local build overwrites it.
+    /// Whether the local build overwrites the published build.
     bool is_replaced = false;
     std::optional<Metadata> metadata;
 };
 
-/// The build of the same name, or else one that differs only in its framework.
+/// The published build of the same name, or else a build that differs only in its framework.
 std::optional<std::string> find_counterpart(const LocalBuild& build,
                                             const PublishedRelease& release) {
     if (release.files.contains(build.variant)) {
@@ -49,7 +49,7 @@ void read_metadata(Predecessor& predecessor) {
     try {
         predecessor.metadata = Metadata::parse(text, metadata_file);
     } catch (const Error&) {
-        // Metadata that nobody can read promises nothing, and must stay replaceable.
+        // Ignore unreadable metadata, so that the broken build can still be replaced.
         predecessor.metadata.reset();
     }
 }
@@ -69,7 +69,7 @@ std::vector<Target> known_devices(Services& services, const Backend& backend,
                 }
             }
         } catch (const Error& error) {
-            // Not every backend spells a build's archs as it spells a device's.
+            // Skip an arch that is not a device's: some backends spell builds' archs differently.
             error.rethrow_unless(Errc::invalid_input);
         }
     };
@@ -90,7 +90,7 @@ struct LostDevices {
     Strings examples;
 };
 
-/// Those of the `old` archs that serve a device for which `now` has nothing.
+/// The `old` archs that support a device that no arch in `now` supports.
 LostDevices find_lost_devices(Services& services, const Backend& backend, const LocalBuild& build,
                               const Strings& old, const Strings& now) {
     const std::vector<Target> devices = known_devices(services, backend, build.name, old);
@@ -106,7 +106,7 @@ LostDevices find_lost_devices(Services& services, const Backend& backend, const 
             continue;
         }
         bool is_known = false;
-        // PTX also serves the devices that are yet to come.
+        // PTX also supports future devices, which the catalog cannot list.
         bool is_lost = has_ptx(arch) && std::ranges::none_of(now, has_ptx);
         for (const Target& device : devices) {
             if (!runs({arch}, device)) {
@@ -157,7 +157,7 @@ public:
     }
 
 private:
-    /// What the build's metadata will say on the hub.
+    /// The archs that the build's metadata will have on the hub.
     [[nodiscard]] std::optional<Strings> archs_of(const LocalBuild& build,
                                                   const MeasuredBuild& measured) const {
         std::optional<Strings> archs = build.metadata ? build.metadata->needs.archs : std::nullopt;
@@ -187,7 +187,8 @@ private:
                             : ", so it does not run on " + join(lost.examples, ", ")));
     }
 
-    /// Within manylinux_2_28 a floor moves with any edit, and shuts out no supported system.
+    /// Floors within manylinux_2_28 are ignored: any edit can move them, and they exclude no
+    /// supported system.
     void compare_floors(const LocalBuild& build, const Floors& old, const Floors& now) {
         static const Floors portable{
             {"glibc", Version{2, 28}}, {"glibcxx", Version{3, 4, 24}}, {"macos", Version()}};

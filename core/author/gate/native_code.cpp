@@ -47,7 +47,7 @@ void check_cxx_abi(const BuildCheck& check, const InspectedLibrary& inspected) {
     }
 }
 
-// Every compiled kernel is meant to keep to abi3, but only some names promise it.
+// Every compiled kernel should keep to abi3, but a breach is an error only if a name promises abi3.
 void check_python_abi(const BuildCheck& check, const InspectedLibrary& inspected) {
     const std::optional<Version>& named = check.build.name.python;
     const Version oldest = named.value_or(Version{3, 9});
@@ -141,7 +141,8 @@ void check_search_paths(const BuildCheck& check, const InspectedLibrary& inspect
     Strings foreign;
     for (const std::string& folder : folders) {
         const std::string first = folder.substr(0, folder.find('/'));
-        // The loader ignores an empty path, but an empty part of one is the current folder.
+        // The dynamic loader ignores an empty RPATH, but an empty entry in one means the current
+        // folder.
         if (!contains(Strings{"$ORIGIN", "${ORIGIN}", "@loader_path", "@executable_path"}, first) &&
             folders != Strings{""}) {
             add_unique(foreign, folder.empty() ? "." : folder);
@@ -156,7 +157,7 @@ void check_search_paths(const BuildCheck& check, const InspectedLibrary& inspect
     }
 }
 
-/// What some machines' loaders refuse, although the build's name promises them.
+/// Warns about libraries that would not load on some of the machines that the build's name covers.
 void check_loader_demands(const BuildCheck& check, const InspectedLibrary& inspected) {
     const std::optional<ElfFile>& elf = inspected.library.elf;
     if (!elf) {
@@ -234,7 +235,7 @@ void check_cpu_flags(const BuildCheck& check) {
             flags.insert(flags.end(), table.device_flags.begin(), table.device_flags.end());
         }
     }
-    // A device compiler passes them on, as in `-Xcompiler=-march=native`.
+    // Search the joined text, since a device compiler forwards flags: `-Xcompiler=-march=native`.
     const std::string text = join(flags, " ");
     for (const char* flag : {"-march=native", "-mcpu=native", "-xHost"}) {
         if (contains(text, flag)) {
@@ -253,7 +254,7 @@ std::string without_ptx(const std::string& arch) {
     return arch.ends_with(ptx_suffix) ? arch.substr(0, arch.size() - ptx_suffix.size()) : arch;
 }
 
-/// The archs that have machine code. A plugin that gives no details is taken at its `archs`.
+/// The archs that have machine code. If a plugin lists no `code`, all its `archs` are assumed to.
 Strings machine_code(const Inspection& inspection) {
     Strings archs;
     for (const InspectedLibrary& inspected : inspection.libraries) {

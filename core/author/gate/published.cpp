@@ -13,7 +13,7 @@
 namespace khub {
 namespace {
 
-/// Nothing if the archive lacks it or is damaged, or if the file is too large.
+/// Returns the zip's `__init__.py`; nothing if it is missing or too large, or the zip is damaged.
 std::optional<std::string> read_zipped_package_file(std::string_view zip) {
     auto files = read_zip_members(
         zip, [](std::string_view name) { return name == "__init__.py"; }, max_python_source_bytes);
@@ -24,7 +24,7 @@ using Severity = GateProblem::Severity;
 
 constexpr std::size_t reads_at_once = 16;
 
-/// What a build promises its users.
+/// The public API and operations that a build's users rely on.
 struct Interface {
     std::string variant;
     PublicNames api;
@@ -45,7 +45,7 @@ std::optional<std::string> package_file(const Strings& files) {
     return found;
 }
 
-/// A package that cannot be read counts as one whose names are computed.
+/// A package that cannot be read is treated as if its `__all__` were computed.
 PublicNames read_api(const Strings& files,
                      const std::function<std::string(const std::string&)>& read) {
     const auto path = package_file(files);
@@ -79,7 +79,7 @@ std::vector<Interface> read_interfaces(const PublishedRelease& release) {
             try {
                 interface.operations = operations_in(Metadata::parse(text, metadata_file));
             } catch (const Error&) {
-                // Metadata that nobody can read promises nothing, and must stay replaceable.
+                // Ignore unreadable metadata, so that the broken build can still be replaced.
                 interface.operations.clear();
             }
         }
@@ -125,7 +125,7 @@ public:
     }
 
 private:
-    /// The build that it replaces, else those of its backend, else all.
+    /// The published build that this variant replaces, else those of its backend, else all of them.
     [[nodiscard]] std::vector<const Interface*> baseline_of(const std::string& variant) const {
         const auto backend_of = [](const std::string& name) {
             return VariantName::parse(name).value_or(VariantName{}).backend;

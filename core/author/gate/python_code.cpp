@@ -7,9 +7,10 @@
 namespace khub {
 namespace {
 
-/// What an environment that can take the build has, and what the build asks for.
+/// The packages that a build may import: those that come with a framework, and its
+/// `python-depends`.
 Strings expected_packages(const BuildCheck& check, const Catalog& catalog) {
-    // Torch's wheels for GPUs bring Triton, and both frameworks `typing_extensions`.
+    // Torch's GPU wheels bring Triton, and both frameworks bring `typing_extensions`.
     Strings packages{"torch", "triton", "typing_extensions", "tvm_ffi", "mlx", "kernels"};
     for (const std::string& name :
          check.build.metadata ? check.build.metadata->needs.python_depends : Strings()) {
@@ -32,7 +33,7 @@ void check_python_code(BuildCheck& check, const PythonEnvironment* python, const
     }
     const Version version = python != nullptr ? python->version() : Version();
     for (const Reason& reason : check.code.judge_import("Python " + version.to_string()).reasons) {
-        // Its author wrote that, and means it.
+        // An explicit `raise` at import is the author's intent.
         if (reason.topic == "raise") {
             continue;
         }

@@ -12,7 +12,7 @@
 namespace khub {
 namespace {
 
-/// Each round lets at least one of the competing writers through.
+/// The limit on retries. In each round, at least one of the competing writers succeeds.
 constexpr int max_rounds = 32;
 
 std::string staging_prefix(std::string_view branch) {
@@ -20,7 +20,7 @@ std::string staging_prefix(std::string_view branch) {
 }
 
 void wait_before_round(int round) {
-    // The random part keeps writers that collided from doing so again.
+    // The jitter keeps writers that collided from colliding again.
     const std::int64_t jitter = parse_integer(random_hex(1), 16).value_or(0);
     std::this_thread::sleep_for(std::chrono::milliseconds(jitter * std::min(round, 8) / 2));
 }
@@ -36,7 +36,7 @@ std::optional<std::string> commit_in_private(const HubWriter& writer, const std:
             head = commit->id;
             continue;
         }
-        // A head that has moved is this commit, made by a try whose answer was lost.
+        // If the head has moved, an earlier attempt made this commit and its response was lost.
         try {
             head = writer.hub().commit_of(writer.repo(), ref).get();
         } catch (const Error& error) {
@@ -54,18 +54,20 @@ struct StagedCommits {
     std::string head;
 };
 
-/// Commits on a branch that no client looks at. Nothing if another publisher has removed it.
+/// Commits on a staging branch that clients ignore. Returns nothing if another publisher removed
+/// the branch.
 std::optional<StagedCommits> stage_commits(const HubWriter& writer, CommitParts& parts) {
     const CommitRequest& first = parts.commits.front();
     const std::string staging = staging_prefix(first.branch) + random_hex(4);
-    // If it exists, a try whose answer was lost made it.
+    // If the branch exists, an earlier attempt created it and its response was lost.
     static_cast<void>(writer.create_branch(staging, first.parent));
     const auto head = commit_in_private(writer, staging, first.parent, parts.commits);
     return head ? std::optional(StagedCommits{staging, *head}) : std::nullopt;
 }
 
-/// Creates the branch at its last commit. Created first, it would be the newest version, with no
-/// builds, until the commits came; or for good.
+/// Stages the commits, then creates the branch at the last of them. A branch created first would be
+/// the newest version but have no builds until the commits arrived, or for ever if publishing
+/// failed.
 std::optional<HubCommit> commit_as_new_branch(const HubWriter& writer, CommitParts parts) {
     const CommitRequest& first = parts.commits.front();
     const std::string branch = first.branch;
@@ -93,8 +95,8 @@ void delete_staging_branches(const HubWriter& writer, std::string_view branch,
     }
 }
 
-/// Also removes what killed publishers left. One that is still at work finds its branch gone,
-/// and starts again from the real one.
+/// Also removes the branches of killed publishers. A publisher that is still running finds its
+/// staging branch gone, and starts again from the real branch.
 void remove_staging_branches(const HubWriter& writer, std::string_view branch, Reporter& reporter) {
     try {
         delete_staging_branches(writer, branch);
@@ -105,9 +107,9 @@ void remove_staging_branches(const HubWriter& writer, std::string_view branch, R
 
 /// Moves an existing branch over all the commits in one step.
 ///
-/// A hub moves a branch whatever its head is, which would lose a commit made since the last look.
-/// So publishers delete the staging branches that they see before they write, and the move names
-/// the staging branch, which fails once that is gone.
+/// A hub moves a branch without checking its head, which could lose a concurrent commit. To prevent
+/// that, publishers delete every staging branch that they see before they write, and the move
+/// refers to the staging branch by name, so it fails once that branch is gone.
 std::optional<HubCommit> commit_by_moving(const HubWriter& writer, CommitParts parts) {
     const std::string branch = parts.commits.front().branch;
     const std::string parent = parts.commits.front().parent;
@@ -139,7 +141,7 @@ bool has_changes_of(const HubWriter& writer, const std::string& commit,
                                 [&](const std::string& path) { return state.find(path); });
 }
 
-/// A pull request whose answer was lost is found by its content, among those that are new.
+/// If the response is lost, looks for a new pull request with this content before retrying.
 std::optional<HubCommit> open_pull_request(const HubWriter& writer, const CommitRequest& request) {
     const HttpOptions& options = writer.hub().client().options();
     const auto earlier = writer.pull_requests();
@@ -206,7 +208,7 @@ std::optional<HubCommit> commit_as_pull_request(const HubWriter& writer, CommitP
     return made;
 }
 
-/// Each commit holds whole builds. `made` counts those that are known to have landed.
+/// Makes the commits one by one; each holds whole builds. `made` counts those known to have landed.
 std::optional<HubCommit> commit_in_turn(const HubWriter& writer, CommitParts parts,
                                         std::size_t& made) {
     std::optional<HubCommit> last;
@@ -215,7 +217,8 @@ std::optional<HubCommit> commit_in_turn(const HubWriter& writer, CommitParts par
         try {
             last = writer.commit(request);
         } catch (const Error& error) {
-            // If the branch has moved, the next plan shows whether this commit moved it.
+            // The commit may have landed despite the error. If the branch moved, planning again
+            // will tell.
             if (error.code() == Errc::network &&
                 writer.hub().refs(writer.repo()).get().commit_of(request.branch) !=
                     request.parent) {
@@ -356,7 +359,7 @@ void require_write_token(const Hub& hub) {
         throw Error(Errc::unauthorized, fmt::format("writing to {} needs a token", hub.endpoint()))
             .with_hint(login_hint(hub));
     }
-    // The exchange has shown that the token is good, and it stands for no account.
+    // The OIDC exchange has already validated the token, which has no account to look up.
     if (hub.token().kind() == TokenKind::oidc) {
         return;
     }

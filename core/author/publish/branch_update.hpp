@@ -12,10 +12,10 @@
 
 namespace khub {
 
-/// Every repository has it, and new branches start from it.
+/// Every repository has this branch, and new branches start from it.
 inline constexpr std::string_view main_branch = "main";
 
-/// A branch as it is now. One that does not exist yet has the content of `main`.
+/// A branch's current state. A branch that does not exist yet has the content of `main`.
 struct BranchState {
     bool is_new = true;
     std::string commit;
@@ -44,8 +44,8 @@ struct BranchUpdate {
     std::string branch;
     std::string summary;
     bool create_pr = false;
-    /// What to change, given the branch. It is asked again whenever the branch has moved, and must
-    /// answer nothing once its changes are there.
+    /// Computes the changes from the branch's state. It is called again whenever the branch has
+    /// moved, and must return no changes once its changes have landed.
     std::function<BranchChanges(const BranchState&)> plan;
 };
 
@@ -58,23 +58,24 @@ struct BranchOutcome {
     Strings deleted;
     std::uint64_t uploaded_bytes = 0;
 
-    /// Adds these to the changes that are made.
+    /// Sets `changed`, and adds the paths to `written` and `deleted`.
     void record(const BranchChanges& changes);
 };
 
-/// Makes the changes in as few commits as the hub allows. Consumers never see a part of a build,
-/// and a new branch appears only with all its content. Other writers lose nothing.
+/// Makes the changes in as few commits as the hub allows. Consumers never see a partial build, a
+/// new branch appears only with all its content, and other writers' commits are never lost.
 BranchOutcome update_branch(const HubWriter& writer, const BranchUpdate& update, BranchState state,
                             Reporter& reporter);
 
-/// Throws `Errc::unauthorized` unless the hub accepts the token, and it is one that can write.
+/// Throws `Errc::unauthorized` unless the hub accepts the token and the token can write.
 void require_write_token(const Hub& hub);
 
-/// Adds the ways on to an `Errc::unauthorized`, and returns any other error as it is.
+/// Adds a hint on getting write access to an `Errc::unauthorized`. Other errors are returned
+/// unchanged.
 Error with_ways_to_write(const Error& error, const Hub& hub, const RepoId& repo,
                          bool is_pull_request);
 
-/// Creates the repository, or says what to do if the token may not.
+/// Creates the repository. If the token may not, the error says what to do.
 void create_kernel_repo(const HubWriter& writer, bool is_private);
 
 }  // namespace khub

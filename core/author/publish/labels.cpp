@@ -11,7 +11,7 @@ namespace {
 constexpr const char* unstated_license = "NOASSERTION";
 constexpr std::size_t id_hash_digits = 7;
 
-/// Why the build's own signature is invalid, as far as that shows without its signer's key.
+/// Why the build's existing signature is invalid, as far as can be told without the signer's key.
 std::optional<std::string> signature_fault(const LocalBuild& build) {
     if (!build.metadata_text) {
         return "there is no `metadata.json`";
@@ -27,7 +27,7 @@ std::optional<std::string> signature_fault(const LocalBuild& build) {
     return std::nullopt;
 }
 
-/// `kernels` imports a build under this name, so builds that differ must not share it.
+/// `kernels` imports a build under this id, so different builds must have different ids.
 std::string make_id(const Metadata& metadata, const LocalBuild& build, const Digest& digest) {
     Hasher hasher(HashKind::sha256);
     hasher.update(build.variant);
@@ -63,7 +63,7 @@ void fill_from_source(Metadata& metadata, const LocalBuild& build, const KernelS
             metadata.document.set(key, *url);
         }
     }
-    // Other build systems do not know `[package]`, so it wins over what a build says.
+    // Other build systems do not read `[package]`, so it overrides the build's metadata.
     if (!stated.needs.predicate.is_null()) {
         metadata.needs.predicate = stated.needs.predicate;
     }
@@ -98,7 +98,7 @@ std::string complete_metadata(const LocalBuild& build, const LocalRelease& relea
     fill(metadata.name, defaults.name);
     fill(metadata.version, defaults.version);
     fill(metadata.license, unstated_license);
-    // `kernels` demands a backend even of a build that suits all.
+    // `kernels` requires a backend even for a build that runs on every backend.
     fill(metadata.backend, build.name.backend.empty() ? host_kind : build.name.backend);
     fill(metadata.id, make_id(metadata, build, digest));
     fill(metadata.digest, digest);

@@ -10,7 +10,7 @@
 
 namespace khub {
 
-/// Builds on this machine, and the source that they came from where that is at hand.
+/// Local builds, and their source if it is available.
 struct LocalRelease {
     LocalBuilds builds;
     std::optional<KernelSource> source;
@@ -24,7 +24,7 @@ struct LocalRelease {
     [[nodiscard]] std::optional<int> version() const;
 };
 
-/// What is written into metadata where neither it nor a manifest says otherwise.
+/// The values written into metadata if neither the metadata nor a manifest has them.
 struct DefaultLabels {
     std::string name;
     int version = 1;
@@ -36,17 +36,17 @@ struct BuildLabel {
     std::optional<std::string> signature;
 };
 
-/// Adds the problems of signatures that the builds already have. One that is about to be replaced
-/// (`signing`) is none.
+/// Reports problems with the builds' existing signatures. With `signing`, an invalid signature is
+/// not a problem, because it will be replaced.
 void check_local_signatures(GateReport& report, const LocalRelease& release, bool signing);
 
-/// Completes the metadata with all that `kernels` needs, the digest and what was measured. Signed
-/// metadata stays as it is. With a key, the result is signed by it.
+/// Completes the metadata with the fields that `kernels` needs, the digest and the measurements.
+/// Signed metadata is left unchanged. If there is a key, the result is signed with it.
 BuildLabel make_label(const LocalBuild& build, const LocalRelease& release,
                       const DefaultLabels& defaults, const GateReport& report, const Digest& digest,
                       const std::optional<PrivateKey>& key);
 
-/// Whether `signature` is this key's for `metadata`.
+/// Whether `signature` is this key's signature of `metadata`.
 bool is_signed_with(std::string_view metadata, std::string_view signature, const PublicKey& key);
 
 }  // namespace khub

@@ -88,7 +88,7 @@ public:
         try {
             survey_hub(report);
         } catch (const Error&) {
-            // What is wrong with the builds is worth knowing even when the hub fails.
+            // Report the builds' problems even if the hub fails.
             report.enforce(reporter_);
             throw;
         }
@@ -115,7 +115,8 @@ public:
     }
 
 private:
-    /// Installs refuse a signed build on another version's branch, and doubt its name elsewhere.
+    /// Installs refuse a signed build on another version's branch, and may refuse it in a
+    /// repository of another name.
     void check_destination(GateReport& report) const {
         using Severity = GateProblem::Severity;
         const bool is_signed =
@@ -144,7 +145,7 @@ private:
         }
     }
 
-    /// Reads only.
+    /// Compares the release with the hub, and writes nothing there.
     void survey_hub(GateReport& report) {
         if (!options_.dry_run || hub_.has_token()) {
             require_write_token(hub_);
@@ -198,7 +199,7 @@ private:
 
     BranchChanges plan_release(const BranchState& state) {
         BranchChanges changes = files_.changes_to(state);
-        // What another publisher added in the meantime must pass the same comparison.
+        // If another publisher changed the branch meanwhile, compare against the new content too.
         if (!options_.create_pr && !state.is_new && state.commit != compared_commit_ &&
             !changes.empty()) {
             GateReport report{.strict = options_.strict, .problems = {}, .measured = measured_};

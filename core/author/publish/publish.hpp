@@ -11,7 +11,7 @@ class Services;
 
 struct PublishOptions {
     fs::path folder = ".";
-    /// These two win over `[general.hub]` of the manifest.
+    /// `repo_id` and `branch` override the manifest's `[general.hub]`.
     std::optional<std::string> repo_id;
     std::optional<std::string> branch;
     /// The file of a private key to sign with.
@@ -19,7 +19,7 @@ struct PublishOptions {
     bool is_private = false;
     bool create_pr = false;
     bool strict = false;
-    /// A build may serve fewer devices or systems than the published one.
+    /// Allows a build to support fewer devices or systems than the published build does.
     bool allow_narrowing = false;
     /// Checks and compares, but writes nothing. Needs no token.
     bool dry_run = false;
@@ -29,9 +29,9 @@ struct Publication {
     RepoId repo;
     std::string branch;
     Strings variants;
-    /// Empty unless a key signed.
+    /// Empty unless the builds were signed with a key.
     std::string signer;
-    /// In a dry run these say what would change, and have no commit.
+    /// In a dry run, `release` and `card` say what would change, and have no commit.
     BranchOutcome release;
     /// The `README.md` on `main`.
     BranchOutcome card;

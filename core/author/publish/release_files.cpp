@@ -27,7 +27,8 @@ VariantFiles hash_files(const LocalBuild& build) {
     return variant;
 }
 
-/// The digest of the very bytes that are uploaded, which one that the build states must equal.
+/// The digest of the exact bytes to upload. Throws if the build's metadata states a different
+/// digest.
 Digest digest_of(const VariantFiles& variant, const LocalBuild& build) {
     FileHashes hashes;
     Digest digest;
@@ -77,7 +78,7 @@ std::vector<UploadFile> all_files(const ReleaseFiles& release) {
     return files;
 }
 
-/// Whether a file on the branch must go unless the release has it too.
+/// Whether a file on the branch must be deleted if the release does not have it.
 bool is_replaced(const std::string& path, const ReleaseFiles& release, bool is_new_branch) {
     if (is_new_branch) {
         return path.starts_with("build/") || path.starts_with("benchmarks/") ||
@@ -89,7 +90,8 @@ bool is_replaced(const std::string& path, const ReleaseFiles& release, bool is_n
            });
 }
 
-/// The listing could name a large file that was never stored, so its last byte is fetched.
+/// The listing could name a large file that was never stored, so this fetches each file's last
+/// byte.
 Strings missing_large_files(const Hub& hub, const RepoId& repo, const BranchState& state,
                             const std::vector<UploadFile>& files) {
     std::set<std::string_view> seen;

@@ -10,10 +10,10 @@
 
 namespace khub {
 
-/// One variant as it is to lie on the hub.
+/// One variant as it will be stored on the hub.
 struct VariantFiles {
     std::string variant;
-    /// All but the metadata and its signature.
+    /// Every file except the metadata and its signature.
     std::vector<UploadFile> files;
     BuildLabel label;
 
@@ -24,9 +24,9 @@ struct VariantFiles {
 /// All that a publish puts on its branch.
 struct ReleaseFiles {
     std::vector<VariantFiles> variants;
-    /// Absent without a `benchmarks` folder; those on the hub then stay.
+    /// Absent if there is no `benchmarks` folder; the benchmarks on the hub are then kept.
     std::optional<std::vector<UploadFile>> benchmarks;
-    /// The `README.md`, where the release goes to `main` itself.
+    /// The `README.md`, if the release is published to `main` itself.
     std::optional<UploadFile> card;
     /// Set when the signatures were made by this run.
     std::optional<PublicKey> signer;
@@ -36,8 +36,8 @@ struct ReleaseFiles {
                                 const DefaultLabels& defaults, const GateReport& report,
                                 const std::optional<PrivateKey>& key);
 
-    /// Takes over the branch's signatures that still hold. Signing is random, so without this the
-    /// same builds would never be the same release.
+    /// Reuses the branch's signatures that are still valid. Signing is randomised, so without this,
+    /// publishing the same builds again would always make a new commit.
     void keep_published_signatures(const Hub& hub, const RepoId& repo, const BranchState& state,
                                    Reporter& reporter);
 

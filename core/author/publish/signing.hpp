@@ -23,7 +23,7 @@ KeyFiles generate_key_files(const std::string& stem);
 struct SignedFolder {
     std::string signer;
     Strings variants;
-    /// Those of them that this key had not signed already.
+    /// The variants that this key had not already signed.
     Strings changed;
 };
 
@@ -42,8 +42,8 @@ struct FileSignature {
     std::optional<fs::path> trusted_root;
 };
 
-/// Returns the signer. Throws `Errc::integrity` for an invalid signature, `Errc::untrusted` for
-/// another signer's, and `Errc::usage` for members that do not go together.
+/// Returns the signer. Throws `Errc::integrity` for an invalid signature, `Errc::untrusted` for a
+/// different signer, and `Errc::usage` for an invalid combination of fields.
 std::string verify_file_signature(const FileSignature& request);
 
 }  // namespace khub

@@ -5,7 +5,7 @@
 namespace khub {
 namespace {
 
-/// How far back the last good build is looked for.
+/// How many commits are searched for the last good build.
 constexpr std::size_t max_commits_searched = 20;
 
 std::string commit_of_release(const Hub& hub, const Requirement& kernel, const HubRefs& refs) {
@@ -100,7 +100,8 @@ private:
         return selected;
     }
 
-    /// Newest first, and without what a version's branch inherited from `main`.
+    /// The release's earlier commits, newest first, except those that its branch inherited from
+    /// `main`.
     [[nodiscard]] Strings earlier_commits(const std::string& main_commit) const {
         const Strings of_main = writer_.history(main_commit);
         const bool on_main = contains(of_main, outcome_.commit);
@@ -112,7 +113,7 @@ private:
         return commits;
     }
 
-    /// A build that was published in several commits got its metadata with the last of them.
+    /// A build that was published in several commits has no metadata until the last commit.
     bool is_partial(const Build& build) {
         const auto has_metadata = [](const Build* each) {
             return each != nullptr && std::ranges::find(each->files, metadata_file,
@@ -156,7 +157,7 @@ private:
             entry.reason = request_.reason;
             entry.use = last_good(build.variant, advisories);
             outcome_.yanks.push_back(entry);
-            // Earlier yanks may recommend this very build.
+            // Earlier yanks may recommend the build that is now yanked.
             for (Yank& other : yanks) {
                 if (other.variant == build.variant && other.use &&
                     !is_good(*other.use, other.variant, advisories)) {
@@ -189,7 +190,7 @@ private:
             return {};
         }
         std::string new_text = after.to_text();
-        // A file that clients refuse would block every install.
+        // Check that clients can parse the new file, since a bad file would block every install.
         Advisories::parse(new_text, advisories_file);
         return {{UploadFile::from_bytes(std::string(advisories_file), std::move(new_text))}, {}};
     }

@@ -10,7 +10,7 @@
 namespace khub {
 
 struct YankRequest {
-    /// Must lead to one release.
+    /// Must resolve to exactly one release.
     Requirement kernel;
     /// Patterns over variant names; none means every build.
     Strings variants;
@@ -23,7 +23,7 @@ struct YankRequest {
 
 struct YankOutcome {
     std::string commit;
-    /// Those that were added, or with `undo` removed.
+    /// The yanks that were added, or with `undo` removed.
     std::vector<Yank> yanks;
     BranchOutcome advisories;
 };
