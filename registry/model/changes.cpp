@@ -78,7 +78,7 @@ void Editor::create_ref(const std::string& ref, const std::optional<std::string>
         name.size() > max_ref_name_bytes) {
         throw Refusal(400, fmt::format("`{}` cannot name a branch or a tag", name));
     }
-    // A branch and a tag of one name would make the name mean two things.
+    // Branches and tags share one namespace, so that a revision's name is never ambiguous.
     if (const auto existing = repo_.find_ref(name); existing && !(overwrite && existing == ref)) {
         throw Refusal(409, fmt::format("`{}` already exists", *existing));
     }

@@ -22,7 +22,7 @@ struct Proposal {
     std::string revision;
     std::string title;
     std::string message;
-    /// The commit, or the start of its id, that the author saw at the head.
+    /// The commit that the author expects at the head, as a full or abbreviated id.
     std::optional<std::string> parent;
     /// Leaves the branch alone, and opens a pull request against it.
     bool as_pull_request = false;
@@ -57,12 +57,14 @@ std::vector<PullRequest> list_pull_requests(Sql& sql, const std::string& repo_id
 PullRequest load_pull_request(Sql& sql, const std::string& repo_id, std::int64_t number);
 
 /// Changes a local repository's history, and writes the audit log. It lives within one
-/// `Database::write`, so what it reads cannot be stale. It throws a `Refusal` for what cannot be.
+/// `Database::write`, so what it reads cannot be stale. It throws a `Refusal` for an invalid
+/// change.
 class Editor {
 public:
     Editor(Sql& sql, History& history, Actor actor, const std::string& repo_id);
 
-    /// Points a new branch or tag, given by its full name, at a revision or else at no files.
+    /// Creates a branch or tag, given by its full name, at `revision` or else at a new empty
+    /// commit.
     void create_ref(const std::string& ref, const std::optional<std::string>& revision,
                     bool overwrite = false);
     void remove_ref(const std::string& ref);
@@ -72,7 +74,8 @@ public:
 
     std::int64_t open_pull_request(const std::string& branch, const std::string& base_commit,
                                    const std::string& title, const std::string& description);
-    /// Adds its changes to the branch in one commit, unless both changed the same file.
+    /// Applies the pull request to its branch in one commit. Throws a 409 if both changed the same
+    /// file.
     void merge_pull_request(std::int64_t number);
     void set_pull_request_status(std::int64_t number, const std::string& status);
 

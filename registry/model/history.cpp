@@ -121,8 +121,8 @@ void store_contents(Storage& storage, const std::string& repo_id,
     if (arrivals.empty()) {
         return;
     }
-    // The record comes before the blob: `gc` removes only blobs that no record names, and so
-    // cannot take this one from under us.
+    // Write the record before the blob. `gc` removes only blobs without a record, so it cannot
+    // remove this blob while it is being stored.
     storage.database().write([&](Sql& sql) {
         load_repo(sql, repo_id);
         for (const auto& [content, file] : arrivals) {
@@ -133,7 +133,7 @@ void store_contents(Storage& storage, const std::string& repo_id,
                 {repo_id, content.id, content.sha256, content.git_id, content.size, now()});
         }
     });
-    // An existing blob is replaced, which repairs a damaged one.
+    // An existing blob is overwritten, which repairs it if it was damaged.
     parallel_for(arrivals.size(), storing_threads, [&](std::size_t index) {
         storage.blobs().put(blob_key(arrivals[index].content.sha256), arrivals[index].file);
     });

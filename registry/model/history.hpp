@@ -16,7 +16,7 @@ namespace khub::registry {
 
 struct Commit {
     std::string id;
-    /// Empty for the first, and for a mirrored one.
+    /// Empty for a root commit and for a mirrored commit.
     std::string parent;
     std::string title;
     std::string message;
@@ -30,11 +30,12 @@ struct Snapshot {
     Tree tree;
 };
 
-/// Reads commits, which never change and are removed only with their repository: a lock may pin
-/// one that no branch leads to.
+/// Reads commits. They never change, and are removed only with their repository, because a lock may
+/// pin a commit that no branch leads to.
 class History {
 public:
-    /// `revision` is a ref, a commit's id or the start of one. nullptr when it is none of these.
+    /// `revision` is a ref, or a full or abbreviated commit id. Returns nullptr if it matches
+    /// nothing.
     std::shared_ptr<const Snapshot> find(Sql& sql, const Repo& repo, std::string_view revision);
     /// Throws `RevisionNotFound`.
     std::shared_ptr<const Snapshot> at(Sql& sql, const Repo& repo, std::string_view revision);
@@ -60,7 +61,7 @@ struct Content {
     /// `RepoFile::content_id`.
     std::string id;
     std::string sha256;
-    /// Git's id of the bytes themselves; empty if they came by LFS.
+    /// Git's blob id of the bytes; empty if they were uploaded through LFS.
     std::string git_id;
     std::uint64_t size = 0;
 };
@@ -73,11 +74,11 @@ struct Arrival {
 
 std::optional<Content> find_content(Sql& sql, const std::string& repo_id, const std::string& id);
 
-/// Stores the bytes durably, and gives them to the repository.
+/// Stores the bytes durably, and records that the repository holds them.
 void store_contents(Storage& storage, const std::string& repo_id,
                     const std::vector<Arrival>& arrivals);
 
-/// Gives a repository the LFS content of another, if that one still has it.
+/// Records another repository's LFS content for `to_repo_id` too, if the source still has it.
 void share_content(Sql& sql, const std::string& from_repo_id, const std::string& to_repo_id,
                    const std::string& sha256);
 

@@ -160,7 +160,7 @@ std::shared_ptr<const Repo> Repos::find(Sql& sql, const RepoName& name) {
 }
 
 Repo load_repo(Sql& sql, const std::string& id) {
-    // One statement, so that the refs belong to the generation.
+    // Read in one statement, so that the refs match the generation.
     const auto rows = sql.query(
         "SELECT type, name, private, upstream_info, created_at, modified_at, checked_at, "
         "generation, ref, commit_id FROM repos LEFT JOIN refs ON repo_id = id WHERE id = $1",
@@ -253,7 +253,7 @@ void add_namespace(Sql& sql, const Actor& actor, const std::string& owner) {
     if (is_local_namespace(sql, key)) {
         return;
     }
-    // Otherwise they would count as trusted, like everything in a local namespace.
+    // Delete mirrored repositories, or they would be trusted like everything in a local namespace.
     sql.query("DELETE FROM repos WHERE owner_key = $1 AND upstream_info <> ''", {key});
     sql.query("DELETE FROM upstream_namespaces WHERE owner_key = $1", {key});
     sql.query("INSERT INTO namespaces VALUES ($1, $2)", {key, owner});

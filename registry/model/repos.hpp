@@ -28,7 +28,7 @@ void audit(Sql& sql, const Actor& actor, std::string_view action, std::string_vi
            std::string_view detail = {});
 
 struct Token {
-    /// Public: it names the token in lists and logs.
+    /// Not secret: it names the token in lists and logs.
     std::string id;
     std::string name;
     /// `admin`, `read:NAMESPACE` or `write:NAMESPACE`, in lower case; the namespace may be `*`.
@@ -41,7 +41,7 @@ struct Token {
     [[nodiscard]] bool is_admin() const;
     [[nodiscard]] bool may_write(std::string_view owner) const;
     [[nodiscard]] bool may_read(std::string_view owner) const;
-    /// The namespaces that the scopes name, or nothing if it may read all.
+    /// The namespaces that the scopes name, or nothing if the token may read all namespaces.
     [[nodiscard]] std::optional<Strings> readable_namespaces() const;
     /// `active`, `expired` or `revoked`.
     [[nodiscard]] std::string_view state() const;
@@ -49,7 +49,7 @@ struct Token {
 
 struct NewToken {
     std::string id;
-    /// Only its hash is stored.
+    /// Only the secret's hash is stored.
     std::string secret;
 };
 
@@ -58,7 +58,7 @@ NewToken create_token(Sql& sql, const Actor& actor, const Token& token);
 void revoke_token(Sql& sql, const Actor& actor, const std::string& id);
 std::vector<Token> list_tokens(Sql& sql);
 
-// These two find only active tokens.
+// Both lookups find only active tokens.
 std::optional<Token> find_token_by_secret(Sql& sql, std::string_view secret);
 std::optional<Token> find_token_by_id(Sql& sql, std::string_view id);
 
@@ -73,7 +73,7 @@ struct RepoName {
     std::string type;
     RepoId id;
 
-    /// Letter case does not tell repositories apart.
+    /// Lower case, because repository names are case-insensitive.
     [[nodiscard]] std::string key() const { return to_lower(id.to_string()); }
     [[nodiscard]] std::string web_path() const;
     /// `kernels/acme/gelu`.
@@ -82,7 +82,7 @@ struct RepoName {
 
 /// A repository and its refs, at one moment.
 struct Repo {
-    /// Random, so that a repository never inherits from a deleted one of the same name.
+    /// Random, so that a new repository never inherits data from a deleted repository of that name.
     std::string id;
     RepoName name;
     bool is_private = false;
@@ -94,7 +94,7 @@ struct Repo {
     Timestamp checked_at = 0;
     /// Grows with every change to this struct's fields.
     std::int64_t generation = 0;
-    /// From the full name to the commit.
+    /// Each ref's commit, keyed by the ref's full name.
     std::map<std::string, std::string, std::less<>> refs;
 
     [[nodiscard]] bool is_mirrored() const { return !upstream_info.is_null(); }
@@ -102,7 +102,7 @@ struct Repo {
     [[nodiscard]] std::optional<std::string> find_ref(std::string_view revision) const;
 };
 
-/// Finds repositories with one small query, and keeps the rest in memory until they change.
+/// Finds a repository with one small query, and caches the rest of its data until it changes.
 class Repos {
 public:
     /// nullptr when there is none.
@@ -115,7 +115,7 @@ private:
 /// Throws a 404 if the repository has been deleted.
 Repo load_repo(Sql& sql, const std::string& id);
 
-// These change the database, and belong in `Database::write`.
+// The next four functions change the database, so call them inside `Database::write`.
 
 /// Adds a repository without refs, and returns its id.
 std::string insert_repo(Sql& sql, const RepoName& name, bool is_private);
@@ -126,7 +126,7 @@ void set_refs(Sql& sql, const std::string& repo_id, const decltype(Repo::refs)& 
 
 /// A model's URL begins with its namespace, so some names would collide with routes.
 bool is_reserved_namespace(std::string_view owner);
-/// Whether the namespace was made here, and so is never looked up upstream.
+/// Whether the namespace was created on this registry, and so is never looked up upstream.
 bool is_local_namespace(Sql& sql, std::string_view owner);
 bool has_mirrored_repos(Sql& sql, std::string_view owner);
 /// Makes the namespace local, and forgets whatever was mirrored under its name.

@@ -133,7 +133,7 @@ std::string placeholder(Row& parameters, Cell value) {
     return '$' + std::to_string(parameters.size());
 }
 
-/// `('', $1, $2)`, which is valid SQL for no values too.
+/// Returns `('', $1, $2)`. The leading `''` keeps the list valid SQL when there are no values.
 std::string placeholders(Row& parameters, const Strings& values) {
     std::string list = "(''";
     for (const auto& value : values) {
@@ -285,15 +285,15 @@ void SearchIndex::catch_up() {
                 if (error.code() == Errc::network) {
                     throw;
                 }
-                // Damage does not pass by itself, so the repository is listed by its name alone.
+                // Retrying would not fix damage, so index the repository by its name alone.
                 log_line(fmt::format("error: cannot index `{}`: {}", repo.name.to_string(),
                                      error.message()));
             }
             save(repo, entry);
         } catch (const Refusal&) {
-            continue;  // It has been deleted.
+            continue;  // The repository has been deleted.
         } catch (const Error& error) {
-            // With a full disk or S3 away, searches go on with the index as it is.
+            // If the disk is full or S3 is down, searches carry on with the index as it is.
             log_line(fmt::format("error: cannot update the search index: {}", error.message()));
             return;
         }
@@ -333,7 +333,7 @@ std::vector<SearchHit> SearchIndex::search(const SearchQuery& query) {
 
 Strings SearchIndex::device_codes() {
     catch_up();
-    // Hops through the index from each value to the next; DISTINCT would read every row.
+    // Skips through the index from each value to the next, because DISTINCT would read every row.
     const auto rows = storage_.database().query(
         "WITH RECURSIVE codes (code) AS ("
         " SELECT MIN(value) FROM facets WHERE kind = 'code' UNION ALL"

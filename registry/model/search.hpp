@@ -22,9 +22,9 @@ struct BuildFacts {
     std::string license;
     /// From `khub.operations`: each name, and its Torch schema.
     std::vector<std::pair<std::string, std::string>> operations;
-    /// Why the file could not be read, if so.
+    /// Why the file could not be read; empty if it was read.
     std::string problem;
-    /// The fault is in the file, and not in getting it.
+    /// Whether the file itself is invalid, and not just unavailable.
     bool is_malformed = false;
 };
 
@@ -37,10 +37,10 @@ struct PublishedBuild {
 
 /// The major versions that have a branch, highest first.
 std::vector<int> versions_of(const Repo& repo);
-/// The branches of those versions, or `main` if there are none.
+/// The branches of the major versions, or `main` if there are no versions.
 Strings release_branches(const Repo& repo);
 
-/// A README, taken apart.
+/// A parsed README.
 struct Card {
     /// The text after the YAML header.
     std::string markdown;
@@ -50,10 +50,10 @@ struct Card {
     static Card parse(std::string_view readme);
 };
 
-/// Reads a repository's files as a kernel's.
+/// Reads a kernel's builds from a repository's files.
 class KernelReader {
 public:
-    /// Gives a file's bytes, unless it is over the limit or out of reach.
+    /// Returns a file's bytes, or nothing if the file is over the limit or unavailable.
     using Read = std::function<std::optional<std::string>(const RepoFile&, std::size_t limit)>;
 
     std::vector<PublishedBuild> builds(const Tree& tree, const Read& read);
@@ -67,10 +67,10 @@ private:
 /// Which repositories a caller may know of.
 struct Visibility {
     bool public_repos = true;
-    /// The namespaces whose private repositories count too; nothing stands for all.
+    /// The namespaces whose private repositories are visible too; `nullopt` means all namespaces.
     std::optional<Strings> namespaces = Strings();
 
-    /// A condition on the table `repos`, whose values are added to `parameters`.
+    /// An SQL condition on the table `repos`. Its values are appended to `parameters`.
     [[nodiscard]] std::string condition(Row& parameters) const;
 };
 
@@ -79,15 +79,15 @@ struct SearchQuery {
 
     std::string type = "kernel";
     Visibility visibility;
-    /// Each must occur in the id; with `in_text`, or else in the summary or an operation's name.
+    /// Each word must occur in the id or, with `in_text`, in the summary or an operation's name.
     Strings words;
     bool in_text = false;
     std::string owner;
     std::string backend;
-    /// If given, a repository needs one of them. See `SearchIndex::device_codes`.
+    /// If set, a repository must have one of these codes. See `SearchIndex::device_codes`.
     std::optional<Strings> device_codes;
-    /// A repository needs an operation whose name contains this, or else must be one of
-    /// `also_offering`, by its id in lower case.
+    /// A repository must have an operation whose name contains this text, or have its lower-case id
+    /// in `also_offering`.
     std::string operation;
     Strings also_offering;
     Order order = Order::name;
@@ -110,8 +110,8 @@ struct SearchHit {
 
 /// Finds repositories by what their cards and builds say.
 ///
-/// A change only marks its repository; the index is brought up to date afterwards, at the latest
-/// by the next search. So a publish never waits for it, and a crash cannot leave it stale.
+/// A change only marks its repository for indexing, which happens later, at the latest on the next
+/// search. So a publish never waits for the index, and a crash cannot leave the index stale.
 class SearchIndex {
 public:
     SearchIndex(Storage& storage, History& history, KernelReader& kernels)
@@ -134,7 +134,7 @@ private:
     std::mutex indexing_;
 };
 
-/// Has the repository indexed again, since more of its files can be read.
+/// Marks the repository to be indexed again, for when more of its files have become readable.
 void mark_for_indexing(Sql& sql, const std::string& repo_id);
 
 }  // namespace khub::registry

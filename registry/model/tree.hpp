@@ -23,13 +23,13 @@ using Files = std::map<std::string, RepoFile>;
 /// Throws `Errc::invalid_input` unless a repository may hold a file at `path`.
 void require_valid_path(std::string_view path);
 
-/// The text that git holds in place of an LFS file.
+/// The entry for an LFS file. Its git id is that of the pointer text that git holds in its place.
 RepoFile lfs_file(std::string path, const std::string& sha256, std::uint64_t size);
 
 /// The content ids of the files in all of a repository's commits.
 std::set<std::string> committed_contents(Sql& sql, const std::string& repo_id);
 
-/// A file, or a folder, whose `git_id` is that of its git tree.
+/// A file or a folder. A folder's `git_id` is the id of its git tree.
 struct TreeEntry : RepoFile {
     bool is_folder = false;
 };
