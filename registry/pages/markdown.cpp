@@ -1,4 +1,4 @@
-// md4c's own HTML renderer can neither filter links nor be stopped, so this one takes its place.
+// md4c's own HTML renderer can neither filter URLs nor be stopped, so this file has its own.
 
 #include "pages/markdown.hpp"
 
@@ -30,7 +30,7 @@ std::string escaped(std::string_view text) {
     return html;
 }
 
-/// "" for a destination that is not allowed.
+/// Returns "" for a destination that is not allowed.
 std::string safe_url(const MD_ATTRIBUTE& attribute, std::string_view files_url) {
     const auto url = replace_all({attribute.text, attribute.size}, "&amp;", "&");
     const auto lower = to_lower(url);
@@ -100,7 +100,7 @@ public:
 
     int add_text(MD_TEXTTYPE type, std::string_view text) {
         if (type == MD_TEXT_ENTITY) {
-            html_ += text;  // md4c passes only well-formed ones, and they always mean text.
+            html_ += text;  // md4c passes only well-formed entities, which are never markup.
         } else if (type == MD_TEXT_BR) {
             html_ += "<br>";
         } else if (type != MD_TEXT_NULLCHAR) {
@@ -123,8 +123,8 @@ private:
         return status();
     }
 
-    /// A short text can stand for a huge page, through tables and link references. Only a negative
-    /// status stops md4c everywhere.
+    /// Short Markdown can expand to a huge page through tables and reference definitions. The
+    /// status is negative because only that stops md4c in every callback.
     int status() {
         stopped_ = stopped_ || html_.size() > max_rendered_bytes || open_tags_.size() > max_nesting;
         return stopped_ ? -1 : 0;

@@ -28,7 +28,7 @@ Value describe(const SearchHit& hit) {
                           {"date", format_time(hit.modified_at).substr(0, 10)}});
 }
 
-/// Has the browser ask for a token, which it then sends with every page.
+/// Makes the browser ask for a token, which the browser then sends with every request.
 Response sign_in(Call& call) {
     if (!call.token()) {
         auto response = render_page(call, "sign_in", Value::object({{"title", "Sign in"}}));

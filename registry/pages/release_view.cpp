@@ -8,7 +8,7 @@
 namespace khub::registry {
 namespace {
 
-/// Takes what `torch.__version__` prints too.
+/// Also accepts what `torch.__version__` prints, such as `2.13.0+cu130`.
 void set_version(Target& target, std::string_view attribute, std::string_view text,
                  std::string_view title) {
     if (trim(text).empty() || attribute.empty()) {
@@ -42,14 +42,14 @@ Hardware::Hardware() : catalog_(Catalog::load()) {
                 devices_.push_back(tag);
             }
         } catch (const Error&) {
-            continue;  // Its backend's plugin is not installed.
+            continue;  // The plugin for this tag's backend is not installed.
         }
     }
     devices_.insert(devices_.begin(), std::string(host_kind));
 }
 
 Target Hardware::target_of(const std::string& device) const {
-    // Only a listed name reaches the parser, which would also read `@FILE`.
+    // Pass only listed names to the parser, which would read a file for `@FILE`.
     if (!contains(devices_, device)) {
         throw Error(Errc::invalid_input, fmt::format("`{}` is not a known device", device));
     }
@@ -125,7 +125,7 @@ struct GridRow {
     Framework framework;
     std::optional<Version> version;
 
-    /// Newest first, and so those without a version last.
+    /// Sorts the newest version first, and rows without a version last.
     bool operator<(const GridRow& other) const {
         return std::tie(framework, other.version) < std::tie(other.framework, version);
     }

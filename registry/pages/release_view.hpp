@@ -14,7 +14,8 @@
 
 namespace khub::registry {
 
-/// The client's own knowledge of machines: its catalog and its plugins. Nothing is ever probed.
+/// The same catalog and plugins that the client uses to describe machines. No device is ever
+/// probed.
 class Hardware {
 public:
     /// Loaded when a page first needs it.
@@ -25,11 +26,11 @@ public:
     /// The catalog's tags that name one device of an installed backend.
     [[nodiscard]] const Strings& devices() const { return devices_; }
 
-    /// From a form's `device`, `torch`, `toolkit`, `tvm_ffi` and `cpu`. Throws
+    /// Describes a machine from a form's `device`, `torch`, `toolkit`, `tvm_ffi` and `cpu`. Throws
     /// `Errc::invalid_input`.
     [[nodiscard]] Machine machine(const Form& form) const;
     [[nodiscard]] Candidate judge(const Build& build, const Machine& machine) const;
-    /// Those of `SearchIndex::device_codes` that are not ruled out on the device.
+    /// The `codes` (from `SearchIndex::device_codes`) that may run on the device.
     [[nodiscard]] Strings codes_for(const std::string& device, const Strings& codes) const;
 
 private:
@@ -63,11 +64,12 @@ public:
     ReleaseView(Registry& registry, const Repo& repo, std::string_view revision);
 
     [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
-    /// Nothing if the file is absent, too large, or not to be had from upstream just now.
+    /// Returns nothing if the file is absent, too large, or currently unavailable from upstream.
     [[nodiscard]] std::optional<std::string> read(std::string_view path, std::size_t limit) const;
 
     [[nodiscard]] std::vector<BuildView> builds(const Advisories& advisories) const;
-    /// A keyless signature is verified. One made with a key cannot be, since only clients have it.
+    /// Verifies a keyless signature. A signature made with a key stays unchecked, since only
+    /// clients have the public key.
     [[nodiscard]] Signature signature(const std::string& variant) const;
 
 private:

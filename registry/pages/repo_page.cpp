@@ -18,7 +18,7 @@ constexpr std::size_t max_other_versions = 8;
 constexpr std::size_t signature_threads = 8;
 constexpr std::size_t short_commit = 10;
 
-/// The one in the URL, or else the one that `khub install` takes.
+/// The revision in the URL, or else the revision that `khub install` would take.
 std::string chosen_revision(const Call& call, const Repo& repo) {
     if (const auto number = call.parameter("number"); !number.empty()) {
         return std::string(pull_request_prefix) + number;
@@ -227,7 +227,7 @@ private:
                         {{"name", branch}, {"link", path_of(branch) + '?' + call_.request.query}}));
                 }
             } catch (const Refusal&) {
-                continue;  // A mirror lacks that version, and upstream is away.
+                continue;  // The mirror lacks that version, and upstream is unreachable.
             }
         }
         return fitting;
