@@ -18,7 +18,8 @@ struct Slice {
 /// Bytes that are read once, in order.
 class ByteSource {
 public:
-    /// Where the bytes lie in an open file, so that the kernel can send them without a copy.
+    /// The bytes' position in an open file, so that the operating system can send them without a
+    /// copy.
     struct Place {
         int descriptor;
         std::uint64_t offset;
@@ -26,7 +27,7 @@ public:
 
     virtual ~ByteSource() = default;
 
-    /// Returns how many bytes came; 0 at the end. Throws if the source ends early.
+    /// Returns the number of bytes read; 0 at the end. Throws if the source ends early.
     virtual std::size_t read(char* buffer, std::size_t capacity) = 0;
     [[nodiscard]] virtual std::optional<Place> place() const { return std::nullopt; }
 

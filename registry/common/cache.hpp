@@ -10,8 +10,8 @@
 
 namespace khub::registry {
 
-/// Keeps the most recently used values within a budget of bytes. A key must name a value that
-/// never changes, so that processes which share a database need not tell each other anything.
+/// Keeps the most recently used values within a budget of bytes. A key's value must never change,
+/// so that processes that share a database need not invalidate each other's caches.
 template <typename T>
 class Cache {
 public:

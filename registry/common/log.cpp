@@ -14,8 +14,8 @@ void log_line(std::string_view text) {
     auto line = format_time(now()) + ' ' + printable(text);
     std::replace(line.begin(), line.end(), '\n', ' ');
     line += '\n';
-    // One write keeps the lines of several threads apart. A log that is full or closed must not
-    // fail the request.
+    // A single write keeps threads' lines from interleaving. Errors are ignored, because a full or
+    // closed log must not fail the request.
     [[maybe_unused]] const auto written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 

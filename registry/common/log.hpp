@@ -32,7 +32,7 @@ private:
 
     mutable std::mutex mutex_;
     std::map<std::pair<std::string_view, int>, std::uint64_t> requests_;
-    /// The last is for what is beyond every bound.
+    /// The last bucket counts the requests that exceed every bound.
     std::array<std::uint64_t, bounds_.size() + 1> durations_{};
     double total_seconds_ = 0;
 };

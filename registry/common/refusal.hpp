@@ -9,10 +9,10 @@ namespace khub::registry {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-/// A request that will not be served, with its status and the words that the client may see.
+/// A request that will not be served, with its status and a message that the client may see.
 class Refusal : public std::exception {
 public:
-    /// `code` becomes `X-Error-Code`, from which Python picks its exception class.
+    /// `code` becomes `X-Error-Code`, from which the Python client picks its exception class.
     Refusal(int status, std::string message, std::string code = {})
         : status_(status), message_(std::move(message)) {
         if (!code.empty()) {
