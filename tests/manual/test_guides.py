@@ -12,7 +12,7 @@ import pytest
 from support import images
 from support import native_packages as packages
 from support.accepted import assert_file_holds
-from support.binaries import calling, library, provider, with_fatbin
+from support.binaries import CHECK_FAIL, calling, library, provider, with_fatbin
 from support.builds import release_files, write_files
 from support.cli import BUILD, DEAD_HUB, KHUB, ROOT, Khub
 from support.examples import LEFTOVERS
@@ -143,6 +143,17 @@ def write_kernel(folder):
     return write_files(folder, {**builds, "build.toml": MANIFEST.format(version=2)})
 
 
+def built_for_cuda_12():
+    module = packages.needing("libcudart.so.12", "_C")
+    return packages.importing("xformers", module, version="0.0.35", requires=["torch"])
+
+
+def built_for_torch_210():
+    symbol = CHECK_FAIL["cxx98"]
+    module = packages.extension("_C", calling(symbol), links=(provider("libc10.so", symbol),))
+    return packages.importing("torchvision", module, version="0.25.0", requires=["torch==2.10.0"])
+
+
 def prepare(name, reader, environments, hardware, wheel_sites):
     """Gives the reader what the page takes for granted. Most pages get a described Torch and a fake
     H100, and those that compile or load real code get real frameworks on the CPU."""
@@ -163,7 +174,10 @@ def prepare(name, reader, environments, hardware, wheel_sites):
         reader.env.update(hardware.nvidia(["9.0"]))
 
     folder = reader.cwd
-    if name in ("c-api.md", "plugins.md"):
+    if name == "README.md":
+        other = packages.add_cuda_torch(environments.empty(folder / "train-env"))
+        packages.install(other, built_for_cuda_12())
+    elif name in ("c-api.md", "plugins.md"):
         reader.env["PREFIX"] = reader.home / "prefix"
         reader.run("cmake", "--install", BUILD, "--prefix", reader.env["PREFIX"])
         shutil.copytree(ROOT / "examples", folder / "examples", ignore=LEFTOVERS)
@@ -175,8 +189,12 @@ def prepare(name, reader, environments, hardware, wheel_sites):
         write_files(folder, {"_twice.abi3.so": library(source, links=links)})
     elif name == "deploying.md":
         reader.add_program("srun", 'exec "$@"')
+    elif name == "errors.md":
+        packages.install(packages.add_cuda_torch(venv), built_for_torch_210())
     elif name == "from-kernels.md":
         reader.add_program("kernels", f'exec python "{Path(sys.executable).parent}/kernels" "$@"')
+    elif name == "getting-started.md":
+        packages.install(add_loadable_torch(venv), built_for_cuda_12())
     elif name == "operations.md":
         reader.cwd = folder / "relu"
         reader("new", "relu", "--framework", "python", cwd=folder)
@@ -200,13 +218,7 @@ def prepare(name, reader, environments, hardware, wheel_sites):
         write_kernel(folder / "gelu")
     elif name == "scanning.md":
         fused = packages.importing("fused", packages.extension("_C", packages.CUDA_CODE))
-        old = packages.importing(
-            "xformers",
-            packages.needing("libcudart.so.12", "_C"),
-            version="0.0.35",
-            requires=["torch"],
-        )
-        packages.install(packages.add_cuda_torch(venv), fused, old)
+        packages.install(packages.add_cuda_torch(venv), fused, built_for_cuda_12())
         layer = images.system_files() | images.venv_files() | images.below(images.SITE, fused)
         (folder / "app.tar").write_bytes(images.tar_of(images.docker_files([images.tar_of(layer)])))
     elif name == "security.md":
