@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view index_name = "bundle.json";
 constexpr std::size_t chunk_bytes = std::size_t{256} << 10;
-/// All of them are held in memory.
+/// The total needs a limit because all of a bundle's advisories are held in memory.
 constexpr std::uint64_t max_bundled_advisories_bytes = std::uint64_t{64} << 20;
 
 std::string blob_name(const BundledFile& file) {
@@ -62,7 +62,7 @@ std::string index_text(const BundleContents& contents) {
            "\n";
 }
 
-/// What the index says that an entry holds.
+/// The size and hash that `bundle.json` declares for an archive entry.
 struct Declared {
     std::uint64_t size = 0;
     std::string sha256;
@@ -150,7 +150,8 @@ void extract(ArchiveReader& reader, Declarations awaited, const fs::path& archiv
             throw refusal(archive,
                           fmt::format("`{}` is not declared, or comes twice", entry->name));
         }
-        // Checked before a byte is unpacked; tar gives no more than its header says.
+        // Checking the header before unpacking is enough: tar never yields more bytes than the
+        // header states.
         if (entry->size != declared.mapped().size) {
             throw refusal(archive, fmt::format("`{}` has {} bytes, but {} are declared",
                                                entry->name, entry->size, declared.mapped().size));

@@ -11,17 +11,18 @@
 
 namespace khub {
 
-// A bundle is a tar.zst of `bundle.json`, which declares every other entry with its size and hash;
-// `khub.lock`; `advisories/OWNER/NAME.json`; and `blobs/SHA256` for the builds' files. No path of
-// a build is an archive's path, so unpacking cannot be steered.
+// A bundle is a tar.zst that holds `bundle.json` (the size and hash of every other entry),
+// `khub.lock`, `advisories/OWNER/NAME.json`, and `blobs/SHA256` for the builds' files. A build's
+// own paths are never used as archive paths, so they cannot direct where files are unpacked.
 
 inline constexpr int bundle_format_version = 1;
-/// Where in the cache bundles are unpacked. An import holds a shared lock on this name + `.lock`.
+/// The folder in the cache where bundles are unpacked. `khub bundle import` holds a shared lock on
+/// this name + `.lock`.
 inline constexpr std::string_view bundle_scratch_folder = ".locks/khub-bundles";
 
 struct BundledFile {
     RepoFile file;
-    /// The content's, in hex.
+    /// The SHA-256 of the content, in hex.
     std::string sha256;
 
     friend bool operator==(const BundledFile&, const BundledFile&) = default;
@@ -30,7 +31,7 @@ struct BundledFile {
 struct BundledBuild {
     BuildKey key;
     std::vector<BundledFile> files;
-    /// Where the files lie, for writing a bundle.
+    /// The folder that holds the files. Used only for writing a bundle.
     fs::path folder;
 };
 
@@ -42,16 +43,16 @@ struct BundleContents {
     std::vector<BundledBuild> builds;
 };
 
-/// The same contents, in any order, give the same bytes. Throws `Errc::integrity` if a file no
-/// longer has its hash.
+/// Writes a bundle reproducibly: the same contents, in any order, give the same bytes. Throws
+/// `Errc::integrity` if a file no longer matches its hash.
 void write_bundle(const fs::path& destination, BundleContents contents);
 
-/// A bundle, unpacked into a private folder that goes with this object.
+/// A bundle unpacked into a private folder, which the destructor removes.
 class UnpackedBundle {
 public:
-    /// Checks that the archive holds just what it declares, and that each build's listing has the
-    /// hash that the bundle's lock gives it; else `Errc::integrity`. The folder is made in
-    /// `parent`.
+    /// Unpacks into a new folder in `parent`. Throws `Errc::integrity` unless the archive holds
+    /// exactly what it declares, and each build's file list has the hash recorded in the bundle's
+    /// lock.
     UnpackedBundle(const fs::path& archive, const fs::path& parent);
 
     [[nodiscard]] const BundleContents& contents() const { return contents_; }

@@ -28,10 +28,12 @@ const Libarchive& libarchive() {
 namespace {
 
 constexpr std::size_t block_bytes = std::size_t{256} << 10;
-/// Repacking with `tar` adds an entry for each folder. They cost no bytes, so they are counted.
+/// Repacking with `tar` adds an entry for each folder. Size limits do not catch these empty
+/// entries, so their number is limited.
 constexpr std::size_t max_folder_entries = 10'000;
 
-/// libarchive spells names in the thread's locale, which in khub is otherwise plain ASCII.
+/// Switches this thread to a UTF-8 locale while in scope. libarchive converts file names using the
+/// thread's locale, which in khub is otherwise plain ASCII.
 class Utf8Names {
 public:
     Utf8Names() : earlier_(uselocale(utf8())) {}
@@ -86,7 +88,7 @@ std::optional<std::map<std::string, std::string>> read_zip_members(
     std::map<std::string, std::string> members;
     std::vector<char> buffer(block_bytes);
     for (archive_entry* entry = nullptr;;) {
-        // A name that the locale cannot spell is a warning, and leaves the entry without a path.
+        // For a name that the locale cannot encode, libarchive gives a warning and a null path.
         const int status = api.read_next_header(reader.get(), &entry);
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
             return status == ARCHIVE_EOF ? std::optional(std::move(members)) : std::nullopt;
@@ -139,7 +141,7 @@ public:
             check(api.write_add_filter_gzip(handle));
             check(api.write_set_options(handle, "gzip:!timestamp"));
         }
-        // Padding after the compressed data would be trailing garbage to its readers.
+        // Do not pad the last block: decompressors would see the padding as trailing garbage.
         check(api.write_set_bytes_in_last_block(handle, 1));
         check(api.write_open_fd(handle, file_.file().descriptor()));
     }

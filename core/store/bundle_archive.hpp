@@ -78,18 +78,18 @@ struct Libarchive {
 #undef KHUB_ARCHIVE_ADDRESS
 #undef KHUB_ARCHIVE_FUNCTION
 
-/// The system's is opened on first use: linking it would slow down every start. The portable build
-/// has one compiled in, for tar, zip, gzip and zstd.
+/// Loads the system's libarchive on first use, because loading it at startup would slow down every
+/// command. The portable build has libarchive compiled in, for tar, zip, gzip and zstd.
 const Libarchive& libarchive();
 
 using ArchiveHandle = std::unique_ptr<archive, int (*)(archive*)>;
 
-/// The files of a zip archive in memory whose safe, relative names are `wanted`. Nothing if the
-/// archive is damaged, or if they have more than `limit` bytes together.
+/// Extracts the files of an in-memory zip archive whose names are safe, relative and `wanted`.
+/// Returns nothing if the archive is damaged, or if those files total more than `limit` bytes.
 std::optional<std::map<std::string, std::string>> read_zip_members(
     std::string_view zip, const std::function<bool(std::string_view)>& wanted, std::size_t limit);
 
-/// The Python files of a build in the zip layout; none for any other build.
+/// The Python files of a build that ships them in a zip archive; empty for any other build.
 std::map<std::string, std::string> read_zipped_sources(const fs::path& build);
 
 /// Times, owners and modes are fixed, so the same files in the same order give the same bytes.

@@ -31,7 +31,7 @@ void walk(const fs::path& root, const std::function<void(const fs::path&, bool i
     }
 }
 
-/// From a commit to the refs that point at it.
+/// Maps a commit to the ref files that point at it.
 using RefsByCommit = std::map<std::string, std::vector<fs::path>>;
 
 RefsByCommit read_refs(const RepoLayout& layout) {
@@ -44,7 +44,8 @@ RefsByCommit read_refs(const RepoLayout& layout) {
 
 void remove_folder(const RepoLayout& layout, const BuildKey& key, const fs::path& folder,
                    const std::vector<fs::path>& refs) {
-    // Renamed out first: offline `kernels` would load from a half-empty folder.
+    // Rename the folder away before deleting it, or offline `kernels` could load a half-deleted
+    // build.
     if (path_exists(folder)) {
         const fs::path doomed = layout.own() / (std::string(temporary_prefix) + random_hex(8));
         rename_path(folder, doomed);
@@ -61,7 +62,7 @@ void remove_folder(const RepoLayout& layout, const BuildKey& key, const fs::path
     }
 }
 
-/// Removes the pins of the commits that have no receipt left, and no build in `spared`.
+/// Removes the `khub-COMMIT` ref of each commit that has no receipt left and is not in `spared`.
 void unpin(const RepoLayout& layout, std::set<std::string> spared) {
     const Strings refs = list_folder(layout.refs());
     for (const std::string& name : list_folder(layout.receipts())) {
@@ -87,7 +88,8 @@ std::set<std::string> linked_blobs(const RepoLayout& layout, const std::set<fs::
     return ids;
 }
 
-/// Failing to is no reason to stop: the disk may be full, and more may be freed.
+/// Rewrites a claim. A failure is only logged, because the disk may be full and carrying on may
+/// free more space.
 void shrink_claim(const Store& store, const Claim& rest) {
     try {
         replace_file(rest.file, rest.to_text());
@@ -96,11 +98,12 @@ void shrink_claim(const Store& store, const Claim& rest) {
     }
 }
 
-/// Frees the blobs that nothing links to, and shrinks each claim to what is left of it.
+/// Removes the claimed blobs that no symlink points to, and drops from each claim what no longer
+/// exists. Returns the bytes freed.
 std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
                              const std::vector<Claim>& claims, const std::set<fs::path>& leaving,
                              bool dry_run) {
-    // A staging may be about to link to any of them.
+    // A running install may be about to make a symlink to any of these blobs.
     const std::vector<fs::path> stagings = work_folders(layout);
     if (std::ranges::any_of(stagings, is_work_folder_alive)) {
         return 0;
@@ -136,12 +139,12 @@ std::uint64_t release_claims(const Store& store, const RepoLayout& layout,
     return bytes;
 }
 
-/// Whether a build's folder holds a file that is neither khub's nor Python's bytecode, which
-/// forbids removing it. Warns if so.
+/// Whether a build's folder holds a file that is neither khub's nor Python's bytecode, and warns if
+/// so. Such a folder must not be removed.
 bool holds_foreign_file(const Store& store, const BuildKey& key) {
     const fs::path folder = store.build_folder(key);
     std::optional<fs::path> foreign;
-    // khub puts only symlinks there.
+    // khub puts only symlinks in a build's folder.
     walk(folder, [&](const fs::path& path, bool is_link) {
         if (!is_link && !is_bytecode(path.lexically_relative(folder).native())) {
             foreign = path;
@@ -154,8 +157,8 @@ bool holds_foreign_file(const Store& store, const BuildKey& key) {
     return foreign.has_value();
 }
 
-/// Removes builds of one repository, then every blob that khub added and no snapshot links to.
-/// Returns the bytes freed. The caller holds the change lock, if there is one to be had.
+/// Removes builds of one repository, then every blob that khub added and no snapshot uses. Returns
+/// the bytes freed. The caller holds the change lock, if that lock could be taken.
 std::uint64_t remove_builds(const Store& store, const RepoId& repo,
                             const std::set<BuildKey>& builds, bool dry_run,
                             std::set<std::string> held_commits = {}) {
@@ -180,7 +183,8 @@ std::uint64_t remove_builds(const Store& store, const RepoId& repo,
         }
     }
     if (!dry_run) {
-        // First, since Hugging Face's scanner calls a ref without a snapshot corrupt.
+        // Remove refs before folders: Hugging Face's cache scanner reports a ref without a snapshot
+        // as corrupt.
         unpin(layout, std::move(held_commits));
         RefsByCommit refs = leaving.empty() ? RefsByCommit() : read_refs(layout);
         for (const BuildKey& key : builds) {
@@ -192,7 +196,7 @@ std::uint64_t remove_builds(const Store& store, const RepoId& repo,
     return release_claims(store, layout, claims, leaving, dry_run);
 }
 
-/// What removing a folder frees: not symlinks, and not files with another name elsewhere.
+/// The bytes that removing a folder frees. Symlinks and files with other hard links do not count.
 std::uint64_t own_bytes(const fs::path& folder) {
     std::uint64_t bytes = 0;
     std::error_code problem;
@@ -243,7 +247,8 @@ public:
 
 private:
     [[nodiscard]] bool holds(const UseRecord& record) const {
-        // In this order: a process writes the witness before it ends.
+        // Check the process first. It writes the witness before it exits, so in the other order
+        // both checks could miss a valid use.
         return record.is_pending() || record.is_witnessed(witnesses_, !options_.forget_other_hosts);
     }
 
@@ -291,9 +296,9 @@ private:
                    (made_by_khub.contains(key) && holds_foreign_file(store_, key));
         });
         if (!options_.dry_run && !builds.empty()) {
-            // An install records its use and then looks for the receipt, with no lock. So this
-            // removes the receipts and then looks for uses again: one of the two sees what the
-            // other did.
+            // An install records its use and then looks for the receipt, without a lock. So remove
+            // the receipts first and then read the uses again: either the install misses the
+            // receipt, or we see its use.
             for (const auto& [key, receipt] : builds) {
                 remove_tree(layout_.receipt(key));
             }
@@ -322,7 +327,8 @@ private:
         for (const fs::path& folder : {layout_.own(), layout_.receipts(), layout_.claims(),
                                        layout_.uses(), layout_.side_files(), layout_.refs()}) {
             for (const std::string& name : list_folder(folder)) {
-                // A file here may be one that a process is about to rename.
+                // A running process may be about to rename its temporary file in one of the
+                // subfolders.
                 if (name.starts_with(temporary_prefix) &&
                     (folder == layout_.own() || is_abandoned_temporary(folder / name))) {
                     leftovers.push_back(folder / name);
@@ -362,7 +368,8 @@ void sweep_killed_imports(const Store& store, const CollectionOptions& options,
     const auto alone =
         names.empty() ? std::nullopt : FileLock::acquire(folder.native() + ".lock", {});
     for (const std::string& name : names) {
-        // Locks may lie, so the name must agree that its process has ended.
+        // File locks are unreliable on some file systems, so also check that the process in the
+        // folder's name has ended.
         if (alone && is_abandoned_temporary(folder / name)) {
             ++result.leftovers;
             result.bytes_freed += own_bytes(folder / name);

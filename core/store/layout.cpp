@@ -35,7 +35,7 @@ void RepoLayout::create_in(const fs::path& folder, const std::function<void()>& 
     constexpr int attempts = 8;
     for (int attempt = 1;; ++attempt) {
         try {
-            // Hugging Face's scanner calls a repository without this folder corrupt.
+            // Hugging Face's cache scanner reports a repository without `snapshots/` as corrupt.
             make_folders(snapshots());
             make_folders(folder);
             action();

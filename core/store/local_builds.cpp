@@ -8,7 +8,8 @@
 namespace khub {
 namespace {
 
-/// Listings pass over such links, so the build would silently lose a part.
+/// `list_files` skips symlinks that do not point to a file, so part of the build would silently go
+/// missing.
 void refuse_links_to_non_files(const fs::path& folder) {
     for (const auto& entry : fs::recursive_directory_iterator(folder)) {
         if (entry.is_symlink() && !is_file(entry.path())) {
@@ -30,7 +31,7 @@ LocalBuild read_build(const fs::path& folder, std::string variant, VariantName n
     std::erase_if(build.files, is_bytecode);
     for (const std::string& path : build.files) {
         require_safe_relative_path(path, folder.string());
-        // The digest and the commit are JSON, which could not spell the name.
+        // File names go into JSON (the digest and the commit request), which needs valid UTF-8.
         if (printable(path) != path) {
             throw Error(Errc::invalid_input, fmt::format("the name of `{}` is not plain UTF-8",
                                                          (folder / path).string()));
@@ -48,20 +49,21 @@ bool looks_like_a_build(const fs::path& folder) {
     return is_file(folder / metadata_file) || is_file(folder / "__init__.py");
 }
 
-/// The folder with no final slash, and with a name of its own where it was given as `.`.
+/// The absolute path without a final slash, so that `filename()` works even for `.`.
 fs::path whole_path(const fs::path& folder) {
     return (fs::absolute(folder) / "").lexically_normal().parent_path();
 }
 
-/// Any other may come with a plugin, but then its builds have metadata.
+/// A plugin may add other backends, but builds for those always have metadata.
 bool has_well_known_backend(const VariantName& name) {
     return name.framework != Framework::sdk &&
            contains(Strings{"", "cpu", "cuda", "rocm", "xpu", "metal", "neuron", "cann", "tpu"},
                     name.backend);
 }
 
-/// A project or a part of one can have the name of a build without compiled code: `torch-scatter`,
-/// `torch-cpu`, `torch-ext`, `sdk`. Such a folder is judged by what it holds and where it lies.
+/// Parses the folder's name if the folder is a build. Source folders such as `torch-scatter`,
+/// `torch-cpu`, `torch-ext` or `sdk` also parse as variants without compiled code, so for such
+/// names the contents and the parent folder decide.
 std::optional<VariantName> name_of_build(const fs::path& folder) {
     const fs::path whole = whole_path(folder);
     auto name = is_folder(whole) ? VariantName::parse(whole.filename().string()) : std::nullopt;
@@ -81,7 +83,7 @@ std::optional<VariantName> name_of_build(const fs::path& folder) {
                             holds)) {
         return std::nullopt;
     }
-    // The oldest builds have no metadata, and their package one folder down.
+    // The oldest builds have no metadata, and keep their Python package in a subfolder.
     const bool is_package =
         holds("__init__.py") || std::ranges::any_of(list_folder(whole), [&](const auto& entry) {
             return is_file(whole / entry / "__init__.py");

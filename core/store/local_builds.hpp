@@ -18,7 +18,7 @@ struct LocalBuild {
     fs::path folder;
     /// Sorted and relative to `folder`, without bytecode.
     Strings files;
-    /// The bytes of `metadata.json`, and what they say.
+    /// The text of `metadata.json`, and its parsed form.
     std::optional<std::string> metadata_text;
     std::optional<Metadata> metadata;
     /// The bytes of `metadata.json.sigstore`.
@@ -30,16 +30,16 @@ struct LocalBuilds {
     fs::path parent;
     /// Sorted by variant.
     std::vector<LocalBuild> builds;
-    /// Folders beside them that look like builds, but whose names are not variant names.
+    /// Folders in `parent` that look like builds, but whose names are not variant names.
     Strings skipped;
 };
 
-/// Looks for variants in `folder/result`, `folder/build` and `folder`, and takes the first that has
-/// any; else `folder` may be one variant itself. Throws `Errc::invalid_input` for metadata that
-/// cannot be read, or a file name that no hub takes.
+/// Looks for variants in `folder/result`, `folder/build` and `folder`, and uses the first place
+/// that has any. Failing that, `folder` may itself be a variant. Throws `Errc::invalid_input` for
+/// unreadable metadata, or a file name that a hub would refuse.
 LocalBuilds find_local_builds(const fs::path& folder);
 
-/// The same, but finding none is `Errc::invalid_input`.
+/// Like `find_local_builds`, but throws `Errc::invalid_input` if there are no builds.
 LocalBuilds require_local_builds(const fs::path& folder);
 
 }  // namespace khub

@@ -55,8 +55,8 @@ std::vector<Claim> read_claims(const RepoLayout& layout, const RepoId& repo) {
 
 namespace {
 
-/// Syncs that wait together share one commit of the journal and one flush of the disk's cache.
-/// `syncfs` would be a single call, but it also waits for all that other programs have written.
+/// Concurrent syncs share one journal commit and one flush of the disk's cache. `syncfs` would be a
+/// single call, but it also waits for everything that other programs have written.
 constexpr std::size_t syncing_threads = 8;
 
 void sync_together(const std::vector<fs::path>& paths) {
@@ -87,13 +87,13 @@ std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFil
 void place_blob(const WorkFolder& work, const RepoFile& file) {
     const fs::path ours = work.blob(file);
     const fs::path target = work.layout().blobs() / file.content_id();
-    // A sound blob stays, since other receipts hold its time.
+    // Keep an existing blob if it is intact, because other receipts record its modification time.
     if (!path_exists(target) || (!is_same_file(ours, target) && !sha256_if_sound(target, file))) {
         rename_path(ours, target);
     }
 }
 
-/// False if a folder with something in it is already there.
+/// Returns false if `to` is already a non-empty folder.
 bool rename_folder(const RepoLayout& layout, const fs::path& from, const fs::path& to) {
     bool renamed = false;
     layout.create_in(to.parent_path(), [&] {

@@ -8,32 +8,32 @@
 
 namespace khub {
 
-/// The record of what khub added to a repository's folder for one build, which is all that it will
-/// ever delete there. It is durable before any of that appears, and it outlives the build while
-/// another uses its blobs.
+/// Records what khub added to a repository's folder for one build; khub deletes nothing else there.
+/// A claim is synced to disk before the files that it lists appear, and it outlives its build while
+/// another build uses its blobs.
 struct Claim {
     BuildKey key;
     /// Whether khub made the build's folder.
     bool folder = false;
     Strings blobs;
     std::string process;
-    /// Where it was read.
+    /// The file that this claim was read from.
     fs::path file;
 
     [[nodiscard]] std::string to_text() const;
 };
 
-/// Leaves out those that are damaged: what they named then counts as another program's.
+/// Skips damaged claims, so the files that they listed count as another program's.
 std::vector<Claim> read_claims(const RepoLayout& layout, const RepoId& repo);
 
-/// Moves a staged build out of its work folder and into the store, in an order after any part of
-/// which, a power cut included, the store is sound:
+/// Moves a staged build from its work folder into the store. The order keeps the store consistent
+/// if the process dies or the power fails at any step:
 ///
 /// 1. the content and the symlinks are synced;
-/// 2. the claim on what will be added, and then the blobs, are renamed in;
-/// 3. the build's folder is renamed in, or an existing one is mended file by file.
+/// 2. the claim, and then the blobs, are renamed into place;
+/// 3. the build's folder is renamed into place, or an existing folder is repaired file by file.
 ///
-/// Returns the files as they now lie there.
+/// Returns the hash and stamp of each file in the store.
 std::vector<StoredFile> place_build(const Store& store, const BuildKey& key, const WorkFolder& work,
                                     const StagedBuild& staged);
 

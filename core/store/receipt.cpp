@@ -8,8 +8,8 @@
 namespace khub {
 namespace {
 
-/// A file is one line, `SHA256 GIT_ID lfs|git SIZE TIME PATH`, since a run with nothing to do reads
-/// thousands of them and would spend most of its time on as many JSON objects.
+/// Formats a file as one line, `SHA256 GIT_ID lfs|git SIZE TIME PATH`. Even a run with nothing to
+/// install reads thousands of these, and parsing a JSON object for each would dominate its time.
 std::string file_line(const RepoFile& file, const StoredFile& stored) {
     return join({stored.sha256, file.git_id, file.lfs_sha256 ? "lfs" : "git",
                  std::to_string(file.size), std::to_string(stored.stamp.modified_ns), file.path},

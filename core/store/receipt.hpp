@@ -30,16 +30,16 @@ struct StoredFile {
     friend bool operator==(const StoredFile&, const StoredFile&) = default;
 };
 
-/// The record that a build was verified and is complete. It holds no verdict, since machines share
-/// it.
+/// The record that a build was verified and is complete. It does not say whether the build fits a
+/// machine, because different machines may share the cache.
 struct Receipt {
     RepoId repo;
     std::optional<int> version;
     std::string revision;
     std::string commit;
-    /// The endpoint that it came from; empty for a local folder.
+    /// The endpoint that the build came from; empty for a local folder.
     std::string hub;
-    /// Its `files` are sorted by path.
+    /// `build.files` is sorted by path.
     Build build;
     /// One for each of `build.files`.
     std::vector<StoredFile> stored;

@@ -15,8 +15,8 @@ namespace khub {
 namespace {
 
 constexpr std::size_t max_build_files = 100'000;
-/// Up to here, files are fetched and laid out while more are still being named. The rest wait for
-/// the end, so that a build with too many is refused before much was done for it.
+/// This many files are fetched and laid out while the listing is still arriving. The rest wait for
+/// `finish`, so that little work is wasted on a build that exceeds `max_build_files`.
 constexpr std::size_t early_files = 4096;
 constexpr std::uint64_t max_file_bytes = std::uint64_t{512} << 30;
 
@@ -31,7 +31,7 @@ void require_sound_entry(const RepoFile& file, std::string_view origin) {
     }
 }
 
-/// From `snapshots/COMMIT/build/VARIANT/PATH` to the blob.
+/// The relative path from `snapshots/COMMIT/build/VARIANT/PATH` to the file's blob.
 std::string link_target(const RepoFile& file) {
     std::string target = "../../../../";
     for (auto depth = std::count(file.path.begin(), file.path.end(), '/'); depth > 0; --depth) {
@@ -50,7 +50,7 @@ public:
         make_folders(staged.folder);
     }
 
-    /// Enters a file in the build. Returns whether its content has yet to be asked for.
+    /// Registers a file of the build. Returns true if no earlier file has the same content.
     bool enter(const RepoFile& file) {
         const std::string origin = key.repo.to_string();
         if (finished) {
@@ -79,7 +79,7 @@ public:
         }
     }
 
-    /// Asks for what is wanted, and lays out the files while their content is on its way.
+    /// Requests the pending files, and makes their folders and symlinks while they download.
     void start() {
         if (!unasked.empty()) {
             supply->add(std::exchange(unasked, {}));
@@ -110,7 +110,7 @@ public:
     std::unique_ptr<BlobSupply> supply;
     std::vector<RepoFile> unasked;
     std::map<std::string, RepoFile> files;
-    /// By content id.
+    /// Maps each content id to its SHA-256.
     std::map<std::string, std::string> sha256;
     StagedBuild staged;
     bool finished = false;
@@ -169,7 +169,7 @@ void Staging::add_bytes(const RepoFile& file, std::string_view bytes) {
 
 void Staging::add_stream(const RepoFile& file, const Reader& read) {
     State& state = *state_;
-    // Content that is already there is still read and checked, but not kept again.
+    // Duplicate content is still read and checked, but is not written a second time.
     std::optional<File> output;
     if (state.enter(file)) {
         output = File::open(state.work.blob(file), O_WRONLY | O_CREAT | O_EXCL);
@@ -243,7 +243,8 @@ Receipt Staging::commit(const Release& release, Build build, std::string hub) {
                     std::move(build),
                     place_build(state.store, state.key, state.work, staged)};
 
-    // The receipt comes last, so that a run which finds one has nothing left to clear away.
+    // Clean up before writing the receipt, because a later run that finds the receipt does no
+    // cleanup.
     for (const fs::path& other : state.work.others()) {
         if (!is_work_folder_alive(other)) {
             write_if_allowed([&] { remove_tree(other); });

@@ -12,20 +12,20 @@
 
 namespace khub {
 
-/// Whether this `errno` of `symlink` says that the file system has none, as FAT and many mounted
-/// buckets and Windows shares do.
+/// Whether this `errno` from `symlink` means that the file system has no symlinks, as with FAT and
+/// many mounted buckets and Windows shares.
 inline bool lacks_symlinks(int error) {
     return error == EOPNOTSUPP || error == ENOSYS || error == EPERM;
 }
 
 /// A build whose every file has been checked against its id.
 struct StagedBuild {
-    /// Private, and laid out as the build will be: folders, and symlinks to the content. Its last
-    /// part is the variant's name.
+    /// A private folder, named after the variant and laid out like the final build: subfolders, and
+    /// symlinks to the blobs.
     fs::path folder;
     /// Sorted by path.
     std::vector<RepoFile> files;
-    /// From each path to its content's SHA-256 in hex.
+    /// Maps each path to its content's SHA-256 in hex.
     std::map<std::string, std::string> sha256;
     std::uint64_t downloaded_bytes = 0;
 };
@@ -37,7 +37,7 @@ class BlobSupply {
 public:
     using Open = std::function<std::unique_ptr<BlobSupply>(const Store&, BuildKey, WorkFolder&)>;
 
-    /// Cancels what is running.
+    /// Cancels any transfers that are still running.
     virtual ~BlobSupply() = default;
 
     /// No two files may have the same content id.
@@ -47,15 +47,15 @@ public:
     [[nodiscard]] virtual std::uint64_t bytes_received() const = 0;
 };
 
-/// Brings one build into the store: add its files, `finish`, check the result, `commit`. Until then
-/// nothing of it is visible, and destruction undoes it.
+/// Brings one build into the store: add its files, call `finish`, check the result, then `commit`.
+/// The build is invisible until `commit`, and destroying the staging earlier discards it.
 ///
 /// Paths are relative to the build. Adding a path again with the same id does nothing. Content that
 /// does not match its id is `Errc::integrity`. One thread at a time may use a staging, but many
 /// stagings may run at once, in any order, in one process or in several.
 class Staging {
 public:
-    /// Returns how many bytes it gave; 0 at the end.
+    /// Fills `buffer` and returns the number of bytes read; 0 at the end.
     using Reader = std::function<std::size_t(char* buffer, std::size_t capacity)>;
 
     /// Throws `Errc::io`, with advice, if the cache cannot be written.
@@ -64,10 +64,11 @@ public:
     Staging& operator=(Staging&& other) noexcept;
     ~Staging();
 
-    /// Returns at once, and failures surface in `finish`. Call it once for each page of a listing;
-    /// `open` is used for the first.
+    /// Has a `BlobSupply` fetch the files. Returns at once; `finish` reports any failure. May be
+    /// called for each page of a listing, and calls `open` only the first time that a supply is
+    /// needed.
     void add_supplied(const BlobSupply::Open& open, const std::vector<RepoFile>& files);
-    /// Add these before the same path is asked of a supply, to save that download.
+    /// Call this before passing the same path to `add_supplied`, to avoid downloading the file.
     void add_bytes(const RepoFile& file, std::string_view bytes);
     /// Reads `file.size` bytes, and refuses a stream that has more or fewer.
     void add_stream(const RepoFile& file, const Reader& read);
@@ -76,11 +77,12 @@ public:
     /// Waits for all files, moving a progress bar. Nothing may be added afterwards.
     const StagedBuild& finish();
 
-    /// Makes the build durable, renames it into place (mending a damaged or partial copy), writes
-    /// its receipt and removes the commit's `trees/` file. It does not set a ref.
+    /// Syncs the build to disk, renames it into place (repairing a damaged or partial copy), writes
+    /// its receipt and removes the commit's `trees/` file. Does not point a branch's ref at the
+    /// commit.
     ///
-    /// `release` gives the version and revision, and `build` the needs and the signer; the files,
-    /// size and hashes are those that were staged.
+    /// The receipt takes the version and revision from `release`, the needs and the signer from
+    /// `build`, and the files, size and hashes from what was staged.
     Receipt commit(const Release& release, Build build, std::string hub);
 
 private:
@@ -88,7 +90,7 @@ private:
     std::unique_ptr<State> state_;
 };
 
-/// A local build's files as a hub would list them, none as LFS, and without Python's bytecode.
+/// Lists a local build's files as a hub would, with none marked as LFS. Skips Python's bytecode.
 std::vector<RepoFile> describe_build_folder(const fs::path& folder);
 
 }  // namespace khub

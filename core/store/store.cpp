@@ -19,7 +19,8 @@ std::optional<Receipt> read_receipt(const RepoLayout& layout, const RepoId& repo
             return std::nullopt;
         }
         Receipt receipt = Receipt::parse(*text, path.native());
-        // One that was copied from elsewhere speaks for other files.
+        // Ignore a receipt that was copied from elsewhere, because it describes another build's
+        // files.
         if (receipt.repo.same_as(repo) && layout.receipt(receipt.key()) == path) {
             return receipt;
         }
@@ -32,7 +33,7 @@ std::optional<Receipt> read_receipt(const RepoLayout& layout, const RepoId& repo
 
 struct Inspection {
     std::vector<Damage> damage;
-    /// The sound files' present stamps.
+    /// The receipt's entries, updated with the files' current stamps.
     std::vector<StoredFile> stored;
 };
 
@@ -63,7 +64,7 @@ Inspection inspect_files(const Receipt& receipt, const fs::path& folder, bool ha
         const std::size_t index = doubtful[item];
         if (hashes[item] != receipt.stored[index].sha256) {
             found.damage.push_back({files[index].path, Damage::Kind::changed});
-            // No file has this time, so from now on the quick check sees the change too.
+            // An impossible time makes the quick `check` rehash this file and see the damage too.
             found.stored[index].stamp.modified_ns = -1;
         }
     }
@@ -104,7 +105,7 @@ Store::Store(const fs::path& root, Reporter& reporter)
     if (!root_.has_filename()) {
         root_ = root_.parent_path();
     }
-    // The store of a project's own hub lies two levels down in the cache.
+    // A hub defined by a project has its store in `CACHE/.khub-hubs/`, two levels below the cache.
     const bool is_nested = root_.parent_path().filename() == ".khub-hubs";
     share_new_files_below(is_nested ? root_.parent_path().parent_path() : root_);
 }
@@ -212,7 +213,8 @@ bool Store::set_ref(const RepoId& repo, std::string_view name, std::string_view 
     const RepoLayout layout(*this, repo);
     const fs::path tree_file = layout.tree_file(commit);
     return write_if_allowed([&] {
-        // The commit that loses this ref may be from an older khub, which pinned nothing.
+        // Pin the commit that loses this ref, because an older khub may have installed it without a
+        // pin.
         if (const auto before = ref(repo, name); before && *before != commit) {
             for (const std::string& receipt : list_folder(layout.receipts())) {
                 if (receipt.starts_with(*before)) {

@@ -33,7 +33,7 @@ std::unordered_set<std::string> words_in(std::string_view text) {
     return words;
 }
 
-/// One lock is asked about each of its builds, by several threads.
+/// Shares one `Witnesses` cache, because several threads look up builds in the same lock file.
 bool is_named_by_witness(const BuildUse& use, const BuildKey& key) {
     static std::mutex mutex;
     static Witnesses witnesses;
@@ -147,7 +147,7 @@ void Store::add_use(const BuildKey& key, const BuildUse& use) const {
     if (path_exists(file) && is_named_by_witness(absolute, key)) {
         return;
     }
-    // Escaped, since a path need not be UTF-8.
+    // The witness is percent-encoded, because a path need not be valid UTF-8.
     const Value record = Value::object({{"format", use_format},
                                         {"commit", key.commit},
                                         {"variant", key.variant},
@@ -178,7 +178,7 @@ std::map<BuildKey, std::vector<BuildUse>> Store::uses() const {
     std::map<BuildKey, std::vector<BuildUse>> holding;
     for (const RepoId& repo : repos()) {
         const RepoLayout layout(*this, repo);
-        // `receipts` skips, with a warning, a repository that is another user's alone.
+        // Skip a repository that only another user can read. `Store::receipts` warns about it.
         if (access(layout.receipts().c_str(), R_OK) != 0 && errno == EACCES) {
             continue;
         }

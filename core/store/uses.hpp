@@ -8,14 +8,14 @@
 
 namespace khub {
 
-/// Reads the locks and links that uses refer to. Many builds share one, so each is read again only
-/// if it has changed.
+/// Reads witness files, the locks and links that uses refer to. Many builds share a witness, so
+/// each file is cached until it changes.
 class Witnesses {
 public:
     enum class Testimony { names_it, does_not, absent, unreadable };
 
     Testimony hear(const BuildUse& use, const BuildKey& key);
-    /// Whether the file has `word` as a whole string in quotes, or as a word of hex digits.
+    /// Whether the file contains `word`, either as a whole quoted string or as a bare commit id.
     Testimony hear(const fs::path& file, const std::string& word);
 
 private:
@@ -27,7 +27,7 @@ private:
     std::map<std::string, Content> contents_;
 };
 
-/// A `BuildUse` as it lies in the cache.
+/// A `BuildUse` as recorded in the cache.
 struct UseRecord {
     fs::path file;
     BuildKey key;
@@ -35,10 +35,12 @@ struct UseRecord {
     std::string host;
     std::string process;
 
-    /// Whether the witness names the build. One that cannot be looked at is given the benefit of
-    /// the doubt: it is another user's, or it is absent here and was recorded on another host.
+    /// Whether the witness names the build. Also true if the witness cannot be checked: it is
+    /// unreadable, or (with `trust_other_hosts`) it is absent and the use was recorded on another
+    /// host.
     [[nodiscard]] bool is_witnessed(Witnesses& witnesses, bool trust_other_hosts = true) const;
-    /// Whether another process recorded it and may not have written the witness yet.
+    /// Whether the process that recorded this use, other than our own, may still be running and so
+    /// may not have written the witness yet.
     [[nodiscard]] bool is_pending() const;
 };
 

@@ -84,7 +84,8 @@ void start_writeback([[maybe_unused]] const File& file, [[maybe_unused]] std::ui
 
 namespace {
 
-/// Locked by the owner, who then puts a byte in it to show that it has been.
+/// The owning process locks this file and then writes a byte to it, so an empty file means "not
+/// locked yet".
 fs::path owner_file(const fs::path& work_folder) {
     return work_folder / "owner";
 }
@@ -114,7 +115,8 @@ WorkFolder::~WorkFolder() {
 }
 
 void WorkFolder::remove() {
-    // First, since NFS keeps an open file, and so its folder, under another name.
+    // Close the lock file before removing the folder: NFS keeps a deleted open file under another
+    // name, which would block the removal.
     std::error_code ignored;
     fs::remove(owner_file(path_), ignored);
     owner_.reset();
@@ -123,7 +125,7 @@ void WorkFolder::remove() {
     try {
         layout_.prune();
     } catch (const Error&) {
-        // Only empty folders stay behind.
+        // A failed prune is harmless: it leaves only empty folders behind.
     }
 }
 
@@ -146,7 +148,7 @@ std::optional<std::string> WorkFolder::adopt(const RepoFile& file, const fs::pat
     if (!stamp || stamp->size != file.size) {
         return std::nullopt;
     }
-    // What is checked is our own link or copy, which no removal elsewhere can take away.
+    // Check our own hard link or copy, because another process may remove `source` at any time.
     const fs::path target = blob(file);
     if (linkat(AT_FDCWD, source.c_str(), AT_FDCWD, target.c_str(), AT_SYMLINK_FOLLOW) != 0) {
         std::error_code ignored;
@@ -184,8 +186,8 @@ bool is_work_folder_alive(const fs::path& folder) {
     const auto owner = stamp_of(owner_file(folder));
     const LockState state =
         owner && owner->size > 0 ? lock_state(owner_file(folder)) : LockState::unknown;
-    // Some cluster file systems keep locks within each machine, so a free one says nothing of
-    // others.
+    // On some cluster file systems locks are local to each machine, so a free lock proves the owner
+    // dead only if the owner ran on this machine.
     if (state == LockState::free && is_mark_of_this_boot(mark)) {
         return false;
     }

@@ -15,18 +15,19 @@ namespace khub {
 
 inline constexpr std::size_t copy_buffer_bytes = std::size_t{256} << 10;
 
-/// Holds bytes against a listed file's size and id, and takes their SHA-256 in the same pass.
+/// Checks bytes against a listed file's size and id, and computes their SHA-256 in the same pass.
 class ContentCheck {
 public:
     explicit ContentCheck(const RepoFile& file);
 
-    /// Throws `Errc::integrity` beyond the file's size.
+    /// Throws `Errc::integrity` if the bytes exceed the file's size.
     void update(std::string_view bytes);
-    /// Reads on from `source`, up to the offset `end`.
+    /// Reads `source` from the offset `size()` up to the offset `end`.
     void update_from(const File& source, std::uint64_t end);
     [[nodiscard]] std::uint64_t size() const { return size_; }
 
-    /// The SHA-256 in hex. Throws `Errc::integrity`, with both ids, for other content.
+    /// Returns the SHA-256 in hex. Throws `Errc::integrity`, showing both ids, if the content does
+    /// not match.
     std::string finish();
 
 private:
@@ -38,16 +39,17 @@ private:
 
 Error too_long_error(const RepoFile& file);
 
-/// The SHA-256 of what lies at `path`, if that is this file's content.
+/// Returns the SHA-256 of the file at `path` if its content matches `file`.
 std::optional<std::string> sha256_if_sound(const fs::path& path, const RepoFile& file);
 
-/// Has the system start writing a range (by default, all) to disk, so that a later sync is short.
+/// Starts writing a range (by default, the whole file) to disk, so that a later sync is quick.
 void start_writeback(const File& file, std::uint64_t offset = 0, std::uint64_t length = 0);
 
-/// A staging's private folder. It is a small copy of the repository's, with `blobs/` and
-/// `snapshots/`, so a relative symlink made here is still right after it is renamed out.
+/// A staging's private folder. It has `blobs/` and `snapshots/` like the repository's folder, so a
+/// relative symlink made here still works after it is moved into the store.
 ///
-/// Other processes may read it and link to its blobs, and remove it once its owner is dead.
+/// Other processes may read the folder and hard-link its blobs, and may remove it once the owning
+/// process has died.
 class WorkFolder {
 public:
     explicit WorkFolder(RepoLayout layout);
@@ -62,13 +64,15 @@ public:
 
     /// Checks and keeps a file's content, and returns its SHA-256.
     std::string put(const RepoFile& file, std::string_view bytes) const;
-    /// The same for content that may lie at `source`, which is linked where possible.
+    /// Like `put`, but hard-links or copies the content from `source`. Returns nothing if `source`
+    /// is missing or does not match.
     [[nodiscard]] std::optional<std::string> adopt(const RepoFile& file,
                                                    const fs::path& source) const;
 
-    /// The repository's other work folders, living or dead.
+    /// The repository's other work folders, including those of dead processes.
     [[nodiscard]] std::vector<fs::path> others() const;
-    /// Shows machines that cannot see this process that it is at work.
+    /// Updates the folder's time, so that other machines can tell that this process is still
+    /// working.
     void touch() const;
     /// Leaves the folder behind on destruction, for the next run to resume from.
     void keep() { kept_ = true; }
@@ -82,7 +86,7 @@ private:
 };
 
 std::vector<fs::path> work_folders(const RepoLayout& layout);
-/// False only when its owner is known to be gone.
+/// Returns false only if the process that owns the folder is known to have ended.
 bool is_work_folder_alive(const fs::path& folder);
 
 }  // namespace khub
