@@ -6,8 +6,9 @@
 
 namespace khub {
 
-/// libcurl. The system's is opened on first use: linking it, and all that it needs, slows every
-/// start fivefold. The portable build has a small one compiled in.
+/// libcurl's functions. The system's libcurl is loaded on first use, because loading it and its
+/// dependencies makes startup five times slower. The portable build has a small libcurl compiled
+/// in.
 struct CurlApi {
     /// Throws `Errc::failure` if the library is not installed.
     static const CurlApi& get();
@@ -41,7 +42,7 @@ public:
 
     [[nodiscard]] CURL* get() const { return easy_; }
 
-    /// For an option that only tunes, and that an older libcurl may lack.
+    /// Sets an optional tuning option, and ignores the error from an older libcurl that lacks it.
     template <typename T>
     void prefer(CURLoption option, T value) {
         api_.easy_setopt(easy_, option, value);
@@ -52,7 +53,7 @@ public:
     }
     void add_header(const std::string& line);
 
-    /// libcurl's words for why the exchange ended with `code`.
+    /// libcurl's explanation of why the exchange ended with `code`.
     [[nodiscard]] std::string describe(CURLcode code) const;
 
 private:

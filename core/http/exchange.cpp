@@ -10,9 +10,11 @@ namespace {
 
 constexpr std::size_t max_error_body_bytes = std::size_t{64} << 10;
 constexpr long large_buffer_bytes = 256 << 10;
-/// Less than this in one time limit is silence, so that a trickle cannot hold a request for ever.
+/// Fewer bytes than this per timeout count as silence, so that a trickle cannot keep a request open
+/// forever.
 constexpr std::size_t least_activity_bytes = 1024;
-/// Sent bytes wait unseen in socket buffers, and a write takes the server longer than a read.
+/// Uploads get a longer timeout: sent bytes can sit in socket buffers with no visible progress, and
+/// a server takes longer to write than to read.
 constexpr int upload_patience = 4;
 constexpr int partial_content = 206;
 
@@ -25,14 +27,14 @@ const char* or_null(const std::string& text) {
     return text.empty() ? nullptr : text.c_str();
 }
 
-/// The file of certificate authorities that this system trusts, or "". A system's libcurl has its
-/// place compiled in; the portable one has none.
+/// The file of certificate authorities that this system trusts, or "". A system libcurl has the
+/// path compiled in, but the portable build's libcurl does not.
 std::string system_bundle(const char* compiled_in) {
     for (const char* path : {
              compiled_in,
              "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
              "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // RHEL, Fedora, Amazon Linux
-             "/etc/pki/tls/certs/ca-bundle.crt",                   // their older name
+             "/etc/pki/tls/certs/ca-bundle.crt",                   // older RHEL and Fedora
              "/etc/ssl/ca-bundle.pem",                             // SUSE
              "/etc/ssl/cert.pem",                                  // OpenSSL's own default
          }) {
@@ -75,7 +77,8 @@ void Exchange::set_connection(const HttpOptions& options) {
     handle_.set(CURLOPT_NOSIGNAL, 1L);
     handle_.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     handle_.set(CURLOPT_CONNECTTIMEOUT_MS, static_cast<long>(options.timeout.count()));
-    // libcurl itself repeats a request whose reused connection died before any answer.
+    // libcurl resends a request by itself if a reused connection dies before any answer, so a
+    // request that must not be repeated needs a fresh connection.
     handle_.set(CURLOPT_FRESH_CONNECT, static_cast<long>(!request_.retry));
     if (request_.own_connection) {
         handle_.set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -84,7 +87,7 @@ void Exchange::set_connection(const HttpOptions& options) {
         handle_.prefer(CURLOPT_PIPEWAIT, 1L);
     }
 
-    // A token may travel to loopback unencrypted, so that traffic must not take a detour.
+    // A token may be sent to loopback over plain HTTP, so that traffic must bypass the proxy.
     const char* proxy = url_.is_https()      ? options.https_proxy.c_str()
                         : url_.is_loopback() ? ""
                                              : options.http_proxy.c_str();
@@ -103,7 +106,8 @@ void Exchange::set_authorities(const HttpOptions& options) {
         char* compiled_in = nullptr;
         CurlApi::get().easy_getinfo(handle_.get(), CURLINFO_CAINFO, &compiled_in);
         file = system_bundle(compiled_in);
-        // While a folder is set beside the bundle, libcurl parses the bundle for each connection.
+        // Use the folder only as a fallback: with both set, libcurl parses the bundle again for
+        // each connection.
         folder = file.empty() ? "/etc/ssl/certs" : "";
     }
     handle_.set(CURLOPT_CAINFO, or_null(file));
@@ -139,8 +143,8 @@ void Exchange::set_headers() {
         handle_.set(CURLOPT_USERNAME, aws->access_key.c_str());
         handle_.set(CURLOPT_PASSWORD, aws->secret_key.c_str());
     }
-    // A name without a value keeps libcurl from adding that header. But libcurl 7.88 signs such a
-    // name although it does not send it, which S3 refuses.
+    // A header without a value stops libcurl from adding its default. Skip this for AWS: libcurl
+    // 7.88 signs such a header without sending it, and S3 then refuses the request.
     if (!request_.aws) {
         handle_.add_header("Expect:");
         if (!has_type) {

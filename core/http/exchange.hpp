@@ -10,28 +10,30 @@
 
 namespace khub {
 
-/// What the tries of one request have handed to its `on_head` and `on_body` so far.
+/// What all tries of one request have passed to its `on_head` and `on_body` so far.
 struct Delivery {
     bool begun = false;
     std::uint64_t bytes = 0;
     std::optional<std::string> etag;
 };
 
-/// One question and its answer on the wire: a single hop of a single try.
+/// One HTTP request and response on the wire. Each redirect and each retry is a new exchange.
 class Exchange {
 public:
     using Clock = std::chrono::steady_clock;
 
-    /// `url` is the hop's. The references must outlive this.
+    /// `url` differs from `request.url` after a redirect. All four arguments must outlive the
+    /// exchange.
     Exchange(const HttpRequest& request, const Url& url, const HttpOptions& options,
              Delivery& delivery);
 
     [[nodiscard]] const CurlHandle& handle() const { return handle_; }
     [[nodiscard]] HttpResponse& response() { return response_; }
-    /// When it counts as stalled, unless more bytes move.
+    /// The time at which the exchange counts as stalled, unless more bytes move first.
     [[nodiscard]] Clock::time_point deadline() const { return last_activity_ + timeout_; }
     [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
-    /// Whether it stopped libcurl because it had all that it wanted.
+    /// Whether the exchange aborted the transfer on purpose, because it had all the bytes it
+    /// wanted.
     [[nodiscard]] bool is_satisfied() const { return satisfied_; }
     /// What a callback threw, or null.
     [[nodiscard]] std::exception_ptr failure() const { return failure_; }
@@ -53,7 +55,8 @@ private:
     [[nodiscard]] std::uint64_t body_limit() const;
     [[nodiscard]] Error bad_answer(std::string_view problem) const;
 
-    /// Runs `action` for libcurl, through which no exception may pass.
+    /// Runs `action` in a libcurl callback. Exceptions must not pass through libcurl, so they are
+    /// saved in `failure_`.
     template <typename Result, typename Action>
     static Result guarded(void* self, Result on_failure, Action action);
 

@@ -80,7 +80,8 @@ HttpClient::HttpClient(HttpOptions options, Reporter& reporter)
     : options_(std::move(options)), reporter_(reporter) {}
 
 HttpClient::~HttpClient() {
-    // While `loop_` is still whole: a completion may start another request.
+    // Shut down before `loop_` is destroyed, because a completion callback may start another
+    // request.
     if (loop_) {
         loop_->shut_down();
     }
@@ -131,7 +132,8 @@ std::optional<std::int64_t> retry_after(const std::string& text, std::time_t now
     return parse_integer(text);
 }
 
-/// Reads one limit of the header, such as `"api";r=0;t=42`.
+/// Parses one limit of a `RateLimit` header, such as `"api";r=0;t=42`. Returns the seconds until
+/// the reset if nothing remains.
 std::optional<std::int64_t> exhausted_limit_reset(const std::string& limit) {
     std::optional<std::int64_t> reset;
     bool exhausted = false;

@@ -29,35 +29,37 @@ using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 struct HttpResponse;
 
 struct HttpOptions {
-    /// The defaults below, changed by the `KHUB_HTTP_*`, proxy and certificate variables.
-    /// `other_timeout` names a variable that counts where `KHUB_HTTP_TIMEOUT` is not set.
+    /// The defaults below, overridden by the `KHUB_HTTP_*`, proxy and certificate variables.
+    /// `other_timeout` names a variable to use if `KHUB_HTTP_TIMEOUT` is not set.
     static HttpOptions from_environment(const char* other_timeout = "KHUB_HTTP_TIMEOUT");
 
-    /// Every request fails with `Errc::offline` and `offline_hint`, and nothing is opened.
+    /// If set, every request fails with `Errc::offline` and `offline_hint`, without using the
+    /// network.
     bool offline = false;
     std::string offline_hint;
-    /// What hints call the other side.
+    /// The word that error hints use for the server, such as "hub".
     std::string server_noun = "server";
     std::string user_agent = "khub";
     std::size_t max_in_flight = max_requests_in_flight;
 
     /// How long a connection may take to open, or stay silent.
     std::chrono::milliseconds timeout = std::chrono::seconds(15);
-    /// Further tries after one that made no progress. Silent or absent servers get at most two.
+    /// How many times in a row to retry without progress. Silent or unreachable servers get at most
+    /// two retries.
     int retries = 5;
-    /// Doubles with each try.
+    /// The pause before the first retry. It doubles with each further retry.
     std::chrono::milliseconds first_backoff = std::chrono::milliseconds(200);
-    /// The most that one request waits because a server asked it to.
+    /// The longest total time that one request waits at a server's request (`Retry-After`).
     std::chrono::milliseconds max_wait = std::chrono::seconds(330);
 
     std::string http_proxy;
     std::string https_proxy;
     std::string no_proxy;
-    /// Either replaces the system's certificate authorities.
+    /// Setting either of these replaces the system's certificate authorities.
     std::string ca_file;
     std::string ca_folder;
 
-    /// Sees every answer, also a redirect or one that is tried again.
+    /// Called for every response, including redirects and responses that lead to a retry.
     std::function<void(const HttpResponse&, Reporter&)> on_answer;
 };
 
@@ -84,9 +86,9 @@ struct HttpResponse {
     int status = 0;
     /// Names are in lower case.
     HttpHeaders headers;
-    /// Empty when `on_body` took it. That of an error is cut to 64 KiB.
+    /// Empty if `on_body` received the body. An error's body is cut to 64 KiB.
     std::string body;
-    /// What answered, after redirects.
+    /// The final URL, after redirects.
     std::string url;
     /// The redirects that led here, in order, without their bodies.
     std::vector<HttpResponse> redirects;
@@ -101,21 +103,21 @@ struct HttpRequest {
     std::string url;
     HttpHeaders headers;
 
-    /// Sent as a bearer token on every hop whose origin is `token_origin`, and on no other.
+    /// Sent as a bearer token to `token_origin` only, even across redirects.
     std::string token;
     std::string token_origin;
-    /// If set, a 401 for the token is followed by a try without it. This is called if that try is
-    /// let in; otherwise the first 401 is the response.
+    /// If set, a 401 leads to a retry without the token. This callback runs if the retry does not
+    /// get a 401 too; if it does, the first 401 is the response.
     std::function<void()> on_token_dropped;
     std::optional<AwsSigning> aws;
 
     std::string body;
-    /// Takes the place of `body`.
+    /// If set, it is sent instead of `body`.
     std::optional<FileBody> file_body;
-    /// Told how many bytes of the body this try has sent so far.
+    /// Called with the number of body bytes that the current try has sent so far.
     std::function<void(std::uint64_t)> on_sent;
 
-    /// Asks for part of the answer, which is all that arrives even if the server sends the whole.
+    /// Asks for part of the body. Only that part is delivered, even if the server sends everything.
     std::optional<ByteRange> range;
     /// A longer answer is `Errc::network`. With `on_body` the default is no limit.
     std::optional<std::uint64_t> max_bytes;
@@ -132,18 +134,19 @@ struct HttpRequest {
     bool follow_redirects = true;
     /// Keeps a large transfer off the shared HTTP/2 connection.
     bool own_connection = false;
-    /// Replaces `HttpOptions::timeout`, for an answer that takes long to make.
+    /// Overrides `HttpOptions::timeout`, for a response that the server is slow to produce.
     std::optional<std::chrono::milliseconds> timeout;
-    /// Ends the request early, with `Errc::failure`.
+    /// Cancels the request, which then fails with `Errc::failure`.
     std::stop_token stop;
 };
 
 class TransferLoop;
 
-/// Runs requests in parallel on one background thread, which starts with the first of them. Any
-/// thread may call it. Destruction cancels what is still running.
+/// Runs requests in parallel on one background thread, which starts with the first request. Any
+/// thread may use the client. Destruction cancels the requests that are still running.
 ///
-/// Callbacks run on that thread, so they must not wait. What they throw fails their request.
+/// Callbacks run on the background thread, so they must not block. An exception from a callback
+/// fails its request.
 class HttpClient {
 public:
     /// Gets the response, or else an exception.
@@ -154,10 +157,11 @@ public:
     HttpClient& operator=(const HttpClient&) = delete;
     ~HttpClient();
 
-    /// Any status is a response, also the last of several 503s. The future throws `Errc::network`
-    /// when there is none, or `Errc::offline`. It may be dropped without waiting.
+    /// Any HTTP status counts as a response, even a 503 after the last retry. If no response came,
+    /// the future throws `Errc::network` or `Errc::offline`. The future may be dropped without
+    /// waiting.
     std::future<HttpResponse> send(HttpRequest request);
-    /// The same with a callback, which is called exactly once, perhaps before this returns.
+    /// Like `send`, but calls `done` exactly once, possibly before this returns.
     void start(HttpRequest request, Completion done);
 
     [[nodiscard]] const HttpOptions& options() const { return options_; }
@@ -169,15 +173,16 @@ private:
     std::unique_ptr<TransferLoop> loop_;
 };
 
-/// Whether the same request may well succeed later.
+/// Whether the status is a temporary failure, so that a retry may succeed.
 bool is_passing_status(int status);
 
-/// How long an answer asks the client to wait: by `Retry-After` (seconds or a date), or by a
-/// `RateLimit` with nothing remaining. The longer counts.
+/// How long a response asks the client to wait, through `Retry-After` (seconds or a date) or an
+/// exhausted `RateLimit`. The longest wait wins.
 std::optional<std::chrono::seconds> requested_wait(const HttpResponse& response,
                                                    std::chrono::system_clock::time_point now);
 
-/// The pause after `failures` failures in a row. It varies, so that a cluster's ranks spread out.
+/// The pause after `failures` failures in a row. It is randomized, so that the processes of a
+/// cluster job do not all retry at once.
 std::chrono::milliseconds backoff_after(int failures, std::chrono::milliseconds first);
 
 }  // namespace khub

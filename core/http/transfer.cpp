@@ -10,9 +10,9 @@
 namespace khub {
 namespace {
 
-/// For a server that is absent or silent, where each try is slow or a further one seldom helps.
+/// The retry limit for an unreachable or silent server, where tries are slow and rarely help.
 constexpr int few_retries = 2;
-/// A try that delivered this much does not count as a failure in a row.
+/// A try that delivered this many bytes resets the count of consecutive failures.
 constexpr std::uint64_t least_progress_bytes = 4096;
 
 bool is_certificate_fault(CURLcode code) {
@@ -85,7 +85,7 @@ Transfer::Next Transfer::after_fault(CURLcode code) {
 }
 
 Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
-    // libcurl reports a socket that it cannot open as a server that it cannot reach.
+    // libcurl reports running out of file descriptors as an unreachable server, so test for that.
     if (is_absence(code) && File(open("/", O_RDONLY | O_CLOEXEC)).descriptor() < 0 &&
         (errno == EMFILE || errno == ENFILE)) {
         return os_error("connect to", url_.origin(), errno);
@@ -100,7 +100,8 @@ Error Transfer::error_of_fault(CURLcode code, const std::string& reason) const {
         error = error.with_note(
             fmt::format("tried {} {} {} times", request_.method, url_.path(), failures_));
     }
-    // A server may also name another host in an answer, as a hub does for an upload.
+    // Prefer `token_origin`, because even the first URL may be on another host that the server
+    // named, as a hub does for uploads.
     const std::string server =
         request_.token_origin.empty() ? first_url_.origin() : request_.token_origin;
     const bool is_elsewhere = url_.origin() != server;
@@ -149,7 +150,8 @@ Transfer::Next Transfer::after_answer(HttpResponse response) {
             return next;
         }
     }
-    // A proxy that wants a login answers 200 too, and few answers to a write are ever read.
+    // A proxy's login page also has status 200. Callers rarely read the response to a write, so
+    // they would mistake the page for success.
     if (response.ok() && request_.method != "GET" && trim(response.body).starts_with('<') &&
         contains(to_lower(response.body), "<html")) {
         throw Error(Errc::network, fmt::format("{} answered with a web page", url_.without_query()))
@@ -162,7 +164,8 @@ Transfer::Next Transfer::after_answer(HttpResponse response) {
     return {};
 }
 
-/// If the try without the token is refused too, `response` becomes the refusal of the token.
+/// Returns whether to retry without the token. If that retry also gets a 401, `response` is
+/// replaced by the first 401.
 bool Transfer::retries_without_token(HttpResponse& response) {
     constexpr int unauthorized = 401;
     if (!request_.on_token_dropped || url_.origin() != request_.token_origin ||
@@ -219,7 +222,7 @@ bool Transfer::may_retry(int most_retries) {
 }
 
 Transfer::Next Transfer::start_over(Clock::duration least_pause) {
-    // From the first URL, since a signed one further on may have expired.
+    // Restart from the first URL, because a signed redirect URL may have expired.
     url_ = first_url_;
     redirects_.clear();
     return {false, least_pause + backoff_after(failures_, options_.first_backoff)};
@@ -229,8 +232,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Fewer transfers run where file descriptors are scarce. Each needs a socket and a file, and may
-/// leave a connection idle.
+/// Limits the transfers to what the file descriptor limit allows. Each transfer needs a socket and
+/// a file, and may leave an idle connection behind.
 std::size_t affordable_transfers(std::size_t wanted) {
     constexpr rlim_t reserved = 24;
     constexpr rlim_t per_transfer = 4;
@@ -257,7 +260,8 @@ TransferLoop::TransferLoop(const HttpOptions& options, Reporter& reporter)
     if (!multi_) {
         throw os_error("start", "libcurl", ENOMEM);
     }
-    // Waking the thread takes a pair of descriptors, and libcurl carries on without them.
+    // Waking the thread needs a pair of descriptors, and libcurl reports no error if it could not
+    // open them. A trial wakeup finds out.
     if (api_.multi_wakeup(multi_) != CURLM_OK) {
         api_.multi_cleanup(multi_);
         throw os_error("start", "libcurl", EMFILE);
@@ -307,7 +311,8 @@ void TransferLoop::run() {
             drop_stopped(false);
         }
         start_ready();
-        // Taken before libcurl reads, so that a slow disk or machine is not mistaken for a stall.
+        // Read the clock before libcurl runs, so that time spent on a slow disk or machine is not
+        // mistaken for a stalled server.
         const auto polled = Clock::now();
         int unfinished = 0;
         api_.multi_perform(multi_, &unfinished);
@@ -318,7 +323,7 @@ void TransferLoop::run() {
     drop_stopped(true);
 }
 
-/// False when the loop is to end.
+/// Queues newly submitted transfers. Returns false when the loop should end.
 bool TransferLoop::take_submitted() {
     const std::lock_guard lock(mutex_);
     for (Owned& transfer : submitted_) {
@@ -377,7 +382,7 @@ void TransferLoop::start(Owned transfer) {
     }
 }
 
-/// Whether any exchange ended.
+/// Ends the finished and timed-out exchanges. Returns whether there were any.
 bool TransferLoop::collect_ended(Clock::time_point polled) {
     const std::size_t before = running_.size();
     int more = 0;

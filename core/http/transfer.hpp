@@ -15,11 +15,11 @@ class Transfer {
 public:
     using Clock = Exchange::Clock;
 
-    /// What follows an exchange.
+    /// What to do after an exchange ends.
     struct Next {
         bool finished = true;
         Clock::duration pause{};
-        /// An origin that has asked all of our requests to make this pause.
+        /// Set if an origin asked for the pause, which then applies to all requests to that origin.
         std::optional<std::string> busy_origin;
     };
 
@@ -27,9 +27,10 @@ public:
     Transfer(HttpRequest request, Url url, HttpClient::Completion done, const HttpOptions& options,
              Reporter& reporter, std::function<void()> on_stop);
 
-    /// Prepares the next exchange. If that fails, so has the transfer, and the result is null.
+    /// Prepares the next exchange. On an error, fails the transfer and returns null.
     CURL* begin();
-    /// Takes the outcome of the exchange, whose handle libcurl has given back.
+    /// Handles the exchange's result. Its handle must already be removed from libcurl's multi
+    /// handle.
     Next end(CURLcode code);
     void fail(std::exception_ptr failure);
 
@@ -54,7 +55,7 @@ private:
     const Url first_url_;
     Url url_;
     std::vector<HttpResponse> redirects_;
-    /// The 401 after which the request went on without its token.
+    /// The 401 response that caused a retry without the token.
     std::optional<HttpResponse> token_refusal_;
     Delivery delivery_;
     std::uint64_t delivered_at_failure_ = 0;
@@ -64,7 +65,7 @@ private:
     std::stop_callback<std::function<void()>> on_stop_;
 };
 
-/// The network thread: it queues transfers, drives libcurl, and keeps time limits and pauses.
+/// The network thread. It queues transfers, drives libcurl, and enforces timeouts and pauses.
 class TransferLoop {
 public:
     /// Throws if libcurl cannot be used.
@@ -75,7 +76,7 @@ public:
 
     /// Any thread may call this.
     void submit(HttpRequest request, Url url, HttpClient::Completion done);
-    /// Fails every transfer, also later ones, and ends the thread.
+    /// Fails all current and future transfers, and ends the thread.
     void shut_down();
 
 private:
@@ -102,7 +103,8 @@ private:
     bool closing_ = false;
     std::atomic<bool> stop_requested_ = false;
 
-    /// Questions go first, since more downloads may hang on their answers.
+    /// Requests without `on_body` start before downloads, because their responses may lead to more
+    /// downloads.
     std::deque<Owned> questions_;
     std::deque<Owned> downloads_;
     std::multimap<Clock::time_point, Owned> paused_;

@@ -14,7 +14,7 @@ namespace khub {
 namespace {
 
 constexpr int highest_port = 65535;
-/// What may stand unescaped in a path or query, beyond the unreserved characters.
+/// The characters that need no escaping in a path or query, besides the unreserved ones.
 constexpr std::string_view delimiters = "%/?:@!$&'()*+,;=[]";
 
 bool is_valid_host(const std::string& host) {
@@ -89,7 +89,7 @@ Url Url::parse(std::string_view text) {
         return std::move(*url);
     }
     if (contains(text, "@")) {
-        // The text is not repeated, since it holds a secret.
+        // Do not quote the URL, because it may hold a password.
         throw Error(Errc::invalid_input, "a URL may not have a user name or password in it");
     }
     throw Error(Errc::invalid_input, fmt::format("`{}` is not an http or https URL", text))

@@ -6,15 +6,16 @@
 
 namespace khub {
 
-/// An `http` or `https` URL. libcurl is only ever given `to_string()`, so the two cannot disagree
-/// about the host. Parsing needs no libcurl, which a run with nothing to do never opens.
+/// An `http` or `https` URL. libcurl only ever gets `to_string()`, so khub and libcurl cannot
+/// disagree about the host. Parsing avoids libcurl, so that a run that needs no network never loads
+/// it.
 class Url {
 public:
     /// Throws `Errc::invalid_input`, also for a URL with a user name or password in it.
     static Url parse(std::string_view text);
     static std::optional<Url> try_parse(std::string_view text);
 
-    /// Where a `Location` or `Link` header of this URL's answer leads.
+    /// Resolves a possibly relative URL, such as a `Location` or `Link` header, against this URL.
     [[nodiscard]] std::optional<Url> resolve(std::string_view reference) const;
 
     /// Scheme, host and port, in lower case and without a default port: `https://example.com`.
@@ -27,9 +28,9 @@ public:
     [[nodiscard]] bool is_loopback() const;
 
     [[nodiscard]] std::string to_string() const { return origin() + path_ + query_; }
-    /// For messages: a query may hold a signature.
+    /// Use this in messages, because a query may hold a secret signature.
     [[nodiscard]] std::string without_query() const { return origin() + path_; }
-    /// As the start of other URLs: without a query or a final slash.
+    /// The URL without a query or a final slash, ready for a path to be appended.
     [[nodiscard]] std::string as_base() const;
 
 private:

@@ -28,7 +28,7 @@ ZstdWriter::ZstdWriter(const ZstdCoding& coding, std::uint64_t size, ByteSink si
     }
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, coding.level);
     ZSTD_CCtx_setPledgedSrcSize(context_.get(), size);
-    // The standard coding keeps its level's own window, which is below the limit.
+    // The standard coding uses its level's default window, which is within the RFC's limit.
     if (coding.window_log > standard_zstd.window_log) {
         ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_windowLog, coding.window_log);
         ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_enableLongDistanceMatching, 1);

@@ -11,22 +11,23 @@ struct ZSTD_DCtx_s;
 
 namespace khub {
 
-/// A way to use zstd for a body.
+/// The zstd settings for one HTTP content coding.
 struct ZstdCoding {
-    /// As in `Accept-Encoding` and `Content-Encoding`.
+    /// The name used in `Accept-Encoding` and `Content-Encoding`.
     std::string_view name;
     int level;
-    /// A reader keeps up to 2^this bytes of history, and refuses a stream that needs more.
+    /// A reader keeps up to 2^`window_log` bytes of history, and refuses a stream that needs more.
     int window_log;
 };
 
 /// HTTP's own `zstd`, whose window RFC 9659 limits to 8 MiB.
 inline constexpr ZstdCoding standard_zstd{"zstd", 3, 23};
-/// A GPU library repeats similar code far apart, so a 32 MiB window makes it a third smaller.
-/// It has its own name because browsers and Python ask for `zstd`, and may refuse such a window.
+/// A GPU library repeats similar code far apart, so a 32 MiB window compresses it a third smaller.
+/// This coding needs its own name because browsers and Python ask for `zstd` but may refuse such a
+/// large window.
 inline constexpr ZstdCoding long_zstd{"khub-zstd", 6, 25};
 
-/// Below a saving of one tenth, unpacking costs more than it gains.
+/// If compression saves less than a tenth, decompressing costs more time than the transfer saves.
 inline bool is_worth_compressing(std::uint64_t size, std::uint64_t compressed_size) {
     return compressed_size < size - size / 10;
 }
@@ -36,7 +37,7 @@ using ByteSink = std::function<void(std::string_view)>;
 /// Compresses a stream, and passes the result to `sink` a piece at a time.
 class ZstdWriter {
 public:
-    /// `size` is exactly how many bytes will be written.
+    /// `size` must be the exact number of input bytes that will be written.
     ZstdWriter(const ZstdCoding& coding, std::uint64_t size, ByteSink sink);
 
     void write(std::string_view bytes) { compress(bytes, false); }
@@ -50,8 +51,8 @@ private:
     std::string buffer_;
 };
 
-/// Unpacks a stream that someone else wrote. Damage, too long a window and output beyond
-/// `most_bytes` are `Errc::integrity`; `sink` never gets more than `most_bytes`.
+/// Decompresses an untrusted stream. Throws `Errc::integrity` for damaged input, too large a
+/// window, or output beyond `most_bytes`. `sink` never gets more than `most_bytes`.
 class ZstdReader {
 public:
     ZstdReader(const ZstdCoding& coding, std::uint64_t most_bytes, ByteSink sink);
