@@ -100,7 +100,7 @@ std::string hub_error_text(const HttpResponse& response) {
     if (text.empty()) {
         text = response.header("x-error-message").value_or("");
     }
-    // On one line, so that it cannot pose as khub's own hint.
+    // Keep the text on one line, so that a hub cannot fake a hint from khub.
     return replace_all(text.substr(0, max_error_text_bytes), "\n", " ");
 }
 
@@ -218,7 +218,7 @@ struct Pages::State : std::enable_shared_from_this<State> {
         }
         const Url page = Url::parse(response.url);
         auto url = page.resolve(*link);
-        // A mirror may pass on its upstream's link. The listing is still read from the mirror.
+        // A mirror may pass on its upstream's next-page URL. Keep reading from the mirror anyway.
         if (url && url->origin() != page.origin()) {
             const std::string query = url->to_string().substr(url->without_query().size());
             const std::string& path =

@@ -69,7 +69,7 @@ TokenGrant ask_for_renewal(const std::string& refresh_token, const std::string& 
             .get());
 }
 
-/// Through the real path, so that a file that is a symlink stays one.
+/// Writes to the resolved path, so that a symlink is not replaced by a regular file.
 void store_secret(const fs::path& file, std::string_view text) {
     std::error_code absent;
     const fs::path real = fs::canonical(file, absent);
@@ -117,13 +117,14 @@ std::string renew_browser_login(const fs::path& token_file, const std::string& t
         StoredTokens stored = read_stored_tokens(file);
         const auto section = stored.section_with(token);
         if (!section) {
-            // Another process may be renewing it, and have rewritten only one of the two files.
+            // Another process may be renewing the token, and have rewritten only one of the two
+            // files so far. Wait for it to finish.
             const auto done = path_exists(lock_file)
                                   ? FileLock::acquire(lock_file, renewal_patience)
                                   : std::nullopt;
             return active_token();
         }
-        // A renewal spends the refresh token, so it is made only where the new one can be kept.
+        // Renewing invalidates the refresh token, so renew only if the new token can be saved.
         if (!is_due_for_renewal(stored, *section) || access(file.c_str(), W_OK) != 0 ||
             access(fs::absolute(file).parent_path().c_str(), W_OK) != 0) {
             return token;

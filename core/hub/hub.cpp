@@ -25,14 +25,16 @@ std::string subject_of(const RepoId& repo, std::string_view revision) {
     return fmt::format("`{}` at `{}`", repo.to_string(), revision);
 }
 
-/// Sends a GET now. `read` gets the hub and the answer, on the thread that asks for the result.
+/// Sends the request now. `read` later gets the hub and the response, on the thread that calls
+/// `get()`.
 template <typename Read>
 auto ask(const Hub& hub, HttpRequest request, const Read& read) {
     return std::async(std::launch::deferred, [hub, answer = hub.client().send(std::move(request)),
                                               read]() mutable { return read(hub, answer.get()); });
 }
 
-/// Gives a 2xx answer's JSON to `read`. What that refuses is the hub's fault, not the user's.
+/// Passes a 2xx response's JSON to `read`. An error from `read` is reported as the hub's fault, not
+/// the user's.
 template <typename Read>
 auto read_json(const Hub& hub, const HttpResponse& response, std::string_view subject, Read read) {
     if (!response.ok()) {
@@ -151,7 +153,7 @@ HttpRequest Hub::request(std::string method, std::string url) const {
 
 HttpRequest Hub::pack_request(const RepoId& repo, std::string_view revision, const Strings& paths,
                               PackReader::Take take) const {
-    // It only reads, so it is authorized and timed like a GET.
+    // This POST only reads, so it gets a GET's token handling and timeout.
     HttpRequest post =
         request("GET", fmt::format("{}/pack/{}", api_url(repo), percent_encode(revision)));
     post.method = "POST";
@@ -303,7 +305,8 @@ std::vector<PendingFile> Hub::read_files(const RepoId& repo, const std::string& 
             (*answers)[index] = answer.get_future();
         }
     };
-    // Whatever went wrong with the pack, a request for the file itself mends it or names the cause.
+    // Request each file that the pack did not deliver on its own. That request either succeeds or
+    // reports the real error.
     const std::shared_future<void> all_asked = std::async(
         std::launch::deferred, [hub = *this, repo, revision, files, answers,
                                 pack = client_->send(pack_request(repo, revision, paths, take))] {
@@ -328,7 +331,7 @@ std::future<bool> Hub::is_trusted(std::string_view owner) const {
         fmt::format("{}/api/organizations/{}/overview", endpoint_, percent_encode(owner));
     return ask(*this, request("GET", url),
                [subject = fmt::format("`{}`", owner)](const Hub& hub, const HttpResponse& answer) {
-                   // A user's namespace has no overview.
+                   // Only organizations have an overview, so a user's name gives "not found".
                    if (!answer.ok() && hub.error_for(answer, subject).code() == Errc::not_found) {
                        return false;
                    }
@@ -364,7 +367,8 @@ std::future<std::vector<HubRepoInfo>> Hub::search(std::string_view words, std::s
         std::vector<HubRepoInfo> found;
         std::optional<HttpResponse> page;
         while (found.size() < limit && (page = pages.next())) {
-            // A search names no repository that could be missing.
+            // `error_for` may treat a 401 as a missing repository, but a search names no
+            // repository.
             if (page->status == 401) {
                 throw Error(Errc::unauthorized,
                             fmt::format("{} {}", hub.endpoint(),

@@ -21,12 +21,13 @@ inline constexpr std::string_view default_hub_endpoint = "https://huggingface.co
 inline constexpr std::size_t max_listing_pages = 500;
 inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
 
-/// With this header, khub's registry says that it sends packs and `long_zstd`, and that it takes
-/// uploads in `standard_zstd`. No other hub is asked for any of them.
+/// khub's registry sends this header to say that it serves packs and `long_zstd`, and accepts
+/// uploads in `standard_zstd`. khub uses these features only with hubs that send the header.
 inline constexpr std::string_view compression_header = "x-khub-compression";
 inline constexpr std::string_view compression_version = "1";
 
-/// For a client that talks to hubs: it heeds Hugging Face's variables, and shows their warnings.
+/// Options for a client that talks to hubs: they honor Hugging Face's environment variables, and
+/// show the hubs' warnings.
 HttpOptions hub_http_options();
 
 enum class HubRepoType { kernel, model };
@@ -40,7 +41,7 @@ struct HubRefs {
     std::vector<HubRef> branches;
     std::vector<HubRef> tags;
 
-    /// The commit of a branch, else of a tag.
+    /// The commit of the branch with this name, or else of the tag.
     [[nodiscard]] std::optional<std::string> commit_of(std::string_view name) const;
     /// The N of each branch `vN`, the highest first.
     [[nodiscard]] std::vector<int> versions() const;
@@ -53,16 +54,16 @@ struct HubTree {
 };
 
 struct HubRepoInfo {
-    /// As the hub spells it.
+    /// The id with the hub's capitalization.
     RepoId id;
-    /// The whole answer, whose other members are all optional.
+    /// The hub's full response. Every member but `id` is optional.
     Value document;
 };
 
 struct HubAccount {
     std::string name;
     Strings organizations;
-    /// The whole answer; `auth.accessToken` tells the token's rights.
+    /// The hub's full response. `auth.accessToken` describes the token's rights.
     Value document;
 };
 
@@ -71,21 +72,22 @@ struct WantedFile {
     std::size_t limit = max_metadata_bytes;
 };
 
-/// A small file on its way; nothing if the commit lacks it.
+/// The future content of a small file, or nothing if the commit has no such file.
 using PendingFile = std::future<std::optional<std::string>>;
 
-/// The read routes of one hub. A copy is cheap; the `HttpClient` must outlive all of them.
+/// The read API of one hub. Copies are cheap; the `HttpClient` must outlive all of them.
 ///
-/// Each call sends its request at once and returns. The answer is read, and checked, by the thread
-/// that calls `get()`; a future may also be dropped. `get()` throws
+/// Each call sends its request and returns at once. The thread that calls `get()` parses and checks
+/// the response; a future may also be dropped. `get()` throws
 /// - `Errc::not_found` for a 404, and for a 401 when there is no token;
 /// - `Errc::unauthorized` for any other 401 or 403, and for a gated repository;
 /// - `Errc::integrity` for an unsafe path or a malformed id;
 /// - `Errc::network` or `Errc::offline` for the rest.
 class Hub {
 public:
-    /// `token` may be empty. The caller decides whether it may travel to this endpoint; it goes to
-    /// no other origin. Throws `Errc::invalid_input` for a bad URL. Opens nothing.
+    /// `token` may be empty. The caller decides whether the token is safe to send to this endpoint;
+    /// no other origin receives it. Throws `Errc::invalid_input` for a bad URL. Makes no
+    /// connection.
     Hub(HttpClient& client, std::string_view endpoint, std::string token = {},
         HubRepoType type = HubRepoType::kernel);
     Hub(HttpClient& client, std::string_view endpoint, std::shared_ptr<HubToken> token);
@@ -103,8 +105,8 @@ public:
     [[nodiscard]] std::future<std::string> commit_of(const RepoId& repo,
                                                      std::string_view revision) const;
 
-    /// Every page of a folder's listing (`""` is the root); empty if there is no such folder.
-    /// `get()` calls `on_page` with each page as it comes, while the next is on its way.
+    /// Lists a folder (`""` is the root); the result is empty if there is no such folder. `get()`
+    /// calls `on_page` for each page as it arrives, while the next page downloads.
     [[nodiscard]] std::future<HubTree> tree(const RepoId& repo, std::string_view revision,
                                             std::string_view folder, bool recursive,
                                             std::function<void(const HubTree&)> on_page = {}) const;
@@ -113,7 +115,8 @@ public:
     [[nodiscard]] PendingFile read_file(const RepoId& repo, std::string_view revision,
                                         std::string_view path,
                                         std::size_t limit = max_metadata_bytes) const;
-    /// `read_file` for each, in one request where the hub allows it. One thread must read them all.
+    /// Like `read_file` for each file, but in one request if the hub serves packs. All the returned
+    /// futures must be read on the same thread.
     [[nodiscard]] std::vector<PendingFile> read_files(const RepoId& repo,
                                                       const std::string& revision,
                                                       const std::vector<WantedFile>& files) const;
@@ -122,14 +125,15 @@ public:
     [[nodiscard]] std::future<bool> is_trusted(std::string_view owner) const;
     /// Nothing for a repository that is missing or hidden.
     [[nodiscard]] std::future<std::optional<HubRepoInfo>> find_repo(const RepoId& repo) const;
-    /// Repositories whose id contains `words`, of one owner if `owner` is not empty. khub's
-    /// registry narrows them by a declared `operation`; other hubs ignore it.
+    /// Repositories whose id contains `words`, limited to `owner` unless that is empty. khub's
+    /// registry also filters by the `operation` that a kernel declares; other hubs ignore
+    /// `operation`.
     [[nodiscard]] std::future<std::vector<HubRepoInfo>> search(
         std::string_view words, std::string_view owner = {}, std::size_t limit = 100,
         std::string_view operation = {}) const;
     [[nodiscard]] std::future<HubAccount> whoami() const;
 
-    // What other routes are built from.
+    // Building blocks for other requests.
 
     /// `ENDPOINT/api/kernels/OWNER/NAME`.
     [[nodiscard]] std::string api_url(const RepoId& repo) const;
@@ -137,15 +141,16 @@ public:
     [[nodiscard]] std::string web_url(const RepoId& repo) const;
     [[nodiscard]] std::string file_url(const RepoId& repo, std::string_view revision,
                                        std::string_view path) const;
-    /// A request that carries the token if, and while, `url` is on this hub's origin.
+    /// A request that sends the token only to this hub's origin, even across redirects.
     [[nodiscard]] HttpRequest request(std::string method, std::string url) const;
-    /// Asks for these files as a pack, and has `take` called on the network thread as they come.
+    /// A request for these files as one pack. `take` is called on the network thread for each file
+    /// as it arrives.
     [[nodiscard]] HttpRequest pack_request(const RepoId& repo, std::string_view revision,
                                            const Strings& paths, PackReader::Take take) const;
-    /// Whether an answer so far has had `compression_header`.
+    /// Whether any response from this hub has had `compression_header` so far.
     [[nodiscard]] bool offers_compression() const { return *offers_compression_; }
     void note_offers(const HttpResponse& response) const;
-    /// The error for an answer to a read that is not 2xx. `subject` is what was asked for, in
+    /// The error for a read whose response is not 2xx. `subject` names what was requested, in
     /// backquotes.
     [[nodiscard]] Error error_for(const HttpResponse& response, std::string_view subject) const;
 
@@ -158,17 +163,19 @@ private:
     std::shared_ptr<std::atomic<bool>> offers_compression_ = std::make_shared<std::atomic<bool>>();
 };
 
-/// The hub's own words in an error answer, shortened; perhaps empty.
+/// The hub's own message from an error response, shortened. May be empty.
 std::string hub_error_text(const HttpResponse& response);
-/// The way on from a refusal that neither a token nor a second try lifts; else empty.
+/// A hint for a refusal that neither a token nor a retry can fix. Empty for other responses.
 std::string lasting_refusal_hint(const HttpResponse& response);
-/// An answer's JSON. Anything else, such as a proxy's login page, is `Errc::network`.
+/// Parses a response as JSON. Throws `Errc::network` for anything else, such as a proxy's login
+/// page.
 Value parse_hub_json(const HttpResponse& response);
 
 /// The files below `folder`, with paths relative to it and without Python's bytecode.
 std::vector<RepoFile> files_below(const std::vector<RepoFile>& files, std::string_view folder);
 
-/// The files below `build/`, by variant, as `files_below` gives each variant's.
+/// Groups the files below `build/` by variant, with paths relative to the variant's folder and
+/// without Python's bytecode.
 std::map<std::string, std::vector<RepoFile>> files_by_variant(const std::vector<RepoFile>& files);
 
 }  // namespace khub

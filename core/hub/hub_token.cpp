@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::int64_t longest_token_seconds = std::int64_t{10} * 365 * 24 * 3600;
 
-/// A member of a JSON answer that holds a secret, so that no error may quote the answer.
+/// Reads a secret from a JSON response. Parse errors are dropped, because they could quote the
+/// secret.
 std::optional<std::string> secret_in(const HttpResponse& response, std::string_view key) {
     try {
         auto secret = parse_json(response.body, "the answer").optional_string(key);
@@ -98,7 +99,8 @@ HubToken::HubToken(TokenSetting setting, std::string endpoint, HttpOptions optio
 
 void HubToken::exchange() {
     using namespace std::chrono_literals;
-    // A client of its own, since a renewal may be asked for on the thread of the hub's client.
+    // Use a separate client: a renewal may run on the main client's network thread, where waiting
+    // for that client would deadlock.
     HttpClient client(options_, *reporter_);
     const auto given = get_nonempty_variable("HF_OIDC_ID_TOKEN");
     try {
@@ -116,7 +118,8 @@ void HubToken::exchange() {
                                         .body = to_json(body)})
                                  .get());
         current_ = grant.token;
-        // An id token that was given cannot be made again, so its token is used to the end.
+        // khub cannot refresh an id token from `HF_OIDC_ID_TOKEN`, so in that case it does not
+        // renew early.
         const std::chrono::seconds lifetime = grant.lifetime.value_or(1h);
         renewal_ = Clock::now() + lifetime - (given ? 0s : std::min(lifetime / 2, 300s));
     } catch (const Error& error) {

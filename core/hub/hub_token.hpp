@@ -12,20 +12,22 @@
 namespace khub {
 
 enum class TokenKind {
-    /// Given to khub itself.
+    /// Configured for khub itself.
     own,
-    /// In one of Hugging Face's variables.
+    /// Taken from one of Hugging Face's environment variables.
     variable,
-    /// In the file that `hf auth login` writes.
+    /// Taken from the file that `hf auth login` writes.
     login,
-    /// To be bought with a CI job's id token, for the resource that `TokenSetting::value` names.
+    /// Obtained in exchange for a CI job's OIDC id token, for the resource named in
+    /// `TokenSetting::value`.
     oidc,
 };
 
 struct TokenSetting {
-    /// Empty if there is none.
+    /// Empty if there is no token.
     std::string value;
-    /// The variable or file. With an empty `value`, it may say why a token is held back.
+    /// The variable or file that the token came from. If `value` is empty, this may instead explain
+    /// why a token is not being sent.
     std::string source;
     TokenKind kind = TokenKind::own;
 };
@@ -36,8 +38,8 @@ struct TokenGrant {
     std::optional<std::string> refresh_token;
     std::optional<std::chrono::seconds> lifetime;
 
-    /// Throws `Errc::unauthorized` if the hub refused, else `Errc::network`. No error shows a
-    /// token.
+    /// Throws `Errc::unauthorized` if the hub refused, and `Errc::network` for other failures.
+    /// Errors never contain a token.
     static TokenGrant read(const HttpResponse& response);
 };
 
@@ -45,15 +47,16 @@ struct TokenGrant {
 class HubToken : public std::enable_shared_from_this<HubToken> {
 public:
     explicit HubToken(std::string value) : setting_{std::move(value)} {}
-    /// Renews a browser login that is about to expire, or makes the OIDC exchange, which throws
-    /// if it fails. `reporter` must outlive this.
+    /// Renews a browser login that is about to expire, or performs the OIDC exchange. Throws if the
+    /// exchange fails. `reporter` must outlive this object.
     HubToken(TokenSetting setting, std::string endpoint, HttpOptions options, Reporter& reporter);
 
     [[nodiscard]] TokenKind kind() const { return setting_.kind; }
     [[nodiscard]] bool is_set() const { return !setting_.value.empty(); }
-    /// Sets the request's token. A read may go without one that the user did not give to khub.
+    /// Sets the request's token. If the hub refuses a token taken from Hugging Face's settings,
+    /// reads continue without it.
     void authorize(HttpRequest& request, bool is_read);
-    /// What to do when the hub refuses it; empty for one that was given to khub.
+    /// Advice for when the hub refuses the token. Empty for `TokenKind::own`.
     [[nodiscard]] std::string remedy() const;
 
 private:

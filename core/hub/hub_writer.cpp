@@ -138,8 +138,8 @@ std::string commit_body(const CommitRequest& commit) {
     return body;
 }
 
-/// The same request with its body compressed, if that pays. A body from disk goes to `spool`, and
-/// `on_sent` goes on counting the bytes of the original.
+/// Returns the request with its body compressed, or nothing if the body hardly shrinks. A body from
+/// disk is compressed into `spool`. `on_sent` still counts uncompressed bytes.
 std::optional<HttpRequest> compress_body(HttpRequest request, std::optional<AtomicFile>& spool) {
     const std::uint64_t size =
         request.file_body ? request.file_body->range.length : request.body.size();
@@ -147,7 +147,8 @@ std::optional<HttpRequest> compress_body(HttpRequest request, std::optional<Atom
     if (request.file_body) {
         const FileBody original = *request.file_body;
         const File input = File::open_for_reading(original.path);
-        // It is never committed, so it has no name, and a killed publisher leaves nothing behind.
+        // The spool is never committed, so it stays unnamed and a killed publish leaves no file
+        // behind.
         const File& output = spool.emplace(fs::temp_directory_path() / "khub-upload", 0600).file();
         ZstdWriter writer(standard_zstd, size,
                           [&](std::string_view bytes) { output.write(bytes); });
@@ -208,11 +209,13 @@ HttpResponse HubWriter::upload(HttpRequest request) const {
     try {
         compressed = hub_.offers_compression() ? compress_body(request, spool) : std::nullopt;
     } catch (const std::exception&) {
-        // Publishing must work on a full disk too, so the bytes go as they are.
+        // Compression may fail on a full disk. Publishing must still work, so send the body
+        // uncompressed.
     }
     if (compressed) {
         HttpResponse response = send(std::move(*compressed));
-        // A proxy, or an older process of the same registry, may not know the coding.
+        // A proxy, or an older process of the same registry, may reject the coding with 400 or 415.
+        // The body is then sent again uncompressed.
         if (response.status != 400 && response.status != 415) {
             return response;
         }
@@ -291,7 +294,8 @@ Strings HubWriter::card_errors(std::string_view card) const {
     const HttpResponse response =
         send(post(hub_.endpoint() + "/api/validate-yaml",
                   Value::object({{"content", card}, {"repoType", "kernel"}})));
-    // This only foresees what the commit will say, so any other answer is left to that.
+    // This check is only an early warning. If the hub cannot run it, the commit itself reports a
+    // bad card.
     if (response.status != 400) {
         return {};
     }
@@ -329,7 +333,8 @@ std::optional<HubCommit> HubWriter::commit(const CommitRequest& commit) const {
     request.headers.emplace_back("Content-Type", "application/x-ndjson");
     request.body = commit_body(commit);
     request.timeout = hub_.client().options().timeout * commit_timeout_factor;
-    // The parent keeps a repeated commit from landing twice. Nothing does that for a pull request.
+    // `parentCommit` stops a retried commit from being applied twice, but a retry could open a
+    // second pull request.
     request.retry = !commit.create_pr;
 
     const HttpResponse response = upload(std::move(request));

@@ -15,14 +15,14 @@
 
 namespace khub {
 
-/// Content for a path in a repository, which lies on disk or in memory.
+/// A file to upload to a path in a repository. The content is on disk or in memory.
 class UploadFile {
 public:
     /// Reads the whole file, to hash it.
     static UploadFile from_disk(std::string path, const fs::path& file);
     static UploadFile from_bytes(std::string path, std::string bytes);
 
-    /// From the repository's root.
+    /// Relative to the repository's root.
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] std::uint64_t size() const { return size_; }
     [[nodiscard]] const std::string& sha256() const { return sha256_; }
@@ -33,7 +33,7 @@ public:
     [[nodiscard]] std::string sample() const;
     /// Throws `Errc::integrity` if the file has changed since it was hashed.
     [[nodiscard]] std::string read() const;
-    /// Makes a part of the content the request's body.
+    /// Sets the request's body to this range of the content.
     void send_with(HttpRequest& request, ByteRange range) const;
 
 private:
@@ -44,7 +44,7 @@ private:
     std::string sha256_;
 };
 
-/// A file, and how the hub wants it: in large-file storage, or inside the commit.
+/// A file, and whether the hub wants it in large-file storage (LFS) or inline in the commit.
 struct PlacedFile {
     UploadFile file;
     bool large = false;
@@ -52,10 +52,10 @@ struct PlacedFile {
 
 struct CommitRequest {
     std::string branch;
-    /// The hub refuses the commit if the branch has moved from here.
+    /// The expected head of the branch. The hub refuses the commit if the branch has moved.
     std::string parent;
     std::string summary;
-    /// The large ones must be uploaded first.
+    /// Large files must be uploaded before the commit.
     std::vector<PlacedFile> files;
     Strings deletions;
     bool create_pr = false;
@@ -67,7 +67,7 @@ struct HubCommit {
     std::optional<std::string> pull_request;
 };
 
-/// The routes with which one repository is written. All wait for their answer. A refused token is
+/// The write API for one repository. Every call waits for its response. A refused token is
 /// `Errc::unauthorized`.
 class HubWriter {
 public:
@@ -80,35 +80,36 @@ public:
     void create_repo(bool is_private) const;
     /// False if the branch exists.
     [[nodiscard]] bool create_branch(std::string_view branch, std::string_view commit) const;
-    /// Sets a branch to the head of the branch `source`, wherever it was. False if `source` is
-    /// gone.
+    /// Forces `branch` to the head of the branch `source`. Returns false if `source` does not
+    /// exist.
     [[nodiscard]] bool move_branch(std::string_view branch, std::string_view source) const;
     /// It is no error if the branch is gone.
     void delete_branch(std::string_view branch) const;
 
-    /// What the hub has against this text as a `README.md`.
+    /// The errors that the hub finds in this text as a `README.md`.
     [[nodiscard]] Strings card_errors(std::string_view card) const;
 
-    /// Asks how each file is to be sent, which also needs the right to write.
+    /// Asks the hub how to send each file. Fails if the token may not write to the repository.
     [[nodiscard]] std::vector<PlacedFile> preupload(std::string_view branch,
                                                     std::vector<UploadFile> files,
                                                     bool create_pr) const;
 
-    /// Nothing if the branch has moved or is gone. After `Errc::network` the commit may have been
-    /// made all the same.
+    /// Returns nothing if the branch has moved or is gone. After `Errc::network`, the commit may
+    /// still have been made.
     [[nodiscard]] std::optional<HubCommit> commit(const CommitRequest& commit) const;
 
-    /// The newest commits that lead to `revision`, beginning with its own: one page of them.
+    /// The first page of the history of `revision`, newest commit first.
     [[nodiscard]] Strings history(std::string_view revision) const;
-    /// From the commit of each pull request to its address.
+    /// Maps the commit of each pull request to the pull request's URL.
     [[nodiscard]] std::map<std::string, std::string> pull_requests() const;
 
     /// A POST that carries the token if `url` is on the hub's origin.
     [[nodiscard]] HttpRequest post(std::string url, const Value& body,
                                    std::string content_type = "application/json") const;
-    /// Sends a request with a large body, compressed if the hub takes that and it pays.
+    /// Sends a request with a large body, compressed if the hub accepts that and the body shrinks
+    /// enough.
     [[nodiscard]] HttpResponse upload(HttpRequest request) const;
-    /// Throws unless the answer is 2xx. `action` completes "the hub refuses to".
+    /// Throws unless the response is 2xx. `action` completes the message "the hub refuses to ...".
     void require_ok(const HttpResponse& response, std::string_view action) const;
 
 private:
@@ -119,7 +120,8 @@ private:
     RepoId repo_;
 };
 
-/// Makes an error in reading a hub's answer the hub's fault, and not that of the user's input.
+/// Passes the response's JSON to `read`. Malformed JSON is reported as the hub's fault, not as bad
+/// input from the user.
 template <typename Read>
 auto read_hub_answer(const HttpResponse& response, Read read) {
     const Value answer = parse_hub_json(response);

@@ -17,10 +17,10 @@ constexpr std::size_t parts_in_flight = 4;
 /// A server may join and hash gigabytes before it answers.
 constexpr int finishing_timeout_factor = 20;
 
-/// How the hub wants one object. These addresses carry their own authorization.
+/// The hub's instructions for uploading one object. The upload URLs carry their own authorization.
 struct Transfer {
     const UploadFile* file = nullptr;
-    /// Takes the bytes; or, after the parts, the list of them.
+    /// Receives the bytes or, in a multipart upload, the final list of parts.
     std::string url;
     std::uint64_t part_size = 0;
     Strings part_urls;
@@ -58,7 +58,7 @@ void read_parts(const Value& header, Transfer& transfer) {
     }
 }
 
-/// Nothing for an object that the hub has.
+/// Returns nothing if the hub already has the object.
 std::optional<Transfer> read_transfer(const UploadFile& file, const Value& answer) {
     const auto& objects = answer.at("objects").items();
     const auto object = std::ranges::find_if(
@@ -148,13 +148,15 @@ private:
     }
 
     HttpResponse put(const UploadFile& file, const std::string& url, ByteRange range) {
-        // No token goes along, but errors should know which host is the hub.
+        // No token is sent. `token_origin` is set only so that errors can tell which host is the
+        // hub.
         HttpRequest request{.method = "PUT",
                             .url = url,
                             .token_origin = Url::parse(writer_.hub().endpoint()).origin(),
                             .own_connection = true};
         file.send_with(request, range);
-        // The bar waits at the furthest point while a failed try is repeated.
+        // Count only bytes beyond the furthest try, so that a retry does not advance the progress
+        // bar twice.
         std::uint64_t counted = 0;
         request.on_sent = [&](std::uint64_t sent) {
             if (sent > counted) {

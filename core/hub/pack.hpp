@@ -9,21 +9,22 @@
 
 namespace khub {
 
-// A pack is the answer with which khub's registry sends many small files at once. It is one zstd
-// stream with an entry for each path that was asked for, in order. An entry is a line with the
-// file's size, followed by its bytes; or one of the two lines below.
+// A pack is a response in which khub's registry sends many small files at once. It is one zstd
+// stream with an entry for each requested path, in order. An entry is either a line with the file's
+// size followed by the file's bytes, or one of the two lines below.
 
 /// The commit has no such file.
 inline constexpr std::string_view pack_line_absent = "absent";
-/// The file is left out, and must be asked for by itself.
+/// The file is left out, and the client must request it separately.
 inline constexpr std::string_view pack_line_skipped = "skipped";
 
 inline constexpr std::size_t max_pack_paths = 2000;
 inline constexpr std::size_t max_pack_content_bytes = std::size_t{16} << 20;
-/// The registry keeps a compressed copy of each file that is larger.
+/// Larger files are not packed; the registry keeps a compressed copy of each instead.
 inline constexpr std::size_t max_packed_file_bytes = std::size_t{1} << 20;
 
-/// Reads a pack as it arrives. What is malformed or beyond the limits is `Errc::integrity`.
+/// Reads a pack as it arrives. Throws `Errc::integrity` if the pack is malformed or exceeds the
+/// limits.
 class PackReader {
 public:
     /// Gets a path's index, and its content or nothing for an absent file. Skipped files are not
