@@ -1,5 +1,5 @@
 khub_layer(source)
-# libkhub takes the local group, and must hold no network code.
+# libkhub must contain no network code, so the files that it uses get their own unity group.
 set_source_files_properties(kept_facts.cpp local_sources.cpp planner.cpp verification.cpp
                             PROPERTIES UNITY_GROUP local)
 set_source_files_properties(fetcher.cpp hub_source.cpp large_download.cpp

@@ -79,7 +79,7 @@ void Fetcher::run() {
         keep_for_resuming();
     }
     lock.unlock();
-    // This ends their threads, which call `wake`.
+    // Clear after unlocking: this joins the unpacking threads, which take the mutex in `wake`.
     large_.clear();
     download_lock_.reset();
     show_progress(true);
@@ -134,7 +134,7 @@ void Fetcher::fetch(Batch files) {
         return std::ranges::any_of(sources, path_exists);
     };
     if (large_.empty() && std::ranges::all_of(files, lies_somewhere)) {
-        // Only hashing is left, which all who waited can do at once.
+        // Only hashing is left, so release the lock and let all waiting processes hash in parallel.
         const std::lock_guard lock(mutex_);
         if (requests_ == 0) {
             download_lock_.reset();
@@ -197,8 +197,8 @@ void Fetcher::download_pack(const Batch& files) {
               if (failure && code_of(failure) == Errc::io) {
                   std::rethrow_exception(failure);
               }
-              // Whatever else went wrong, a request for the file itself mends it or names the
-              // cause.
+              // Request each file that the pack did not deliver on its own. That request either
+              // succeeds or reports the real error.
               for (const auto& [index, file] : *missing) {
                   download_later({file});
               }
@@ -216,12 +216,12 @@ void Fetcher::ask_for_compressed_copy(const RepoFile& file) {
             single->compressed_size = size;
         }
     };
-    // After a failure the file is fetched as it is, and that request names the cause.
+    // If the HEAD fails, the file is fetched uncompressed, and that request reports any real error.
     send(file, std::move(request),
          [this, single](const std::exception_ptr&) { download_later(*single); });
 }
 
-/// For the network thread, which must leave `large_` alone.
+/// Queues a download for the fetcher's thread, because the network thread must not touch `large_`.
 void Fetcher::download_later(Single single) {
     const std::lock_guard lock(mutex_);
     singles_.push_back(std::move(single));
@@ -246,13 +246,14 @@ void Fetcher::download(const Single& single, const std::vector<fs::path>& others
 
 std::vector<fs::path> Fetcher::sources_of(const RepoFile& file,
                                           const std::vector<fs::path>& others) const {
-    // The store comes last, since a commit moves blobs from a work folder to it.
+    // Check the store after the work folders, because a concurrent commit moves blobs in that
+    // direction.
     std::vector<fs::path> sources;
     for (const fs::path& other : others) {
         sources.push_back(WorkFolder::blob_in(other, file));
     }
     sources.push_back(work_.layout().blobs() / file.content_id());
-    // Without symlinks, Python keeps the content in the snapshot itself.
+    // Where symlinks are unavailable, `huggingface_hub` stores the content in the snapshot itself.
     std::error_code ignored;
     if (fs::path plain = store_.build_folder(key_) / file.path; !fs::is_symlink(plain, ignored)) {
         sources.push_back(std::move(plain));
@@ -270,7 +271,8 @@ bool Fetcher::adopt(const RepoFile& file, const std::vector<fs::path>& others) {
     return false;
 }
 
-/// The holder touches the lock's file as bytes arrive. One that shows no progress is passed over.
+/// The lock's holder touches the lock file as bytes arrive. If the file stays unchanged for
+/// `patience`, this returns without the lock.
 void Fetcher::wait_for_download_lock(std::chrono::milliseconds patience) {
     const fs::path path = work_.layout().download_lock(key_.variant);
     const auto began = Clock::now();

@@ -13,9 +13,9 @@ namespace khub {
 
 /// Fills a work folder with blobs from a hub, on a thread of its own.
 ///
-/// It holds the variant's download lock only while it downloads, and waits for nothing else
-/// meanwhile, so stagings cannot deadlock. A process that waited takes the files from the first
-/// one's work folder, or from the store if that one has committed.
+/// The fetcher holds the variant's download lock only while downloading, and waits for no other
+/// lock meanwhile, so stagings cannot deadlock. A process that had to wait takes the files from the
+/// downloading process's work folder, or from the store if that process has committed.
 class Fetcher : public BlobSupply {
 public:
     static Open from(const Hub& hub);
@@ -33,10 +33,10 @@ private:
     using Batch = std::vector<RepoFile>;
     using Done = std::function<void(std::exception_ptr)>;
 
-    /// A file that is to be downloaded by itself.
+    /// A file to download separately rather than in a pack.
     struct Single {
         RepoFile file;
-        /// That of the hub's compressed copy; 0 for the file as it is.
+        /// The size of the hub's compressed copy, or 0 to download the file uncompressed.
         std::uint64_t compressed_size = 0;
     };
 
@@ -83,7 +83,7 @@ private:
     bool closed_ = false;
     std::exception_ptr failure_;
 
-    // The thread's own.
+    // Only the fetcher's thread uses these members.
     std::optional<FileLock> download_lock_;
     std::list<LargeDownload> large_;
     std::chrono::steady_clock::time_point last_shown_ = std::chrono::steady_clock::now();

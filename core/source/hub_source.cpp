@@ -15,12 +15,13 @@ namespace {
 
 constexpr std::string_view builds_folder = "build/";
 constexpr std::size_t max_builds_per_release = 2000;
-/// For the metadata of all its builds, and again for their signatures.
+/// Limits the total size of a release's metadata files, and separately of its signatures.
 constexpr std::size_t max_release_document_bytes = std::size_t{64} << 20;
 
 constexpr std::size_t max_status_bytes = std::size_t{64} << 10;
 
-/// The builds of a listing of `build`, with their files if it was recursive.
+/// The builds in a listing of the `build` folder. They have files only if the listing was
+/// recursive.
 std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
     auto files = files_by_variant(tree.files);
     for (const std::string& folder : recursive ? Strings() : tree.folders) {
@@ -46,7 +47,7 @@ const RepoFile* find_file(const Build& build, std::string_view path) {
     return found != build.files.end() ? &*found : nullptr;
 }
 
-/// Takes a requested file, and holds it against the listing where there is one.
+/// Waits for a requested file, and checks it against the build's file list if the file is listed.
 std::optional<std::string> receive(PendingFile& pending, const Release& release, const Build& build,
                                    std::string_view path) {
     auto bytes = pending.valid() ? pending.get() : std::nullopt;
@@ -78,10 +79,11 @@ void interpret_metadata(const Release& release, Build& build, BuildDocuments& do
     }
 }
 
-/// Fills in the builds of `known.release`, whose commit is set. If one is to be fetched,
-/// `on_likely` is told the best by name while the metadata is still on its way.
+/// Fills in the builds of `known.release`, whose commit must be set. If a build will be fetched,
+/// `on_likely` gets the variant that fits best by name, before the metadata arrives.
 ///
-/// With `with_status`, the commit's status file is asked for along with the metadata, and returned.
+/// With `with_status`, also requests the commit's status file along with the metadata, and returns
+/// it.
 PendingFile read_builds(Services& services, const Hub& hub, const Advisories& advisories,
                         const Reading& reading,
                         const std::function<void(const std::string&)>& on_likely, bool with_status,
@@ -96,11 +98,12 @@ PendingFile read_builds(Services& services, const Hub& hub, const Advisories& ad
     const auto is_wanted = [&](const std::string& variant) {
         return reading.detail >= Detail::metadata || may_fit(variant);
     };
-    // A yank follows a build by the hash of its files, and so may a denial.
+    // Yanks, and some denials, match a build by the hash of its files, which needs a recursive
+    // listing.
     const bool listed = in_full || services.trust().denies_by_hash() ||
                         std::ranges::any_of(advisories.yanks, is_wanted, &Yank::variant);
-    // A download brings the signature with it, but one that is required can spare the download.
-    // The licence is judged with it.
+    // A download includes the signature, but reading a required signature first can avoid
+    // downloading an untrusted build. The license is judged in the same step.
     const bool needs_signatures = !reading.will_fetch ||
                                   services.trust().requires_signer(release.repo) ||
                                   services.trust().limits_licenses();
@@ -172,13 +175,13 @@ PendingFile read_builds(Services& services, const Hub& hub, const Advisories& ad
     return status;
 }
 
-/// The error for a repository that the hub does not show, with what it has of a similar name.
+/// The error for a repository that the hub does not show, with a suggestion of a similar name.
 Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
                            const Error& refusal) {
     auto as_model = hub.with_type(HubRepoType::model).find_repo(repo);
     auto of_owner = hub.search("", repo.owner(), 1000);
     auto of_name = hub.search(repo.name());
-    // Only the suggestion depends on these, so a hub without search changes nothing.
+    // These requests only improve the hint, so ignore failures, as from a hub without search.
     const auto answer_of = [](auto& pending) {
         try {
             return pending.get();
@@ -201,7 +204,8 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
         }
     }
     const auto& aliases = services.catalog().aliases();
-    // An id that the catalog knows is not misspelt, but absent from this hub.
+    // If the catalog knows this id, it is spelled correctly and only missing from this hub, so do
+    // not suggest catalog names.
     if (repo.owner() == default_owner && std::ranges::none_of(aliases, [&repo](const auto& alias) {
             return alias.second.repo.same_as(repo);
         })) {
@@ -214,7 +218,7 @@ Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& rep
         names.push_back(name);
     }
     if (const auto match = closest_match(repo.name(), names)) {
-        // The name may be right and the kernel private, so the way to give a token stays.
+        // The name may be right and the kernel private, so keep the hint about giving a token.
         return refusal.with_hint(
             fmt::format("did you mean `{}`?{}", ids_by_name.at(*match),
                         refusal.hint().empty() ? "" : " Otherwise " + refusal.hint()));
@@ -242,7 +246,7 @@ std::optional<Redirect> read_redirect(const RepoId& repo, PendingFile& status) {
 
 }  // namespace
 
-/// The listing of one build's files, asked for before it is certain that they are wanted.
+/// The listing of one build's files, which may be requested before the build is finally chosen.
 class HubSource::FileListing {
 public:
     using Take = std::function<void(const std::vector<RepoFile>&)>;
@@ -321,14 +325,14 @@ std::future<Advisories> HubSource::request_advisories(const RepoId& repo) {
 }
 
 Listing HubSource::list(const Requirement& requirement, Detail detail) {
-    // All that can be asked before anything is known, in one round trip.
+    // Send all the independent requests first, so that they share one round trip.
     Listing listing{requirement.repo};
     RepoId& repo = listing.repo;
     const bool needs_mark = !services_.trust().allows_publisher(repo);
     auto pending_refs = hub().refs(repo);
     auto status = hub().read_file(repo, "main", kernel_status_file, max_status_bytes);
     auto advisories = request_advisories(repo);
-    // A lock must have the hub's spelling, however the name was typed.
+    // A lock must use the hub's capitalization, however the user typed the name.
     auto spelling = detail == Detail::everything || to_lower(repo.to_string()) != repo.to_string()
                         ? hub().find_repo(repo)
                         : std::future<std::optional<HubRepoInfo>>();
@@ -360,7 +364,8 @@ Listing HubSource::list(const Requirement& requirement, Detail detail) {
         const std::scoped_lock lock(mutex_);
         mains_[repo] = {main_commit, redirect};
     }
-    // A named revision still means this repository, so that old pins keep their meaning.
+    // A requirement with an explicit revision ignores the redirect, so that old pins keep their
+    // meaning.
     if (redirect && !requirement.revision) {
         warn_of_move(services_.reporter(), repo, *redirect);
         listing.redirect = redirect;
@@ -420,7 +425,8 @@ std::unique_ptr<HubSource::FileListing> HubSource::list_files_of(const BuildKey&
 }
 
 void HubSource::identify(Release& release, Build& build) {
-    // What another hub or a bundle left under this commit says nothing of what this hub has.
+    // Trust a receipt only if it came from this hub. Another hub or a bundle may have different
+    // files under the same commit.
     const BuildKey key{release.repo, release.commit, build.variant};
     if (const auto receipt = store().find(key); receipt && receipt->hub == endpoint()) {
         build.files = receipt->build.files;
@@ -437,8 +443,8 @@ void HubSource::supply(const Release& release, const Build& build,
     if (services_.settings().offline()) {
         return add_files(release, build, metadata, staging);
     }
-    // The hub is in use anyway, so this is when a pinned kernel hears of its yanks, and when the
-    // cache learns what an offline run must know of the publisher.
+    // We are contacting the hub anyway, so also refresh the yanks, which a pinned kernel would
+    // otherwise never see, and cache the publisher's mark for offline runs.
     std::unique_lock lock(mutex_);
     const bool knows_yanks = yanks_.contains(release.repo);
     lock.unlock();
@@ -458,7 +464,7 @@ void HubSource::supply(const Release& release, const Build& build,
             advisories.get();
         }
     } catch (const Error& error) {
-        // A pinned build installs whatever they say.
+        // Advisories never block a pinned build, so failing to read them is only a warning.
         services_.reporter().warning("new yanks are not known: " + error.message());
     }
 }
@@ -490,7 +496,8 @@ void HubSource::add_files(const Release& release, const Build& build,
         throw Error(Errc::not_found,
                     fmt::format("{} has no files on {}", describe(release, build), endpoint()));
     }
-    // This is checked again at the end; here it saves waiting for the wrong bytes.
+    // The verifier checks this again later. Checking now avoids waiting for a download of the wrong
+    // files.
     listed.files_hash = files_hash(listed.files);
     require_expected_hashes(release, build, listed);
 }

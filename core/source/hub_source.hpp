@@ -9,7 +9,7 @@
 
 namespace khub {
 
-/// The kernels of one hub. `Services::hub_source` gives it. Making one opens nothing.
+/// The kernels of one hub, obtained from `Services::hub_source`. Construction makes no connection.
 class HubSource : public Source {
 public:
     HubSource(Services& services, HubSetting setting);
@@ -20,21 +20,22 @@ public:
     Listing list(const Requirement& requirement, Detail detail) override;
     KnownRelease read(const Release& release, const Reading& reading) override;
     void identify(Release& release, Build& build) override;
-    /// Offline, it takes the files that another program left in the cache.
+    /// When offline, uses the files that another program left in the cache.
     void supply(const Release& release, const Build& build,
                 const std::optional<std::string>& metadata, Staging& staging) override;
 
     /// The client, with this hub's token.
     const Hub& hub();
-    /// Asks for a repository's advisories, which the cache then keeps. If they cannot be read,
-    /// those that it has stand in.
+    /// Requests a repository's advisories and saves them in the cache. If the hub's file cannot be
+    /// parsed, returns the cached advisories.
     std::future<Advisories> request_advisories(const RepoId& repo);
-    /// Whether the hub marks the owner as a trusted publisher. It is asked once in a run.
+    /// Whether the hub marks the owner as a trusted publisher. The hub is asked once per owner and
+    /// run.
     std::shared_future<bool> publisher_mark(const std::string& owner);
 
 private:
     class FileListing;
-    /// Takes the listing that `read` started, if it did.
+    /// Returns the listing that `read` started early, or else starts a listing.
     std::unique_ptr<FileListing> list_files_of(const BuildKey& key);
     void add_files(const Release& release, const Build& build,
                    const std::optional<std::string>& metadata, Staging& staging);
@@ -44,9 +45,10 @@ private:
     std::mutex mutex_;
     std::optional<Hub> hub_;
     std::map<std::string, std::shared_future<bool>> marks_;
-    /// The repositories whose advisories were asked for in this run.
+    /// Has an entry for each repository whose advisories were requested in this run.
     std::map<RepoId, Advisories> yanks_;
-    /// By repository: the commit of `main`, and where that says the kernel has moved.
+    /// For each repository, the commit of `main` and the redirect that this commit declares, if
+    /// any.
     std::map<RepoId, std::pair<std::string, std::optional<Redirect>>> mains_;
     std::map<BuildKey, std::unique_ptr<FileListing>> early_listings_;
 };

@@ -10,13 +10,13 @@ namespace {
 constexpr std::string_view publisher_file = "publisher-v1";
 constexpr std::string_view vouched_for = "trusted\n";
 
-/// The note lies in the destination's folder and goes with it. Python would call a folder for the
-/// former id, which has no snapshots, corrupt.
+/// The note is stored in the destination repository's folder, and is removed with that folder. A
+/// folder for the old id would have no snapshots, which `huggingface_hub` reports as corrupt.
 std::string redirect_note_name(const Requirement& asked) {
     return fmt::format("redirect-v1-{}.json", percent_encode(to_lower(asked.repo.to_string())));
 }
 
-/// Its members are requirements, each with the hub that was asked and the revision reached.
+/// A note maps each requirement to the hub that was asked and the revision that was reached.
 Value read_redirect_note(const Store& store, const RepoId& repo, const std::string& name) {
     try {
         const auto text = store.read_side_file(repo, name);

@@ -4,12 +4,12 @@
 #include "format/spec.hpp"
 #include "store/store.hpp"
 
-// What a hub said of a repository, kept beside it in the cache for runs that ask no hub.
+// Facts that a hub reported about a repository, saved in the cache for runs that contact no hub.
 
 namespace khub {
 
-/// `endpoint` gave them; it is empty for a bundle. Only a hub that the cached builds came from can
-/// take a yank back.
+/// Saves advisories that came from `endpoint`, which is empty for a bundle. Only a hub that the
+/// cached builds came from can withdraw a saved yank.
 void keep_advisories(const Store& store, const RepoId& repo, Advisories advisories,
                      const std::string& endpoint);
 Advisories cached_advisories(const Store& store, const RepoId& repo);
@@ -21,10 +21,11 @@ void keep_publisher_mark(const Store& store, const RepoId& repo, bool is_vouched
 /// False only if khub cached the repository without a hub vouching for its owner.
 bool cached_publisher_mark(const Store& store, const RepoId& repo);
 
-/// Notes beside a release that redirects led to it.
+/// Records that redirects led from `asked` to `reached`.
 void keep_redirect(const Store& store, const std::string& endpoint, const Requirement& asked,
                    const Release& reached);
-/// Where this very requirement last led. With an `endpoint`, only that hub's redirects count.
+/// Where this exact requirement was last redirected. With an `endpoint`, only that hub's redirects
+/// count.
 std::optional<Redirect> cached_redirect(const Store& store,
                                         const std::optional<std::string>& endpoint,
                                         const Requirement& asked);

@@ -11,28 +11,31 @@ namespace khub {
 namespace {
 
 constexpr std::uint64_t mebibyte = 1 << 20;
-/// Up to here, one request is over before a second would have got up to speed.
+/// Up to this size, a single request finishes before a second connection would get up to speed.
 constexpr std::uint64_t largest_single_piece = 16 * mebibyte;
 constexpr std::uint64_t smallest_piece = 8 * mebibyte;
-/// Pieces that share a link end together, so the last few are unpacked after the download.
+/// Parallel pieces share the bandwidth and finish together, so the last ones are unpacked only
+/// after the download. Small pieces keep that delay short.
 constexpr std::uint64_t smallest_compressed_piece = mebibyte;
 constexpr std::uint64_t largest_piece = 64 * mebibyte;
-/// Several rounds of pieces, taken in order, let hashing follow closely.
+/// Using more pieces than run at once, started in order, lets hashing keep up with the download.
 constexpr std::uint64_t wanted_pieces = 32;
 constexpr std::ptrdiff_t parallel_pieces = 8;
-/// The most that one `advance` hashes, so that finished pieces are soon replaced.
+/// The most bytes that one `advance` hashes, so that it soon gets back to starting new pieces.
 constexpr std::uint64_t step_bytes = 4 * mebibyte;
 constexpr std::uint64_t wake_bytes = mebibyte;
 constexpr std::string_view progress_format = "1";
 
-/// A compressed copy is told by its size, since a hub may make it anew with other bytes.
+/// A compressed copy's name includes its size, because a hub may recompress the file into different
+/// bytes.
 std::string partial_name(const RepoFile& file, std::uint64_t compressed_size) {
     return compressed_size == 0 ? file.content_id() + ".part"
                                 : fmt::format("{}.{}.zst.part", file.content_id(), compressed_size);
 }
 
-/// The format, then how many bytes each piece has, in columns of one width: it is overwritten in
-/// place. It is not synced; after a power cut it may claim too much, which the hash then shows.
+/// The progress file holds the format version, then each piece's byte count at a fixed width so
+/// that it can be overwritten in place. It is not synced: after a power cut it may claim too much,
+/// which the hash check catches.
 fs::path progress_of(const fs::path& partial) {
     return partial.native() + ".progress";
 }
@@ -87,7 +90,7 @@ bool LargeDownload::resume_from(const fs::path& other) {
         counts.size() != pieces_.size() + 1 || counts[0] != progress_format) {
         return false;
     }
-    // A process that may still be writing keeps its own file.
+    // Copy the file if its process may still be writing to it; otherwise move it.
     std::error_code problem;
     if (is_work_folder_alive(other)) {
         fs::copy_file(theirs, partial_, problem);
@@ -164,7 +167,8 @@ std::optional<std::string> LargeDownload::advance() {
 }
 
 std::optional<std::string> LargeDownload::step() {
-    // First, so that a piece cannot fail unnoticed between the two steps.
+    // Read this before `start_pieces` checks for failures, or a piece could fail unnoticed in
+    // between.
     const bool was_idle = is_idle();
     start_pieces();
     if (bytes_present() >= saved_ + wake_bytes) {
@@ -213,7 +217,7 @@ void LargeDownload::start(Piece& piece) {
     request.own_connection = length_ > largest_single_piece;
     request.on_head = [this, is_one_of_many = pieces_.size() > 1](const HttpResponse& head) {
         refuse_web_page(head);
-        // Otherwise each piece would read the whole file up to its own end.
+        // If the server ignores ranges, each piece would download the file from the start.
         if (is_one_of_many && head.status != 206) {
             ranges_refused_ = true;
             throw Error(Errc::network, "the server does not send ranges");
@@ -267,7 +271,7 @@ void LargeDownload::flush(Piece& piece) {
     }
 }
 
-/// Whether there is yet more to hash.
+/// Hashes the next step of the file. Returns whether more bytes are ready to hash.
 bool LargeDownload::hash_more() {
     const std::uint64_t unbroken =
         unpacker_ ? unpacker_->advance(unbroken_bytes()) : unbroken_bytes();
@@ -292,7 +296,8 @@ bool LargeDownload::hash_more() {
 
 std::optional<std::string> LargeDownload::complete() {
     if (synced_.valid()) {
-        // Linux reports a failed write once, so a later sync would not.
+        // Collect the result here: Linux reports a failed write only once, so a later sync would
+        // succeed.
         synced_.get();
     }
     try {
@@ -305,7 +310,7 @@ std::optional<std::string> LargeDownload::complete() {
             throw;
         }
     }
-    // The fault may lie in what the earlier run left.
+    // The bytes resumed from an earlier run may be the bad ones, so start again from scratch.
     remove_tree(partial_);
     check_ = ContentCheck(file_);
     written_back_ = saved_ = 0;

@@ -11,40 +11,43 @@
 
 namespace khub {
 
-/// A file that goes to disk as it comes, in parallel ranges if it is large enough.
+/// Downloads a file straight to disk, in parallel ranges if it is large enough.
 ///
-/// The network thread only writes. The owner's thread calls `advance`, which hashes the unbroken
-/// start of the file behind it, and records how far each range got so that a killed run can resume.
-/// Where the hub has a compressed copy, the ranges are those of the copy, and an `Unpacker` works
-/// between the network thread and the hashing.
+/// The network thread only writes. The owner's thread calls `advance`, which hashes the part of the
+/// file that has arrived without gaps, and saves each range's progress so that a killed run can
+/// resume. If the hub has a compressed copy, the ranges refer to that copy, and an `Unpacker`
+/// decompresses the bytes before they are hashed.
 class LargeDownload {
 public:
-    /// Sends a request for the file, and later gives its failure, or null, to the callback.
+    /// Sends a request for the file, and calls the callback with the failure, or with null on
+    /// success.
     using Send = std::function<void(HttpRequest, std::function<void(std::exception_ptr)>)>;
 
-    /// Takes over what a run in one of the `others` work folders had received. `wake` asks for a
-    /// call of `advance`. Every request must have ended before destruction.
-    /// `compressed_size` is that of the copy to fetch, or 0 for the file itself.
+    /// Resumes from a partial download in one of the `others` work folders, if there is any. `wake`
+    /// asks the owner to call `advance`. `compressed_size` is the size of the compressed copy to
+    /// fetch, or 0 to fetch the file itself. Every request must have ended before destruction.
     LargeDownload(const WorkFolder& work, RepoFile file, std::uint64_t compressed_size,
                   const std::vector<fs::path>& others, Send send, std::function<void()> wake);
 
     /// Whether one of the `others` work folders has a part of the uncompressed file.
     static bool was_begun_uncompressed(const RepoFile& file, const std::vector<fs::path>& others);
 
-    /// Sends as many requests as may run. Throws the failure of one that has ended.
+    /// Starts requests up to the parallel limit. Rethrows the failure of any request that has
+    /// ended.
     void start_pieces();
-    /// Does what can be done now. At the end it returns the SHA-256, and the blob is in place.
+    /// Makes progress without waiting for the network. Once the blob is complete and in place,
+    /// returns its SHA-256.
     std::optional<std::string> advance();
 
-    /// Why the compressed copy is of no use, once no request for it is running any more. The owner
-    /// then drops this download, and fetches the file itself.
+    /// Why the compressed copy is unusable, reported only after all its requests have ended. The
+    /// owner should then drop this download and fetch the file uncompressed.
     [[nodiscard]] std::optional<std::string> fault_of_copy() const;
 
     [[nodiscard]] const RepoFile& file() const { return file_; }
-    /// How much of the file itself is there, for the progress bar.
+    /// Progress in uncompressed bytes, for the progress bar. An estimate for a compressed copy.
     [[nodiscard]] std::uint64_t bytes_done() const;
     [[nodiscard]] std::uint64_t bytes_received() const { return received_; }
-    /// Whether a later run could resume from what is recorded.
+    /// Saves each piece's progress. Returns whether a later run could resume from it.
     bool save_progress();
 
 private:
@@ -56,7 +59,7 @@ private:
         std::atomic<std::uint64_t> written = 0;
         std::atomic<bool> running = false;
         bool started = false;
-        /// The network thread's own while `running`.
+        /// Only the network thread may use these members while `running` is set.
         std::string buffer;
         File output;
         std::exception_ptr failure;
@@ -76,17 +79,18 @@ private:
 
     const WorkFolder& work_;
     const RepoFile file_;
-    /// What is transferred, and where it goes: the file itself, or its compressed copy.
+    /// The size and the destination of the transferred bytes: the file itself, or its compressed
+    /// copy.
     const std::uint64_t length_;
     const fs::path partial_;
-    /// Where the file itself grows.
+    /// Where the uncompressed content is written. Equals `partial_` if there is no compressed copy.
     const fs::path content_;
     Send send_;
     std::function<void()> wake_;
     std::deque<Piece> pieces_;
     ContentCheck check_;
     std::uint64_t written_back_ = 0;
-    /// Where hashing is slower than the network, the disk need not wait for it.
+    /// A background sync of the complete file, so that the disk works while hashing catches up.
     std::future<void> synced_;
     std::uint64_t saved_ = 0;
     bool resumed_ = false;

@@ -32,7 +32,7 @@ CacheSource::CacheSource(Store store, Source* origin, std::optional<std::string>
       only_from_(std::move(only_from)),
       adopts_(adopts) {}
 
-/// Without their builds, the best first.
+/// The cached releases that satisfy the requirement, best first, with their builds not filled in.
 std::vector<Release> CacheSource::releases_of(const Requirement& requirement) const {
     const RepoId& repo = requirement.repo;
     std::vector<int> versions;
@@ -66,7 +66,8 @@ Listing CacheSource::list(const Requirement& requirement, Detail /*detail*/) {
         for (const Receipt& receipt : receipts) {
             if (receipt.commit == release.commit &&
                 only_from_.value_or(receipt.hub) == receipt.hub) {
-                // It is the policy that says who counts as a signer, not an earlier run.
+                // Drop the recorded signer: the current trust policy decides who counts as a
+                // signer.
                 release.builds.emplace_back(receipt.build).signer.clear();
             }
         }
@@ -118,7 +119,8 @@ std::vector<RepoFile> unverified_files(const Store& store, const BuildKey& key) 
         const auto plain_id = [&] {
             return Hasher::git_blob(size, kind).update_from_file(folder / path).finish_hex();
         };
-        // In a SHA-256 repository, the blobs of plain files have 64 digits too.
+        // A 64-digit name usually means LFS, but in a SHA-256 repository plain files have such
+        // names too.
         if (is_hex(blob, 64) && (kind == HashKind::sha1 || plain_id() != blob)) {
             files.push_back({path, size, git_blob_id(lfs_pointer(blob, size), kind), blob});
         } else {
@@ -158,7 +160,7 @@ Listing LinkSource::list(const Requirement& requirement, Detail /*detail*/) {
     }
     return {.repo = release->repo,
             .releases = {fully_known(*release)},
-            // Whoever installed it here by name has allowed it here.
+            // A kernel that the user installed by name is already trusted in this environment.
             .publisher_is_vouched_for =
                 contains(link->owners, plain_install) ||
                 cached_publisher_mark(store_of(link->build, store().reporter()), release->repo),

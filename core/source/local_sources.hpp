@@ -5,7 +5,7 @@
 #include "source/source.hpp"
 #include "store/local_builds.hpp"
 
-// The sources that need no hub to say what they have.
+// Sources that can list their releases without contacting a hub.
 
 #include "store/bundle.hpp"
 
@@ -14,8 +14,8 @@ namespace khub {
 /// The releases that the cache has under a ref or a commit.
 class CacheSource : public Source {
 public:
-    /// With `only_from`, only builds that came from that hub count. `adopts` adds those that
-    /// another program downloaded, if their digest can show that they are whole.
+    /// With `only_from`, only builds that came from that hub count. With `adopts`, builds that
+    /// another program downloaded count too, if their metadata has a digest to verify them against.
     CacheSource(Store store, Source* origin, std::optional<std::string> only_from, bool adopts);
     Listing list(const Requirement& requirement, Detail detail) override;
 
@@ -29,15 +29,15 @@ private:
     bool adopts_;
 };
 
-/// The files of a build that lies in the cache without a receipt, by the names of their blobs.
+/// Lists the files of a cached build that has no receipt, taking their ids from the blobs' names.
 std::vector<RepoFile> unverified_files(const Store& store, const BuildKey& key);
-/// The same build with its needs and hashes, if its metadata has a digest.
+/// Describes a cached build that has no receipt. Returns nothing unless its metadata has a digest.
 std::optional<Build> unverified_build(const Store& store, const BuildKey& key);
 
 /// The builds that are linked into an environment.
 class LinkSource : public Source {
 public:
-    /// `only_from` is for the redirects that the cache remembers.
+    /// With `only_from`, only that hub's cached redirects are followed.
     LinkSource(const PythonEnvironment& python, Store store, Source* origin,
                std::optional<std::string> only_from);
     Listing list(const Requirement& requirement, Detail detail) override;
@@ -47,7 +47,8 @@ private:
     std::optional<std::string> only_from_;
 };
 
-/// The release that a link was made from, with its one build; nothing if its record does not say.
+/// The release that a link was made from, with only the linked build. Returns nothing if the link's
+/// record lacks the details.
 std::optional<Release> release_of(const Link& link);
 
 /// The releases that a lock pins.
@@ -55,7 +56,7 @@ class LockSource : public Source {
 public:
     using FindPin = std::function<std::optional<KnownRelease>(const Requirement&)>;
 
-    /// A pin that `is_binding` never gives way to a later source.
+    /// With `is_binding`, the planner never falls back from a pin to a later source.
     LockSource(SourceId id, Store store, Source* origin, FindPin find, bool is_binding);
     Listing list(const Requirement& requirement, Detail detail) override;
 
@@ -64,7 +65,7 @@ private:
     bool is_binding_;
 };
 
-/// The builds in a bundle, under the pins of its lock.
+/// The builds in a bundle, as pinned by the bundle's lock.
 class BundleSource : public LockSource {
 public:
     /// The bundle must outlive this.
@@ -76,13 +77,14 @@ private:
     const UnpackedBundle& bundle_;
 };
 
-/// A folder of builds, as one release. Each build's commit is made from its content.
+/// A folder of builds, presented as one release. Each build's commit id is derived from its
+/// content.
 class FolderSource : public Source {
 public:
     /// Throws `Errc::invalid_input` if the folder has no builds.
     FolderSource(const fs::path& folder, Store store);
 
-    /// What to want from it.
+    /// The requirement that selects this folder's release.
     [[nodiscard]] Requirement requirement() const { return {release_.repo}; }
     [[nodiscard]] std::optional<fs::path> folder_of(const Build& build) const override;
     Listing list(const Requirement& requirement, Detail detail) override;

@@ -7,12 +7,12 @@
 namespace khub {
 namespace {
 
-/// Threads that mostly wait for a hub.
+/// These can exceed the number of cores, because the threads mostly wait for a hub.
 constexpr std::size_t questions_at_once = 32;
 constexpr std::size_t checks_at_once = 16;
 
-/// Answers each need, and keeps the answer under the need's key. "There is no such thing" is an
-/// answer too; any other error ends the plan.
+/// Answers each need, and stores the answer under the need's key. `Errc::not_found` and
+/// `Errc::offline` are stored as answers too; any other error aborts the plan.
 template <typename Need, typename Fact, typename Ask>
 void answer_all(const std::vector<Need>& needs, std::size_t threads,
                 std::map<std::string, std::shared_ptr<const Fact>>& known, const Ask& ask) {
@@ -54,7 +54,8 @@ Plan Planner::plan() {
             return std::move(*plan);
         }
         const Needs& needs = std::get<Needs>(result);
-        // What this machine knows comes first, so that all that is left shares its round trips.
+        // Answer from local sources first, so that the remaining remote requests can be sent
+        // together.
         std::vector<ListNeed> local;
         std::ranges::copy_if(needs.listings, std::back_inserter(local),
                              [this](const auto& need) { return !source(need.source).is_remote(); });

@@ -7,29 +7,29 @@
 
 namespace khub {
 
-/// The one loop that feeds `select`: it asks the sources for all that is needed at once, and asks
-/// `select` again. What it has learnt serves its later plans too.
+/// Drives `select`: gets everything that `select` needs from the sources in parallel, then calls it
+/// again until there is a plan. The answers are kept for later plans.
 class Planner {
 public:
-    /// Fills in a finding that has the release and the build as the source lists them. It may
-    /// throw: a refusal of the trust policy, or a build that cannot be had, then becomes the
-    /// finding.
+    /// Completes a finding, which starts with the release and the build as the source lists them.
+    /// If the callback throws because of the trust policy or an unavailable build, that error
+    /// becomes the finding.
     using Check = std::function<void(Source&, const CheckNeed&, Finding&)>;
 
     /// `will_fetch` says that `check` downloads builds.
     Planner(std::vector<Machine> machines, FitJudge judge, TrustPolicy trust, Check check,
             bool will_fetch = false);
 
-    /// Returns the id for `request`. Adding a source with the same id again changes nothing.
+    /// Returns the id to use in `request`. Adding a source with the same id again changes nothing.
     SourceId add(const std::shared_ptr<Source>& source);
     [[nodiscard]] Source& source(const SourceId& id) const { return *sources_.at(id); }
 
-    /// Throws where a source fails to answer, and for bytes that are not what they should be.
+    /// Throws if a source fails to answer, or if an integrity check fails.
     Plan plan();
     /// Makes the next plan check its builds again.
     void forget_findings() { known_.findings.clear(); }
 
-    /// What the next plan is about.
+    /// The input to the next `plan`.
     PlanRequest request;
 
 private:

@@ -16,7 +16,7 @@ namespace khub {
 
 namespace {
 
-/// Several builds, machines or plans often have the same thing to warn of.
+/// Drops repeated warnings, because several builds, machines or plans often raise the same one.
 class WarnOnce : public Reporter {
 public:
     explicit WarnOnce(Reporter& next) : next_(next) {}
@@ -62,7 +62,8 @@ struct Services::State {
     std::unique_ptr<std::optional<PythonEnvironment>> python;
     std::map<std::optional<std::string>, std::shared_ptr<HubSource>> hubs;
     std::set<BuildKey> fetched;
-    // Last, so that its thread ends before anything that a transfer may use.
+    // Declared last, so that the network thread ends before anything that a transfer uses is
+    // destroyed.
     std::unique_ptr<HttpClient> http;
 };
 

@@ -28,32 +28,32 @@ public:
     Services& operator=(const Services&) = delete;
     ~Services();
 
-    /// It gives each warning once.
+    /// A reporter that shows each distinct warning only once.
     [[nodiscard]] Reporter& reporter() const;
-    /// The flags as they were typed; `settings().options()` also has the variables.
+    /// The flags as typed. `settings().options()` also includes environment variables.
     [[nodiscard]] const GlobalOptions& flags() const { return flags_; }
 
     const Settings& settings();
     const Catalog& catalog();
     const Backends& backends();
-    /// Knows the catalog's tags and the project's targets.
+    /// A parser that knows the catalog's tags and the project's targets.
     TargetParser target_parser();
     const TrustPolicy& trust();
     HttpClient& http();
 
     /// The default hub, or the one that a project's dependency names.
     std::shared_ptr<HubSource> hub_source(const std::optional<std::string>& name = {});
-    /// The default hub's client, and where its kernels are kept.
+    /// The default hub's client and store.
     const Hub& hub();
     const Store& store();
 
-    /// Which builds this run has put into a store.
+    /// Tracks which builds this run has put into a store.
     void note_fetched(const BuildKey& key);
     bool was_fetched(const BuildKey& key);
 
     /// nullptr if there is no Python at all.
     const PythonEnvironment* python();
-    /// Throws `Errc::usage` in that case.
+    /// Like `python`, but throws `Errc::usage` if there is no Python.
     const PythonEnvironment& require_python();
 
 private:

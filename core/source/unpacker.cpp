@@ -12,12 +12,13 @@ namespace khub {
 namespace {
 
 constexpr std::uint64_t window_bytes = std::uint64_t{1} << long_zstd.window_log;
-/// What an unpacker needs beside its window.
+/// The memory that an unpacker needs in addition to its window.
 constexpr std::uint64_t unpacker_buffer_bytes = std::uint64_t{1} << 20;
 constexpr std::uint64_t unpacking_budget = 3 * (window_bytes + unpacker_buffer_bytes);
 constexpr std::uint64_t bytes_between_wakes = std::uint64_t{2} << 20;
 
-/// Takes `bytes` of the process's budget until the result is dropped; null if too little is left.
+/// Reserves `bytes` of the process's budget until the result is dropped. Returns null if too little
+/// is left.
 std::shared_ptr<void> reserve_memory(std::uint64_t bytes) {
     static std::atomic<std::uint64_t> in_use = 0;
     for (std::uint64_t used = in_use; used + bytes <= unpacking_budget;) {
@@ -66,7 +67,8 @@ void Unpacker::unpack(const std::stop_token& stop) {
     ZstdReader reader(long_zstd, output_.size, [&](std::string_view bytes) {
         output.write(bytes);
         produced += bytes.size();
-        // The last byte is announced only when the input is known to end there too.
+        // Hold back the last byte until the stream has ended cleanly, so that a bad stream never
+        // looks complete.
         written_ = std::min(produced, output_.size - 1);
         if (produced % bytes_between_wakes < bytes.size()) {
             wake_();

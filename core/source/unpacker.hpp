@@ -13,8 +13,8 @@ namespace khub {
 
 /// Unpacks a compressed file on a thread of its own, while that file is still being downloaded.
 ///
-/// Each one holds a zstd window, so all those of a process share a budget of memory, and one that
-/// finds it spent starts later.
+/// Each unpacker holds a large zstd window, so all unpackers in a process share a memory budget.
+/// While the budget is used up, `advance` postpones starting the thread.
 class Unpacker {
 public:
     struct Sized {
@@ -25,7 +25,7 @@ public:
     /// `wake` is called, on the unpacking thread, when there is more output or a failure.
     Unpacker(Sized input, Sized output, std::function<void()> wake);
 
-    /// Says that the input is whole up to `end`, and returns how much output there is so far.
+    /// Makes the first `end` bytes of input available, and returns the size of the output so far.
     /// Throws `Errc::integrity` if the input does not unpack to exactly the output's size.
     std::uint64_t advance(std::uint64_t end);
 

@@ -44,7 +44,8 @@ Build Verifier::check_kept(Build recorded, const fs::path& folder) const {
     const auto metadata = read_file_if_exists(folder / metadata_file, max_metadata_bytes);
     const auto signature = read_file_if_exists(folder / signature_file, max_metadata_bytes);
     if (signature) {
-        // A signature must vouch for the metadata that the files were compared with.
+        // The signature covers only the metadata, so that must still be the metadata that the files
+        // were verified against.
         require_expected_hashes(
             release, {.variant = recorded.variant, .metadata_sha256 = recorded.metadata_sha256},
             {.metadata_sha256 = metadata ? sha256_hex(*metadata) : ""});

@@ -5,35 +5,37 @@
 
 namespace khub {
 
-/// "`acme/gelu@2` (torch-cuda)".
+/// Names a build for messages, such as "`acme/gelu@2` (torch-cuda)".
 std::string describe(const Release& release, const Build& build);
 
-/// Throws `Errc::integrity`, with both values, where `expected` has a hash that `actual` differs
-/// from.
+/// Throws `Errc::integrity`, showing both values, if `actual` differs from a hash that is set in
+/// `expected`.
 void require_expected_hashes(const Release& release, const Build& expected, const Build& actual);
 
-/// Holds one build against what was promised of it and against the trust policy, wherever its bytes
-/// come from. Each method throws `Errc::integrity` or `Errc::untrusted`.
+/// Checks one build from any source against its expected hashes and the trust policy. Each method
+/// throws `Errc::integrity` or `Errc::untrusted`.
 struct Verifier {
     const TrustPolicy& policy;
     Reporter& reporter;
     const Release& release;
-    /// Its hashes and its signer are enforced, where it has them.
+    /// The hashes and the signer to enforce. Empty fields are not checked.
     const Build& expected;
     /// The other ids under which the kernel was asked for.
     std::vector<RepoId> asked_as;
 
-    /// Returns the signer, or nothing where none is known or needed.
+    /// Returns the signer, or an empty string if no signer is known or needed.
     [[nodiscard]] std::string check_signature(const std::optional<std::string>& metadata,
                                               const std::optional<std::string>& signature) const;
-    /// For files that matched their digest when they were put in `folder`, and that `recorded`
-    /// describes. Returns it with the signer that the policy now sees.
+    /// Checks a build in `folder` whose files already matched their digest and are described by
+    /// `recorded`. Returns `recorded` with the signer that the current policy accepts.
     [[nodiscard]] Build check_kept(Build recorded, const fs::path& folder) const;
-    /// Also compares the files with their digest. The result is ready for `Staging::commit`.
+    /// Like `check_kept`, but also compares the files with their digest. The result is ready for
+    /// `Staging::commit`.
     [[nodiscard]] Build check_staged(const StagedBuild& staged) const;
 };
 
-/// For a build, named by `subject`, that is in the cache without a receipt while khub is offline.
+/// The error for a cached build, named by `subject`, that has no receipt and cannot be verified
+/// offline.
 Error unverified_offline_error(std::string_view subject);
 
 }  // namespace khub
