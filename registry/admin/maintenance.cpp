@@ -29,7 +29,7 @@ void check_repo(Sql& sql, const Repo& repo, CheckReport& report) {
              "SELECT content_id FROM contents WHERE repo_id = $1 AND stored = 1", {repo.id})) {
         accounted_for.insert(row[0].text);
     }
-    // A mirror holds only what it has been asked for.
+    // A mirror holds only what clients have requested, so missing commits and files are normal.
     const bool is_whole = !repo.is_mirrored();
     for (const auto& [ref, commit] : repo.refs) {
         if (is_whole && !known.contains(commit)) {
@@ -68,7 +68,7 @@ std::string_view fault_of(BlobStore& blobs, const std::string& sha256, std::uint
     return hasher.finish_hex() == sha256 ? "" : "has the wrong bytes";
 }
 
-/// True also where there is no copy.
+/// Whether the compressed copy unpacks to the blob's bytes. Also true if there is no copy.
 bool is_copy_sound(BlobStore& blobs, const std::string& sha256, std::uint64_t size, bool quick) {
     const auto found = blobs.size_of(compressed_key(sha256)).value_or(0);
     if (found == 0 || quick) {
@@ -98,7 +98,7 @@ void report_blob(Storage& storage, const std::string& sha256, std::string_view f
         holders.push_back(row[0].text);
     }
     if (holders.empty()) {
-        return;  // It was collected while we looked.
+        return;  // A concurrent `gc` removed the blob.
     }
     report.problems.push_back(
         fmt::format("`{}` {} (used by {})", blob_key(sha256), fault, join(holders, ", ")));
@@ -110,7 +110,7 @@ void report_blob(Storage& storage, const std::string& sha256, std::string_view f
     }
 }
 
-/// The id and hash of each content that is old and in no commit.
+/// The id and hash of each content row that no commit uses and that was last touched by `cutoff`.
 Rows abandoned_contents(Sql& sql, const std::string& repo_id, Timestamp cutoff) {
     auto rows =
         sql.query("SELECT content_id, sha256 FROM contents WHERE repo_id = $1 AND touched_at <= $2",
@@ -191,7 +191,7 @@ CheckReport check_storage(Storage& storage, const CheckOptions& options) {
     return report;
 }
 
-// Everything is found without the write lock, then found again under it before it is removed.
+// Candidates are found without the write lock, then checked again under the lock before removal.
 GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run) {
     auto& database = storage.database();
     auto& blobs = storage.blobs();
@@ -218,7 +218,7 @@ GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run) 
         if (!dry_run) {
             blobs.remove(blob.key);
         }
-        // A compressed copy takes room, but is no file of its own.
+        // A compressed copy counts toward the bytes freed, but not as a separate file.
         report.blobs += blob.key.starts_with(compressed_prefix) ? 0 : 1;
         report.bytes += blob.size;
     };

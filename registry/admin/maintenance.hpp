@@ -7,12 +7,13 @@
 
 namespace khub::registry {
 
-// All of these are safe while the registry serves.
+// All of these operations are safe while the registry is serving.
 
 struct CheckOptions {
     /// Compares sizes, without reading the files.
     bool quick = false;
-    /// Forgets damaged files, so that a mirror fetches them again and an upload replaces them.
+    /// Marks damaged files as not stored, so that a mirror fetches them again or an upload replaces
+    /// them. Also removes damaged compressed copies.
     bool repair = false;
 };
 
@@ -36,7 +37,8 @@ struct GarbageReport {
 GarbageReport collect_garbage(Storage& storage, Timestamp cutoff, bool dry_run);
 
 struct CompressionReport {
-    /// The blobs that had no compressed copy, with their size before and as they are sent now.
+    /// The number of blobs that had no compressed copy, their total size, and the size that is now
+    /// sent for them.
     std::size_t blobs = 0;
     std::uint64_t bytes = 0;
     std::uint64_t compressed_bytes = 0;
@@ -48,12 +50,13 @@ CompressionReport compress_storage(Storage& storage);
 
 struct CopyReport {
     std::size_t repos = 0;
-    /// Those that the destination lacked.
+    /// The number and total size of the blobs that the destination lacked.
     std::size_t blobs = 0;
     std::uint64_t bytes = 0;
 };
 
-/// Copies one moment of a registry. The destination's database changes last, and all at once.
+/// Copies a consistent snapshot of a registry. The destination's database changes last, in one
+/// transaction.
 CopyReport copy_storage(Storage& source, Storage& destination, bool overwrite);
 
 }  // namespace khub::registry
