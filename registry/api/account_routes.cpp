@@ -1,4 +1,4 @@
-// Who the caller is and what it may do, and what load balancers and monitoring ask.
+// Routes for the caller's identity and rights, and for load balancers and monitoring.
 
 #include <fmt/format.h>
 
@@ -65,7 +65,7 @@ Response check_write(Call& call) {
     return Response::of_json(Value::object());
 }
 
-// Upstream is left out: a mirror is useful without it.
+// The upstream hub is not checked, because a mirror still serves its copies while upstream is down.
 Response health(Call& call) {
     call.registry.storage.check_reachable();
     return Response::of_text("ok\n", "text/plain");

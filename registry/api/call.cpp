@@ -72,8 +72,8 @@ std::string Call::offered_secret() const {
     const auto space = std::min(header.find(' '), header.size());
     const auto scheme = to_lower(header.substr(0, space));
     const auto value = trim(header.substr(space));
-    // A browser sends a password by itself, also when another site makes it post, so a password
-    // is good only for reading.
+    // A browser sends a saved password automatically, even when another site makes it post (CSRF),
+    // so Basic authentication is accepted only for reads.
     if (scheme == "basic" && request.only_reads()) {
         const auto pair = from_base64(value);
         return pair ? pair->substr(pair->find(':') + 1) : "";
@@ -91,7 +91,7 @@ const std::optional<Token>& Call::token() {
 
 const Token& Call::require_token() {
     if (!token()) {
-        // Python knows a bad token by these exact words.
+        // `huggingface_hub` recognizes a bad token by these exact words.
         throw Refusal(401, request.header("authorization").empty()
                                ? "this needs a token"
                                : "Invalid credentials in Authorization header");

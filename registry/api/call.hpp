@@ -18,19 +18,19 @@ namespace khub::registry {
 
 struct RegistryOptions {
     StorageOptions storage;
-    /// What clients call it; by default, what each request's `Host` says.
+    /// The registry's URL as clients see it. If empty, each request's `Host` header is used.
     std::string public_url;
     bool uses_tls = false;
     /// Every repository counts as private.
     bool is_private = false;
     std::optional<MirrorOptions> mirror;
-    /// What pages check keyless signatures against.
+    /// The Sigstore root against which the web pages check keyless signatures.
     sigstore::TrustedRoot trusted_root;
 
     std::uint64_t max_file_bytes = std::uint64_t{8} << 30;
-    /// A commit's whole body, with its inline files in base64.
+    /// The limit on a commit's whole body, including its inline files in base64.
     std::uint64_t max_commit_bytes = std::uint64_t{16} << 30;
-    /// Any other request's body.
+    /// The limit on any other request's body.
     std::uint64_t max_request_bytes = std::uint64_t{4} << 20;
     /// A larger LFS file is uploaded in parts of this size.
     std::uint64_t part_bytes = std::uint64_t{64} << 20;
@@ -49,9 +49,9 @@ struct Registry {
 
     /// nullptr when there is none.
     std::shared_ptr<const Repo> find_repo(const RepoName& name);
-    /// Throws `RevisionNotFound`.
+    /// Throws a `RevisionNotFound` refusal for an unknown revision.
     std::shared_ptr<const Snapshot> snapshot(const Repo& repo, std::string_view revision);
-    /// The mirror, if it is what keeps this repository; else nullptr.
+    /// The mirror if this repository is mirrored; otherwise nullptr.
     [[nodiscard]] Mirror* mirror_of(const Repo& repo) const {
         return repo.is_mirrored() ? mirror.get() : nullptr;
     }
@@ -66,7 +66,7 @@ struct Registry {
     KernelReader kernels;
     SearchIndex index;
     Metrics metrics;
-    /// The memory that the large bodies of requests without a token hold.
+    /// The memory currently held by large request bodies that came without a token.
     std::atomic<std::uint64_t> anonymous_body_bytes{0};
     Cache<CachedAnswer> answers{std::size_t{16} << 20};
     /// Recent packs, as files in the staging folder.
@@ -78,7 +78,7 @@ struct Registry {
 
 inline constexpr std::size_t max_page_entries = 1000;
 
-/// A request as its route sees it. Every decision on who may see or change what is made here.
+/// A request as its route handler sees it. All access decisions are made in this class.
 class Call {
 public:
     Call(Registry& owner, Request sent) : registry(owner), request(std::move(sent)) {}
@@ -91,25 +91,27 @@ public:
     /// Empty for a route that streams its body.
     std::string body;
 
-    /// "" if the pattern has none of that name.
+    /// Returns "" if the route's pattern has no parameter of that name.
     [[nodiscard]] std::string parameter(std::string_view name) const;
-    /// The body; an empty one counts as `{}`.
+    /// The body parsed as JSON. An empty body counts as `{}`.
     [[nodiscard]] Value json() const;
     /// This registry's URL as the client knows it, without a final slash.
     [[nodiscard]] std::string base_url() const;
     /// The query's `limit`, within bounds.
     [[nodiscard]] std::size_t page_size(std::size_t fallback = max_page_entries) const;
-    /// The header that leads to the next page: this URL with one field changed.
+    /// The `Link` header for the next page: this request's URL with one query field changed.
     [[nodiscard]] Headers::value_type next_link(std::string_view field, std::size_t value) const;
 
-    /// Nothing for an unknown token too: clients send their tokens for other hubs everywhere.
+    /// The caller's token. An unknown token counts as no token, because clients often send a token
+    /// that is meant for another hub.
     const std::optional<Token>& token();
-    /// Throws a 401.
+    /// Throws a 401 if the caller has no valid token.
     const Token& require_token();
-    /// For a signed URL, which stands for the token that asked for it.
+    /// Treats the call as made with `token`. Used for a signed URL, which stands for the token that
+    /// requested it.
     void act_as(Token token);
     Actor actor();
-    /// The token's name, if anything has needed the token; else "".
+    /// The token's name if the token has already been looked up; otherwise "".
     [[nodiscard]] std::string known_user() const;
 
     Visibility visibility();
@@ -119,7 +121,8 @@ public:
 
     /// From the parameters `type`, `owner` and `name`.
     [[nodiscard]] RepoName repo_name() const;
-    /// Answers alike for a missing repository and a hidden one.
+    /// Throws the same refusal for a missing repository and a hidden one, so that private names do
+    /// not leak.
     std::shared_ptr<const Repo> readable_repo(const RepoName& name);
     std::shared_ptr<const Repo> readable_repo() { return readable_repo(repo_name()); }
     std::shared_ptr<const Repo> writable_repo(const RepoName& name);

@@ -11,10 +11,11 @@ namespace khub::registry {
 namespace {
 
 constexpr std::size_t piece_bytes = std::size_t{256} << 10;
-// Two `\uXXXX`, the longest spelling of one character.
+// A surrogate pair, `\uXXXX\uXXXX`, is the longest JSON escape for one character.
 constexpr std::size_t longest_escape = 12;
 
-/// How much of a JSON string's inside can be read on its own, without splitting a character.
+/// The length of a prefix of JSON string content that can be decoded without splitting an escape or
+/// a UTF-8 character.
 std::size_t whole_characters(std::string_view text) {
     if (text.size() < longest_escape) {
         return 0;
@@ -35,7 +36,7 @@ std::size_t whole_characters(std::string_view text) {
     return end;
 }
 
-/// Turns the inside of a JSON string, given in pieces, into a file's bytes.
+/// Decodes the content of a JSON string, given in pieces, into a file's bytes.
 class ContentDecoder {
 public:
     ContentDecoder(StagedFile& out, bool base64, std::uint64_t limit)
@@ -61,7 +62,8 @@ public:
 private:
     std::string decode_base64(std::string_view text, bool is_last) {
         digits_ += text;
-        // The last group may be padded, so it waits until it is known to be the last.
+        // Only the final base64 group may be padded, so hold a group back until we know whether it
+        // is final.
         const auto usable =
             is_last || digits_.empty() ? digits_.size() : (digits_.size() - 1) / 4 * 4;
         const auto groups = std::string_view(digits_).substr(0, usable);
@@ -107,8 +109,8 @@ void CommitReader::feed(std::string_view bytes) {
     }
 }
 
-// Follows just enough of JSON to find `"content": "` in a line's inner object. The real parser
-// gets the rest.
+// Tracks just enough JSON syntax to find `"content": "` in a line's inner object. The rest of the
+// line goes to the real parser.
 void CommitReader::scan(char character) {
     if (character == '\n') {
         end_line();
@@ -229,7 +231,7 @@ void CommitReader::end_line() {
             add_operation(key, line.at("value"));
         }
     }
-    // The line parsed or was blank, so every string and bracket in it is closed.
+    // The line was valid JSON or blank, so `depth_` and `in_string_` need no reset.
     ++line_number_;
     line_.clear();
     string_start_ = 0;

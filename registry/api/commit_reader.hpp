@@ -11,7 +11,7 @@
 
 namespace khub::registry {
 
-/// A line, not counting its `content`.
+/// The limit on one line of a commit, not counting its `content`.
 inline constexpr std::size_t max_commit_line_bytes = std::size_t{128} << 10;
 inline constexpr std::size_t max_commit_operations = 50'000;
 inline constexpr std::size_t max_commit_title_bytes = 4096;
@@ -24,7 +24,7 @@ struct CommitOperation {
     std::string path;
     /// For `file`: the decoded bytes.
     std::optional<StagedFile> content;
-    /// For `lfs_file`. A copy has no size.
+    /// For `lfs_file`. A line that copies an existing LFS file gives no size.
     std::string sha256;
     std::optional<std::uint64_t> size;
 };
@@ -36,10 +36,10 @@ struct CommitBody {
     std::vector<CommitOperation> operations;
 };
 
-/// Reads a commit's NDJSON as it arrives, in constant memory however large its inline files are:
-/// each `content` string is taken out of its line, and goes to a file in `folder`.
+/// Reads a commit's NDJSON as it arrives. Each `content` string is cut out of its line and written
+/// to a file in `folder`, so memory use does not grow with the size of inline files.
 ///
-/// Throws `Errc::invalid_input`, or a 413 `Refusal` beyond a limit.
+/// Throws `Errc::invalid_input`, or a 413 `Refusal` if a limit is exceeded.
 class CommitReader {
 public:
     CommitReader(fs::path folder, std::uint64_t max_file_bytes)
@@ -71,13 +71,13 @@ private:
     bool in_content_ = false;
     bool has_content_ = false;
 
-    /// The line's content, still escaped and encoded, since `encoding` may come after it: first
-    /// what overflowed to disk, then the rest.
+    /// The line's content, kept undecoded because `encoding` may come after it. The start is in
+    /// `spilled_` if it overflowed to disk, and the rest is in `pending_`.
     std::optional<StagedFile> spilled_;
     std::string pending_;
 };
 
-/// A whole commit at once.
+/// Parses a commit that is already complete in memory.
 CommitBody read_commit(std::string_view text, const fs::path& folder, std::uint64_t max_file_bytes);
 
 }  // namespace khub::registry

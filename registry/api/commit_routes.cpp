@@ -19,7 +19,7 @@ constexpr std::size_t max_preupload_files = 1000;
 /// Less than the minute for which proxies commonly wait for an answer.
 constexpr std::chrono::seconds commit_compression_patience{45};
 
-/// The same file must get the same answer however it arrives: locks hash the two kinds
+/// The result must not depend on how the file was uploaded, because locks hash LFS and plain files
 /// differently.
 bool belongs_in_lfs(std::string_view path, std::uint64_t size, std::string_view sample) {
     const Strings binary_endings{".so",  ".dylib", ".a",  ".cubin", ".hsaco",      ".metallib",
@@ -29,13 +29,15 @@ bool belongs_in_lfs(std::string_view path, std::uint64_t size, std::string_view 
            (size > 0 && contains(binary_endings, fs::path(path).extension().string()));
 }
 
-/// What the file now at a path hashes to, in the way that the client will compare.
+/// The id of the existing file in the form that the client compares: SHA-256 for LFS, otherwise the
+/// git id.
 std::optional<std::string> current_id(Call& call, const Repo& repo, const RepoFile* file,
                                       bool as_lfs) {
     if (file == nullptr || (as_lfs && !file->lfs_sha256)) {
         return std::nullopt;
     }
-    // Without the bytes the file counts as changed, so that uploading it again repairs it.
+    // If the content is missing, return no id, so that the client uploads the file again and
+    // repairs it.
     const auto content = find_content(call.registry.database, repo.id, file->content_id());
     if (content && as_lfs) {
         return content->sha256;
@@ -51,7 +53,8 @@ Response preupload(Call& call) {
     if (files.size() > max_preupload_files) {
         throw Refusal(413, fmt::format("announce up to {} files at a time", max_preupload_files));
     }
-    // Told `lfs`, Python insists on Xet. So all but khub send their files within the commit.
+    // If told `lfs`, `huggingface_hub` insists on uploading through Xet, which this registry lacks.
+    // So every client but khub sends its files inline in the commit.
     const bool speaks_lfs = call.request.header("user-agent").starts_with("khub");
     const auto limit = call.registry.options.max_file_bytes;
 
@@ -128,8 +131,9 @@ public:
     }
 
 private:
-    /// An upload by LFS was compressed when it came. This covers the files within the commit, and
-    /// those that the registry already had.
+    /// Waits a limited time for compressed copies of the commit's files. LFS uploads were
+    /// compressed on arrival, but inline files and files that the registry already had may still
+    /// lack a copy.
     void compress_files(const Proposal& proposal) {
         auto& registry = call_.registry;
         std::vector<std::shared_future<void>> copies;

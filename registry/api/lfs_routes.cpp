@@ -16,8 +16,8 @@
 namespace khub::registry {
 namespace {
 
-/// Leave to upload one LFS object. Clients send no token with its bytes, so it travels signed in
-/// the URL, where any process of the registry can check it.
+/// Permission to upload one LFS object. Clients send no token with an object's bytes, so the ticket
+/// is signed and put in the URL, where any process of the registry can check it.
 struct UploadTicket {
     std::string repo_id;
     std::string token_id;
@@ -25,7 +25,7 @@ struct UploadTicket {
     std::uint64_t size = 0;
     /// 0 when the object comes in one piece.
     std::uint64_t part_bytes = 0;
-    /// Keeps apart the parts of two uploads of one object.
+    /// Separates the parts of two concurrent uploads of the same object.
     std::string upload_id;
     Timestamp expires_at = 0;
 
@@ -35,7 +35,7 @@ struct UploadTicket {
     /// forged or expired, or the token has been revoked.
     static UploadTicket redeem(Call& call);
 
-    /// `ticket=...`.
+    /// Returns the query string `ticket=...`.
     [[nodiscard]] std::string to_query(const Registry& registry) const;
 
     [[nodiscard]] std::uint64_t part_count() const;
@@ -121,7 +121,8 @@ bool has_object(Call& call, const std::string& repo_id, const std::string& sha25
     return content && content->sha256 == sha256 && content->size == size;
 }
 
-/// Whether the object need not be sent, because a repository that the caller may read has it.
+/// Shares the object from another repository that the caller may read. Returns true if that worked,
+/// so that no upload is needed.
 bool adopt_object(Call& call, const Repo& repo, const std::string& sha256, std::uint64_t size) {
     Row parameters{sha256, size};
     const auto statement = fmt::format(
@@ -129,7 +130,7 @@ bool adopt_object(Call& call, const Repo& repo, const std::string& sha256, std::
         "WHERE sha256 = $1 AND content_id = $1 AND size = $2 AND stored = 1 AND {} LIMIT 1",
         call.visibility().condition(parameters));
     const auto holders = call.registry.database.query(statement, parameters);
-    // A blob that has been lost is asked for again.
+    // If the blob itself was lost, have the client upload it again.
     if (holders.empty() || call.registry.storage.blobs().size_of(blob_key(sha256)) != size) {
         return false;
     }
@@ -240,7 +241,8 @@ public:
         if (part_ == 0) {
             accept_object(call_, ticket_, file_);
         } else {
-            // Not in this process's own folder: another may be asked to complete the upload.
+            // Store the part in the shared blob store, because another registry process may
+            // complete the upload.
             call_.registry.storage.blobs().put(ticket_.part_key(part_), file_.path());
         }
         auto response = Response::of_json(Value::object());
@@ -259,7 +261,7 @@ std::unique_ptr<Receiver> open_upload(Call& call) {
     return std::make_unique<ObjectReceiver>(call);
 }
 
-// The list of parts in the body adds nothing: the hash of the whole decides.
+// The list of parts in the request's body is ignored, because the whole object's hash is checked.
 Response complete(Call& call) {
     const auto ticket = UploadTicket::redeem(call);
     auto& blobs = call.registry.storage.blobs();
@@ -272,7 +274,7 @@ Response complete(Call& call) {
             blobs.open(ticket.part_key(part), {0, ticket.part_size(part)})
                 ->drain([&](std::string_view piece) { whole.write(piece); });
         } else if (has_object(call, ticket.repo_id, ticket.sha256, ticket.size)) {
-            // The client has repeated a request whose answer it never got.
+            // The upload is already complete, so the client is retrying after a lost response.
             return Response::of_json(Value::object());
         } else {
             throw Refusal(400, fmt::format("part {} has not been uploaded", part));

@@ -1,4 +1,4 @@
-// Many small files in one answer. `hub/pack.hpp` has the format.
+// The route that sends many small files in one response. `hub/pack.hpp` describes the format.
 
 #include <fmt/format.h>
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t pack_reading_threads = 16;
 constexpr std::size_t upstream_files_at_once = 64;
-/// Well within the time that a client waits for an answer.
+/// How long to wait for upstream's files. Must be well below the client's timeout.
 constexpr std::chrono::seconds pack_patience{8};
 
 /// Packs are put together in memory, so only a few are made at a time.
@@ -37,13 +37,13 @@ private:
 struct PackEntry {
     /// Null for a path that the commit lacks.
     const RepoFile* file = nullptr;
-    /// Whether the limits leave room for it.
+    /// Whether the file fits within the pack's size limits.
     bool fits = false;
     std::optional<std::string> bytes;
 };
 
-/// Has a mirror fetch the files that it lacks. Those that fail or take long are left out of the
-/// pack, and the client learns why when it asks for them.
+/// Has the mirror fetch the files that it lacks. Files that fail or are slow are left out of the
+/// pack; the client then requests them separately and sees any error.
 void fetch_missing(Registry& registry, const Repo& repo, const std::string& commit,
                    std::span<const PackEntry> entries) {
     using Clock = std::chrono::steady_clock;
@@ -65,7 +65,8 @@ void fetch_missing(Registry& registry, const Repo& repo, const std::string& comm
         }
         wait_until_running(0);
     } catch (const Refusal&) {
-        // The download has logged its failure.
+        // Send the pack without the files that are still missing. A failed download logs its own
+        // error.
     }
 }
 
@@ -78,7 +79,8 @@ StagedFile make_pack(Registry& registry, const Repo& repo, std::span<PackEntry> 
                     read_content(registry.storage, repo.id, *entry.file, entry.file->size);
             }
         } catch (const Error&) {
-            // A damaged blob is skipped too, so that the client's error names the file.
+            // Skip a damaged blob. The client then requests the file separately, and gets an error
+            // that names it.
         }
     });
     std::string text;
@@ -109,7 +111,8 @@ Response send_pack(Call& call) {
     }
     std::vector<PackEntry> entries;
     std::uint64_t room = max_pack_content_bytes;
-    // By content, so that builds and commits with the same files share a pack.
+    // The cache key is made from content ids, so that builds and commits with the same files share
+    // a pack.
     std::string contents = repo->id;
     for (const auto& path : paths) {
         const auto* file = snapshot->tree.find_file(path);
@@ -127,14 +130,14 @@ Response send_pack(Call& call) {
             fetch_missing(registry, *repo, snapshot->commit.id, entries);
         }
         const PackingTurn turn;
-        // Another request may have made it while this one waited.
+        // Another request may have made the pack while we waited for a turn.
         pack = registry.packs.find(key);
         if (!pack) {
             auto made = make_pack(registry, *repo, entries);
             const auto size = made.size();
             const bool is_final = std::ranges::all_of(
                 entries, [](const PackEntry& entry) { return entry.bytes || !entry.fits; });
-            // Each pack takes a block of the disk, however small it is.
+            // Add 4096 to the cache cost, because even a tiny pack takes a disk block.
             pack = is_final ? registry.packs.add(key, std::move(made), size + 4096)
                             : std::make_shared<const StagedFile>(std::move(made));
         }

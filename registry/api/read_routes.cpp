@@ -9,13 +9,14 @@
 
 namespace khub::registry {
 
-// What a repository holds.
+// Routes that list a repository's refs, files and commits.
 
 namespace {
 
 constexpr std::size_t max_paths_asked = 2000;
 
-/// `key` names everything that the answer depends on.
+/// Serves a cached answer, or calls `make`. `key` must include everything that the answer depends
+/// on.
 template <typename Make>
 Response cached(Call& call, std::string key, const Make& make) {
     auto answer = call.registry.answers.find(key);
@@ -173,16 +174,17 @@ Routes listing_routes() {
             {"GET", "{api}/commits/{revision}", "commits", Gate::reader, commits}};
 }
 
-// Files' bytes, by path and by hash.
+// Routes that download a file, by path or by hash.
 
 namespace {
 
-// A file that upstream gives within this time is sent only when verified, so that a failure can
-// be told as an error. A slower one is passed on as it comes, before the client gives up.
+// A file that upstream delivers within this time is verified before it is sent, so that a failure
+// can become an error response. A slower file is streamed as it arrives, so that the client does
+// not time out.
 constexpr std::chrono::seconds upstream_patience{3};
 
-// A client waits this long for a copy that is being made, unless the file is too large to be done
-// by then. After that it gets the file as it is.
+// How long a request waits for a compressed copy to be made before it gets the uncompressed file.
+// Files above `largest_awaited_file` could not be compressed in time, so nobody waits for them.
 constexpr std::chrono::seconds compression_patience{5};
 constexpr std::uint64_t largest_awaited_file = std::uint64_t{512} << 20;
 
@@ -215,8 +217,8 @@ void attach_bytes(Registry& registry, const Repo& repo, const std::string& commi
     attach_blob(registry.storage.blobs(), blob_key(content->sha256), slice, response);
 }
 
-/// The compressed copy of a file, if the client asks for it and there is one. A missing copy is
-/// made now.
+/// The compressed copy of a file, if the client accepts it and it exists. A missing copy is queued
+/// for compression, and may be waited for briefly.
 std::optional<BlobInfo> compressed_copy(Call& call, const Repo& repo, const RepoFile& file) {
     auto& registry = call.registry;
     if (!gets_compressed_copy(file.size) || !call.request.accepts_coding(long_zstd.name)) {
@@ -242,12 +244,13 @@ std::optional<BlobInfo> compressed_copy(Call& call, const Repo& repo, const Repo
 Response send_file(Call& call, const Repo& repo, const std::string& commit, const RepoFile& file) {
     const auto& request = call.request;
     const auto copy = compressed_copy(call, repo, file);
-    // As in all HTTP, the tag, the length and ranges are those of the bytes that are sent.
+    // In HTTP, the ETag, the length and ranges all refer to the encoded bytes, here the compressed
+    // copy.
     const auto size = copy ? copy->size : file.size;
     const auto etag = copy ? fmt::format(R"("{}-{}-{}")", file.content_id(), long_zstd.name, size)
                            : '"' + file.content_id() + '"';
     Response response;
-    // A publisher's file must never become a page of this origin.
+    // A browser must never render a publisher's file as a page of the registry's origin.
     response.headers = {{"Content-Type", "application/octet-stream"},
                         {"Content-Disposition", "attachment"},
                         {"Content-Security-Policy", "default-src 'none'; sandbox"},
@@ -303,7 +306,7 @@ Response resolve(Call& call) {
     const auto path = call.parameter("path");
     const auto* file = snapshot->tree.find_file(path);
     if (file == nullptr) {
-        // With the commit, Python can remember the absence.
+        // The commit header lets `huggingface_hub` cache the fact that the file is missing.
         throw Refusal(404, fmt::format("`{}` has no file `{}`", repo->name.id.to_string(), path),
                       "EntryNotFound")
             .with_header("X-Repo-Commit", snapshot->commit.id);

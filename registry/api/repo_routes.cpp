@@ -22,7 +22,7 @@ RepoName name_in_body(Call& call, const Value& body) {
     return {type, RepoId::parse(owner + '/' + body.at("name").as_string())};
 }
 
-/// Python sends `visibility`, and the Rust client `private`.
+/// `huggingface_hub` sends `visibility`, and Hugging Face's Rust client sends `private`.
 std::optional<bool> privacy_in_body(const Value& body) {
     const auto visibility = body.optional_string("visibility");
     if (!visibility) {
@@ -81,7 +81,7 @@ Response create_repo(Call& call) {
 
 Response remove_repo(Call& call) {
     const auto name = name_in_body(call, call.json());
-    // An admin may also drop a mirror's copy.
+    // An admin may also delete a mirrored repository, which `writable_repo` would refuse.
     const auto repo =
         call.require_token().is_admin() ? call.readable_repo(name) : call.writable_repo(name);
     call.registry.database.write([&](Sql& sql) {
@@ -134,8 +134,8 @@ Response remove_ref(Call& call) {
     return done();
 }
 
-/// Python asks before it uploads a README. The registry reads nothing from a card's YAML header,
-/// so every header is acceptable.
+/// `huggingface_hub` calls this route before it uploads a README. The registry reads nothing from a
+/// card's YAML header, so every header is acceptable.
 Response check_card(Call& call) {
     const auto body = call.json();
     if (!body.at("content").is_string()) {

@@ -58,7 +58,8 @@ void capture(const Strings& pattern, const Strings& path, Call& call) {
     }
 }
 
-/// The exception in flight, in words for the client. What only the operator should see is logged.
+/// Converts the current exception into a refusal for the client. Details meant only for the
+/// operator go to the log.
 Refusal current_refusal() {
     try {
         throw;
@@ -180,12 +181,13 @@ private:
             step();
         } catch (...) {
             refusal_ = current_refusal();
-            // Frees the disk at once, since that may be what ran out.
+            // Drop the receiver's temporary files at once, because the failure may be a full disk.
             receiver_.reset();
         }
     }
 
-    /// A body that does not unpack is the client's fault.
+    /// Runs `step`, and turns a decompression error into a 400, because a bad body is the client's
+    /// fault.
     template <typename Step>
     static void unpack(const Step& step) {
         try {
@@ -195,7 +197,8 @@ private:
         }
     }
 
-    /// Anonymous bodies are kept in memory, so all but the small ones share a budget.
+    /// Bodies are buffered in memory, so large bodies from clients without a token share one memory
+    /// budget.
     void charge_for_body() {
         constexpr std::uint64_t small_body = std::uint64_t{64} << 10;
         constexpr std::uint64_t largest_at_once = 16;

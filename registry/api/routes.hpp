@@ -21,34 +21,36 @@ public:
     virtual Response finish() = 0;
 };
 
-/// What is asked of a request before its body is read. Routes check the rest.
+/// The credentials that a request needs before its body is read. Route handlers do the remaining
+/// checks.
 enum class Gate {
     /// A token, if the whole registry is private.
     reader,
-    /// The same, and refusals are pages.
+    /// Like `reader`, but refusals are rendered as web pages.
     browser,
     token,
     /// A signed upload URL, which stands for a token.
     ticket,
-    /// Nothing, since it tells nothing.
+    /// No credentials, for routes that reveal nothing.
     open,
 };
 
 struct Route {
     /// A GET route answers HEAD too.
     std::string_view method;
-    /// `{api}` and `{web}` stand for a repository's two prefixes, `{x}` for one part of the path,
-    /// and a final `{x...}` for any number.
+    /// `{api}` and `{web}` stand for a repository's API and web prefixes. `{x}` matches one path
+    /// segment, and a final `{x...}` matches any number of segments.
     std::string_view pattern;
-    /// Its label in the metrics.
+    /// The route's label in the metrics.
     std::string_view name;
     Gate gate = Gate::reader;
-    /// One of these two.
+    /// Exactly one of these is set: `answer` gets a buffered body, and `open` streams the body.
     Response (*answer)(Call&) = nullptr;
     std::unique_ptr<Receiver> (*open)(Call&) = nullptr;
 };
 
-/// Has the call act as the token that asked for its upload URL. Throws a 403.
+/// Makes the call act as the token that requested its upload URL. Throws a 403 if the URL is
+/// invalid or expired.
 void redeem_upload_url(Call& call);
 
 using Routes = std::vector<Route>;
@@ -64,7 +66,7 @@ Routes lfs_routes();
 Routes pull_request_routes();
 Routes operator_routes();
 
-/// Leads each request to its route, turns failures into answers, and logs and counts it.
+/// Sends each request to its route, turns failures into responses, and logs and counts the request.
 class Router {
 public:
     explicit Router(Registry& registry);

@@ -1,4 +1,4 @@
-// Which repositories there are.
+// Routes that search for and describe repositories.
 
 #include <algorithm>
 #include <set>
@@ -8,7 +8,7 @@
 namespace khub::registry {
 namespace {
 
-// A mirror merges two lists in memory, so each has a bound.
+// A mirror merges its own results with upstream's in memory, so their number is limited.
 constexpr std::size_t max_merged_results = 10'000;
 
 Value describe_repo(const Call& call, const SearchHit& hit) {
@@ -67,7 +67,7 @@ std::vector<Value> search_here(Call& call, const SearchQuery& query) {
     return found;
 }
 
-/// What a mirror holds, then what it could fetch.
+/// The mirror's own results, followed by upstream's.
 std::vector<Value> search_both(Call& call, SearchQuery query) {
     auto& registry = call.registry;
     const auto skip = std::exchange(query.skip, 0);
@@ -80,13 +80,14 @@ std::vector<Value> search_both(Call& call, SearchQuery query) {
     }
     auto local = list_namespaces(registry.database);
     std::ranges::transform(local, local.begin(), to_lower);
-    // Upstream must not learn the names of what is local.
+    // Do not send upstream a query that names a local namespace, because that would leak the name.
     const auto names_local = [&](const std::string& word) {
         return contains(word, "/") && contains(local, to_lower(word.substr(0, word.find('/'))));
     };
     const bool is_local =
         names_local(query.owner + '/') || std::ranges::any_of(query.words, names_local);
-    // Twice as many as are needed, since some are listed already or may not be shown.
+    // Ask for twice the number needed, because some results are duplicates or hidden from the
+    // caller.
     auto theirs = is_local ? std::vector<HubRepoInfo>()
                            : registry.mirror->search(query.type, join(query.words, " "),
                                                      query.owner, 2 * end);
@@ -117,7 +118,7 @@ Response search(Call& call) {
         query.order =
             sort == "createdAt" ? SearchQuery::Order::created : SearchQuery::Order::modified;
     }
-    // Nothing here is ranked by likes or downloads, so those orders give names from A to Z.
+    // The registry counts no likes or downloads, so sorting by those gives names from A to Z.
     query.descending = (query.order != SearchQuery::Order::name || sort == "id") &&
                        call.query.get("direction") != "1";
     const auto limit = call.page_size();
