@@ -17,7 +17,8 @@ void say(std::string_view line) {
     fmt::print("{}\n", printable(line));
 }
 
-/// Prints records that have the same members: as `{NAME: [...]}`, or in columns.
+/// Prints records that all have the same members: as `{NAME: [...]}` with `--json`, otherwise in
+/// columns.
 void show(const Arguments& arguments, std::string_view name, const Value& records) {
     if (arguments.has("--json")) {
         fmt::print("{}\n",

@@ -11,10 +11,10 @@
 
 namespace khub::registry {
 
-/// Where the first start leaves its token, within the registry's folder.
+/// The file in the registry's folder to which the first start writes the admin token.
 inline constexpr std::string_view admin_token_file = "admin-token";
 
-/// What the command line said, by option name.
+/// The parsed command line, by option name.
 struct Arguments {
     std::map<std::string_view, Strings> given;
 

@@ -22,7 +22,7 @@ inline constexpr OptionSpec database_option{"--database", "URL",
 inline constexpr OptionSpec blobs_option{"--blobs", "URL",
                                          "Keep files in s3://BUCKET/PREFIX, not in DIR"};
 
-/// `khub` has it for every command, so it is not among the next.
+/// Kept out of `serve_options`, because `khub` already has it as a global option.
 inline constexpr OptionSpec trusted_root_option{
     "--trusted-root", "FILE", "Check the signatures on pages against this Sigstore root"};
 

@@ -78,7 +78,8 @@ void make_first_token(Registry& registry) {
         if (!sql.query("SELECT 1 FROM tokens WHERE scopes = 'admin' LIMIT 1").empty()) {
             return;
         }
-        // Written before the transaction ends: the token must not exist without its file.
+        // Write the file inside the transaction, so that a failed write leaves no admin token that
+        // nobody knows.
         const auto token = create_token(sql, {"operator"}, {.name = "admin", .scopes = {"admin"}});
         const auto path = registry.options.storage.folder / admin_token_file;
         replace_file(path, token.secret + '\n', 0600);
@@ -86,7 +87,8 @@ void make_first_token(Registry& registry) {
     });
 }
 
-/// SIGINT and SIGTERM, which only `arrives` sees. Make it before any thread starts.
+/// Blocks SIGINT and SIGTERM, so that only `arrives` receives them. Construct this before any
+/// thread starts, so that all threads inherit the mask.
 class StopSignal {
 public:
     StopSignal() {
