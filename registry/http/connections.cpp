@@ -13,12 +13,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A body must come at a kilobyte a second.
+/// A body that arrives at less than a kilobyte per second falls behind.
 constexpr auto time_per_byte = 1ms;
-/// How far an anonymous request may fall behind before it has to give way in a full server.
+/// How far an anonymous request may fall behind before it can lose its seat in a full server.
 constexpr auto anonymous_grace = 2s;
 
-/// Whose share a connection counts against. One IPv6 client may have a whole /64.
+/// The token or network that a connection is counted under. IPv6 addresses are grouped by /64,
+/// because one client may own a whole /64.
 std::string owner_of(const Connections::Connection& connection) {
     if (!connection.token.empty()) {
         return "token " + connection.token;
@@ -111,7 +112,8 @@ void Connections::move(Connection& connection, Place place) {
     }
 }
 
-// The connection's own thread then sees the end of the stream, and closes it.
+// Only shuts the socket down. The connection's own thread then sees the end of the stream and
+// closes the socket.
 void Connections::cut(Connection& connection) {
     shutdown(connection.socket, SHUT_RDWR);
     move(connection, Place::gone);
@@ -141,8 +143,8 @@ bool Connections::is_slow(const Connection& connection, Clock::time_point now) c
                (connection.token.empty() ? std::min(anonymous_grace, idle_time_) : idle_time_);
 }
 
-// The server's own timeout ends a silent connection, but not one that sends a byte now and then.
-// An upload with a token may be as slow as it likes while nobody needs its seat.
+// libmicrohttpd's timeout ends silent connections, but not those that send a byte now and then. An
+// upload with a token is exempt, and may be slow as long as nobody needs its seat.
 void Connections::cut_overdue(const std::stop_token& stop) {
     std::condition_variable_any never;
     std::unique_lock lock(mutex_);

@@ -11,9 +11,9 @@ namespace khub::registry {
 
 /// Decides which connections are served, so that slow or anonymous clients cannot keep others out.
 ///
-/// There is a fixed number of seats. A connection that finds none free waits in a small lobby until
-/// its request shows who sent it, and may then take the seat of another, which is cut. Any thread
-/// may call this.
+/// A connection needs one of a fixed number of seats to be served. If no seat is free, it waits in
+/// a small lobby until its request identifies the sender. It may then take the seat of another
+/// connection, which is closed. Any thread may use this class.
 class Connections {
     using Clock = std::chrono::steady_clock;
 
@@ -27,13 +27,14 @@ public:
 
         int socket = -1;
         std::string address;
-        /// The id of its last request's token, or "".
+        /// The id of the token in this connection's last request, or "".
         std::string token;
         Place place = Place::gone;
         Phase phase = Phase::headers;
-        /// When the phase began. Each byte of a body moves it on a little.
+        /// When the phase began. Each body byte received advances this by `time_per_byte`, so a
+        /// body that keeps arriving never looks slow.
         Clock::time_point since = Clock::now();
-        /// How many connections its token or network has in the same place.
+        /// Points to the number of connections that this token or network has in the same `place`.
         std::map<std::string, unsigned>::iterator share;
         std::list<Connection>::iterator self;
     };
@@ -44,7 +45,8 @@ public:
     Connection& open(int socket, std::string address);
     void close(Connection& connection);
 
-    /// Once a request's headers are in. False if it gets no seat.
+    /// Call this once a request's headers have arrived. Returns false if the connection gets no
+    /// seat.
     bool admit(Connection& connection, const std::string& token);
     void enter(Connection& connection, Phase phase);
     void count_received(Connection& connection, std::size_t bytes);
@@ -60,7 +62,7 @@ private:
     Room& room(Place place) { return place == Place::seat ? seats_ : lobby_; }
     void move(Connection& connection, Place place);
     void cut(Connection& connection);
-    /// The connection in `place` with the least claim to it, of those that `may_go`; or nullptr.
+    /// The connection in `place` to drop first, among those that `may_go` accepts; or nullptr.
     template <typename Filter>
     Connection* weakest(Place place, const Filter& may_go);
     [[nodiscard]] bool is_slow(const Connection& connection, Clock::time_point now) const;
@@ -72,7 +74,7 @@ private:
     std::list<Connection> all_;
     Room seats_;
     Room lobby_;
-    /// Last, since it uses the members above.
+    /// Declared last, because the thread uses the members above.
     std::jthread watcher_;
 };
 

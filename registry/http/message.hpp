@@ -24,7 +24,8 @@ public:
     [[nodiscard]] Strings all(std::string_view name) const;
     /// True for `1` and `true`, in any case.
     [[nodiscard]] bool flag(std::string_view name) const;
-    /// Throws a 400 unless it is absent or a whole number. One above `most` counts as `most`.
+    /// Returns `fallback` if the field is absent, and caps the value at `most`. Throws a 400 unless
+    /// the value is a whole number.
     [[nodiscard]] std::size_t number(std::string_view name, std::size_t fallback,
                                      std::size_t most = 1'000'000'000) const;
     /// Encoded again, with one field replaced or added.
@@ -34,12 +35,13 @@ private:
     Headers fields_;
 };
 
-/// The parts of a path. They are split first and decoded after, since a revision may hold `%2F`.
+/// Splits a path into segments and then decodes each, in that order because a revision may contain
+/// `%2F`.
 Strings decode_path(std::string_view path);
 
 struct Request {
     std::string method;
-    /// Both as they were sent, still encoded.
+    /// The path and the query as they were sent, still percent-encoded.
     std::string path;
     std::string query;
     /// Names are in lower case.
@@ -64,13 +66,14 @@ struct Response {
 
     static Response of_text(std::string body, std::string content_type);
     static Response of_json(const Value& body, int status = 200);
-    /// In the Hub's form: the message in the body, and in a header for HEAD's sake.
+    /// An error in the Hub's format. The message is also put in a header, because a HEAD response
+    /// has no body.
     static Response of_refusal(const Refusal& refusal);
 };
 
 /// How to answer a `Range` header.
 struct RangeAnswer {
-    /// 200 for the whole, 206 for a part, 416 for nothing.
+    /// 200 for the whole file, 206 for a part, 416 for a range outside the file.
     int status = 200;
     /// Always within the file.
     Slice slice;

@@ -80,11 +80,12 @@ std::string address_text(const sockaddr& address) {
                                                                                     : "-";
 }
 
-// Holds a request's headers, and sets the size of the pieces in which its body comes.
+// libmicrohttpd's buffer for each connection. It limits the size of a request's headers and of each
+// piece of its body.
 constexpr std::size_t connection_memory = std::size_t{64} << 10;
 constexpr std::size_t stream_block = std::size_t{64} << 10;
 constexpr std::size_t thread_stack = std::size_t{1} << 20;
-// Sockets beyond the limit: those in the lobby, and as many that are cut but not yet closed.
+// Extra sockets beyond the seats: a full lobby, plus as many again that are cut but not yet closed.
 constexpr unsigned spare_sockets = 2 * Connections::lobby_size;
 
 using Phase = Connections::Phase;
@@ -97,7 +98,8 @@ Connections::Connection& peer_of(MHD_Connection* connection) {
 struct Transaction {
     std::string target;
     std::unique_ptr<Exchange> exchange;
-    /// Lent to libmicrohttpd until the request ends.
+    /// Keeps the response's body alive until the request ends, because libmicrohttpd does not copy
+    /// it.
     std::shared_ptr<const std::string> text;
     bool has_seat = false;
 };
@@ -150,7 +152,8 @@ Request read_request(MHD_Connection* connection, const char* method, std::string
     return request;
 }
 
-/// Each connection needs a socket, and may have two files open.
+/// Raises the limit on open files, and returns how many of the connections fit within it. Each
+/// connection needs a socket and up to two files.
 unsigned make_room_for(unsigned connections) {
     rlimit limit{};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -193,7 +196,7 @@ struct Server::State {
         *context = &state.connections->open(socket, address_text(*info->client_addr));
     }
 
-    // Only here is the URL still encoded.
+    // This is the only callback that sees the URL before libmicrohttpd decodes it.
     static void* on_target(void* self, const char* target, MHD_Connection* connection) noexcept {
         auto& state = *static_cast<State*>(self);
         ++state.in_flight;
@@ -289,7 +292,7 @@ Server::Server(const ServerOptions& options, Open open) : state_(std::make_uniqu
         return MHD_OptionItem{option, reinterpret_cast<intptr_t>(function), &state};
     };
     std::vector<MHD_OptionItem> settings{
-        // The daemon closes the descriptor that it is given.
+        // Pass a duplicate, because the daemon closes the descriptor that it is given.
         number(MHD_OPTION_LISTEN_SOCKET,
                fcntl(state.listener.socket.descriptor(), F_DUPFD_CLOEXEC, 0)),
         number(MHD_OPTION_CONNECTION_LIMIT, seats + spare_sockets),
@@ -335,7 +338,7 @@ const std::string& Server::url() const {
 
 void Server::stop_accepting() {
     state_->stopping = true;
-    // The daemon's thread may still look at the descriptor, so it is closed only after that stops.
+    // The daemon's thread may still poll the descriptor, so keep it open until the daemon stops.
     state_->listener.socket = File(MHD_quiesce_daemon(state_->daemon));
     shutdown(state_->listener.socket.descriptor(), SHUT_RDWR);
 }

@@ -11,12 +11,13 @@
 
 namespace khub::registry {
 
-/// One request, from its headers to its end. It turns its own failures into responses.
+/// Handles one request from its headers to its end. Implementations turn their own failures into
+/// responses.
 class Exchange {
 public:
     virtual ~Exchange() = default;
 
-    /// Whether the headers alone have decided against it.
+    /// Whether the request is already refused, based on its headers alone.
     [[nodiscard]] virtual bool is_refused() const = 0;
     /// Takes a piece of the body. False asks to drop the connection.
     virtual bool receive(std::string_view bytes) = 0;
@@ -25,8 +26,8 @@ public:
     virtual void ended(bool delivered) = 0;
 };
 
-/// The most of an unwanted body that is read so that its sender can be told why. Closing earlier
-/// resets the connection, which can cost the client the answer.
+/// How much of a refused body is read and discarded so that the client can receive the error.
+/// Closing earlier resets the connection, and the client may lose the response.
 inline constexpr std::uint64_t max_discarded_bytes = std::uint64_t{16} << 20;
 
 struct ServerOptions {
@@ -42,7 +43,8 @@ struct ServerOptions {
 /// An HTTP server with a thread per connection.
 class Server {
 public:
-    /// Asks for a seat for a request with the token of this id, or "". False if there is none.
+    /// Asks `Connections` for a seat, given the id of the request's token or "". Returns false if
+    /// there is no seat.
     using Admit = std::function<bool(const std::string& token)>;
     using Open = std::function<std::unique_ptr<Exchange>(Request request, const Admit& admit)>;
 
@@ -53,7 +55,7 @@ public:
     ~Server();
 
     [[nodiscard]] const std::string& url() const;
-    /// Refuses new connections, and closes the others after their next answer.
+    /// Refuses new connections, and closes existing connections after their next response.
     void stop_accepting();
     [[nodiscard]] std::size_t requests_in_flight() const;
 
