@@ -75,7 +75,8 @@ std::shared_ptr<Download> Downloads::join(const std::string& repo_id, const Repo
     });
     const auto key = repo_id + file.content_id();
     if (const auto found = running_.find(key); found != running_.end()) {
-        // A failed one lives on in its followers, but a new request gets a new attempt.
+        // A failed download stays alive while clients still read it, but a new request gets a fresh
+        // attempt.
         if (auto download = found->second.download.lock(); download && download->failure_.empty()) {
             return download;
         }
@@ -85,7 +86,8 @@ std::shared_ptr<Download> Downloads::join(const std::string& repo_id, const Repo
         throw Refusal(429, "the mirror is fetching too many files").with_header("Retry-After", "2");
     }
     auto download = std::make_shared<Download>();
-    // The thread gives up its share at its end, so that the file closes with the last follower.
+    // The thread drops its reference when it finishes, so that the file closes when the last reader
+    // is done.
     auto thread = std::async(std::launch::async, [=, this, share = download]() mutable {
         run(*std::exchange(share, nullptr), repo_id, file, std::move(request));
     });
@@ -102,7 +104,7 @@ void Downloads::run(Download& download, const std::string& repo_id, const RepoFi
                     HttpRequest request) {
     std::string failure;
     try {
-        // Another download may have ended between the caller's look and the start of this one.
+        // Another download may have stored the file since the caller checked.
         if (!find_content(storage_.database(), repo_id, file.content_id())) {
             fetch(download, repo_id, file, std::move(request));
         }

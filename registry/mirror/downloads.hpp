@@ -17,14 +17,15 @@
 
 namespace khub::registry {
 
-/// A file on its way from upstream, which any number of clients may follow.
+/// A file being downloaded from upstream, which any number of clients may read as it arrives.
 class Download {
 public:
-    /// True once the file is verified and stored. Throws a 502 if that has failed.
+    /// Returns true once the file is verified and stored, and false on timeout. Throws a 502 if the
+    /// download failed.
     bool wait_for(std::chrono::milliseconds patience);
 
-    /// Passes bytes on as they come, except the slice's last, which waits until the whole file is
-    /// verified. So no client completes a download of wrong bytes.
+    /// Streams a slice as it arrives, but holds back its last byte until the whole file is
+    /// verified, so that no client completes a download of wrong bytes.
     static std::unique_ptr<ByteSource> follow(std::shared_ptr<Download> download, Slice slice);
 
 private:
@@ -42,7 +43,8 @@ private:
     std::string failure_;
 };
 
-/// Fetches each missing file once, and goes on when the client that asked for it has left.
+/// Fetches each missing file once. A download continues even if the client that asked for it
+/// disconnects.
 class Downloads {
 public:
     Downloads(Storage& storage, Compressor& compressor, HttpClient& client, Metrics& metrics)
@@ -55,10 +57,11 @@ public:
     std::shared_ptr<Download> join(const std::string& repo_id, const RepoFile& file,
                                    HttpRequest request);
 
-    /// False if some client may hold the start of an unverified copy, which it must not resume.
+    /// Returns false if a client received part of a download that then failed. Those bytes are
+    /// unverified, so the client must not resume from them.
     bool may_resume(const RepoFile& file);
 
-    /// Fails every download, now and from now on.
+    /// Fails all current and future downloads.
     void stop() { stopping_.request_stop(); }
 
 private:
@@ -79,7 +82,7 @@ private:
     std::stop_source stopping_;
     std::mutex mutex_;
     std::set<std::string> unverified_;
-    /// Last, since its destruction waits for threads that use the members above.
+    /// Declared last, because its destructor waits for threads that use the members above.
     std::map<std::string, Running> running_;
 };
 

@@ -20,14 +20,16 @@ constexpr std::size_t max_overview_bytes = std::size_t{1} << 20;
 HttpOptions http_options(int retries) {
     auto options = hub_http_options();
     options.user_agent = fmt::format("khub-registry/{}", khub_version());
-    // Clients wait ten seconds, and the copy must be served before that.
+    // Clients time out after ten seconds, so give up on upstream early enough to serve the local
+    // copy.
     options.timeout = 4s;
     options.max_wait = 2s;
     options.retries = retries;
     return options;
 }
 
-/// The key of a try whose answer only its caller learns.
+/// A unique key for `Mirror::ask`, for work whose result goes to one caller and so cannot be
+/// shared.
 std::string unshared() {
     return random_hex(16);
 }
@@ -44,7 +46,7 @@ Value kept_members(const Value& info) {
     return kept;
 }
 
-/// Whether the hub itself, not a proxy before it, says that we may not have the repository.
+/// Whether the hub itself, rather than a proxy in front of it, denies access to the repository.
 bool is_withheld(const Hub& hub, const HttpResponse& response) {
     const auto code = response.header("x-error-code");
     return code == "RepoNotFound" || code == "GatedRepo" ||
@@ -80,7 +82,8 @@ bool Mirror::is_fresh(Timestamp checked_at) const {
     return std::abs(now() - checked_at) < refresh_;
 }
 
-// The key changes with each period, which is how an absence is forgotten.
+// The key includes the current refresh period, so that a cached "not found" expires when the period
+// ends.
 std::string Mirror::absence_key(const RepoName& name) const {
     return fmt::format("{} {} {}", name.type, name.key(), now() / std::max<Timestamp>(refresh_, 1));
 }
@@ -88,7 +91,8 @@ std::string Mirror::absence_key(const RepoName& name) const {
 bool Mirror::is_restricted(const Value& info) const {
     const auto* is_private = info.find("private");
     const auto* gated = info.find("gated");
-    // What was read with a token is public only if upstream says so.
+    // If the mirror has a token, treat a repository as private unless upstream says that it is
+    // public.
     return (is_private == nullptr ? hub_.has_token() : *is_private != Value(false)) ||
            (gated != nullptr && *gated != Value(false));
 }
@@ -158,7 +162,8 @@ void Mirror::refresh_repo(const RepoName& name) {
         save_repo({name.type, to_lower(spelled) == name.key() ? RepoId::parse(spelled) : name.id},
                   kept_members(info), refs.get());
     } catch (const Error&) {
-        // Whatever else went wrong, what has become restricted must not stay public here.
+        // Even if saving fails, a repository that became restricted upstream must not stay public
+        // here.
         if (!is_restricted(info)) {
             throw;
         }
@@ -197,8 +202,8 @@ void Mirror::save_repo(const RepoName& name, const Value& info, const HubRefs& r
     });
 }
 
-// Upstream does not tell deleted from private. The copy stays, so that locks hold for those who
-// have a token.
+// Upstream answers the same for deleted and private repositories. The copy is made private rather
+// than deleted, so that locks keep working for clients with a token.
 void Mirror::hide_repo(const RepoName& name) {
     const auto repo = repos_.find(storage_.database(), name);
     if (!repo) {
@@ -307,7 +312,8 @@ std::string Mirror::overview(const std::string& owner) {
                 "INSERT INTO upstream_namespaces VALUES ($1, $2, $3) ON CONFLICT (owner_key) "
                 "DO UPDATE SET overview = excluded.overview, checked_at = excluded.checked_at",
                 {key, text, now()});
-            // Anyone can ask for any name, so names that led to nothing are not kept for long.
+            // Anyone can ask for any name, so delete old rows for unknown names to keep the table
+            // small.
             sql.query(
                 "DELETE FROM upstream_namespaces WHERE overview = '' AND checked_at < $1 "
                 "AND owner_key NOT IN (SELECT owner_key FROM repos)",

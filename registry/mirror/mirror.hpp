@@ -17,7 +17,7 @@
 
 namespace khub::registry {
 
-/// Lets callers that want the same thing at the same time share one try, and its failure.
+/// Lets concurrent callers with the same key share one run of `work`, including its exception.
 class SingleFlight {
 public:
     void run(const std::string& key, const std::function<void()>& work) {
@@ -41,19 +41,20 @@ private:
 
 struct MirrorOptions {
     std::string upstream;
-    /// The mirror's own. Nothing of a client's request is sent upstream but names.
+    /// The mirror's own token. Clients' tokens are never sent upstream, only the names they ask
+    /// for.
     std::string token;
     std::chrono::milliseconds refresh = std::chrono::minutes(5);
 };
 
-/// Copies from an upstream hub what clients ask for. While upstream fails, each call answers from
-/// the copy if it can, and else throws a 502.
+/// Copies what clients request from an upstream hub. While upstream is failing, each call answers
+/// from the local copy if it can, and otherwise throws a 502.
 class Mirror {
 public:
     Mirror(const MirrorOptions& options, Storage& storage, Compressor& compressor, Repos& repos,
            History& history, Metrics& metrics);
 
-    /// nullptr if there is none, here or upstream.
+    /// Returns nullptr if the repository exists neither here nor upstream.
     std::shared_ptr<const Repo> find_repo(const RepoName& name);
     /// Fetches the commit's listing if need be. Throws `RevisionNotFound`.
     std::shared_ptr<const Snapshot> snapshot(const Repo& repo, const std::string& revision);
@@ -61,24 +62,25 @@ public:
                                        const RepoFile& file);
     Downloads& downloads() { return downloads_; }
 
-    /// Upstream's description of a namespace, as it came; "" if it has none.
+    /// Upstream's JSON description of a namespace, or "" if upstream has none.
     std::string overview(const std::string& owner);
 
-    // These two are not kept, so they give nothing while upstream fails.
+    // The results of these two calls are not stored, so they are empty while upstream is failing.
     std::vector<HubRepoInfo> search(const std::string& type, const std::string& words,
                                     const std::string& owner, std::size_t limit);
     std::optional<HttpResponse> commits(const Repo& repo, const std::string& commit,
                                         std::size_t page, std::size_t limit);
 
-    /// Whether this description of a repository keeps it from anonymous clients.
+    /// Whether upstream's description marks a repository as private or gated, so that anonymous
+    /// clients must not see it.
     [[nodiscard]] bool is_restricted(const Value& info) const;
 
 private:
     [[nodiscard]] Hub hub_for(const std::string& type) const;
     [[nodiscard]] bool is_fresh(Timestamp checked_at) const;
     [[nodiscard]] std::string absence_key(const RepoName& name) const;
-    /// Runs `work` once for all who ask now. With `has_copy` a failure is only logged, and for a
-    /// while after one, `work` is skipped.
+    /// Runs `work` once for all concurrent callers with this key. With `has_copy`, a failure is
+    /// only logged, and `work` is skipped for a while after a network failure.
     void ask(const std::string& key, bool has_copy, const std::function<void()>& work);
 
     void refresh_repo(const RepoName& name);
@@ -93,7 +95,7 @@ private:
     Metrics& metrics_;
     Reporter silent_;
     HttpClient client_;
-    /// Files have their own, so that large ones cannot keep listings waiting.
+    /// Files use a separate client, so that large downloads cannot delay listings.
     HttpClient file_client_;
     Hub hub_;
     SingleFlight flights_;
