@@ -17,7 +17,8 @@
 namespace khub::registry {
 namespace {
 
-/// As long as a presigned URL lasts, and as early as AWS's own clients renew.
+/// Keys are renewed this long before they expire. This covers a presigned URL's lifetime, and
+/// matches AWS's own clients.
 constexpr Timestamp renewal_margin = Timestamp{15} * 60 * 1000;
 constexpr Timestamp longest_renewal_pause = 30'000;
 constexpr std::size_t max_credential_bytes = std::size_t{64} << 10;
@@ -28,7 +29,7 @@ HttpOptions credential_http_options() {
     options.timeout = std::chrono::seconds(2);
     options.max_wait = std::chrono::seconds(2);
     options.retries = 2;
-    // The plain addresses belong to this machine, and a proxy would see their secrets.
+    // The plain HTTP endpoints are local to this machine, and a proxy would see their secrets.
     options.http_proxy.clear();
     return options;
 }
@@ -152,7 +153,7 @@ std::optional<std::string> instance_endpoint(bool is_for_amazon) {
                : "http://169.254.169.254";
 }
 
-/// The header that version 2 of instance metadata demands; none where only version 1 answers.
+/// Returns the session header that IMDSv2 requires, or no header if only IMDSv1 answers.
 HttpHeaders open_instance_session(HttpClient& client, const std::string& endpoint) {
     try {
         const std::string ticket = body_if_granted(ask_for_credentials(
@@ -162,7 +163,8 @@ HttpHeaders open_instance_session(HttpClient& client, const std::string& endpoin
                      .retry = false}));
         return {{"x-aws-ec2-metadata-token", std::string(trim(ticket))}};
     } catch (const Error&) {
-        // In a container the answer may never arrive, since it is sent with a hop limit of 1.
+        // Fall back to IMDSv1: the IMDSv2 response has a hop limit of 1, so it may never reach a
+        // container.
         if (is_switched_on("AWS_EC2_METADATA_V1_DISABLED")) {
             throw;
         }
@@ -210,7 +212,8 @@ AwsKeys AwsKeys::from_json(std::string_view text) {
         keys = {answer.at("AccessKeyId").as_string(), answer.at("SecretAccessKey").as_string(),
                 answer.at("Token").as_string(), read_expiry(answer.at("Expiration").as_string())};
     } catch (const Error&) {
-        // Its message could quote a secret.
+        // Drop the error, because its message could quote a secret. `require_complete` throws
+        // instead.
     }
     return require_complete(std::move(keys));
 }
@@ -248,7 +251,8 @@ AwsCredentials::AwsCredentials(const std::string& region, bool is_for_amazon)
     try {
         take(fetch_());
     } catch (const Error& error) {
-        // Instance metadata is only a last resort, which nobody has asked for.
+        // The user did not configure instance metadata, so report its failure as missing
+        // credentials.
         throw source.empty()
             ? no_credentials_error().with_note("instance metadata has none: " + error.message())
             : error.with_context("cannot get S3 credentials from " + source);
@@ -262,7 +266,7 @@ void AwsCredentials::take(AwsKeys keys) {
         next_try_ = std::numeric_limits<Timestamp>::max();
         return;
     }
-    // A source may go on giving the old keys, or fail, so tries get closer as the end nears.
+    // A renewal may fail or return the same keys, so retry more often as the expiry approaches.
     const Timestamp left = *keys_.expires_at - now();
     const Timestamp pause = left > 0 ? std::min(left / 20, longest_renewal_pause) : 1000;
     next_try_ = now() + std::max(left - renewal_margin, pause);
@@ -277,7 +281,7 @@ AwsKeys AwsCredentials::current() {
     if (!is_due) {
         return keys;
     }
-    // Others wait for the renewing thread only if the old keys are of no more use.
+    // Wait for another thread's renewal only if the old keys have expired.
     std::unique_lock renewing(renewing_, std::defer_lock);
     if (keys.expires_at <= now()) {
         renewing.lock();

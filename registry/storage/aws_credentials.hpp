@@ -17,26 +17,26 @@ std::string_view aws_domain(std::string_view region);
 struct AwsKeys {
     std::string access_key;
     std::string secret_key;
-    /// Empty for a user's keys.
+    /// Empty for an IAM user's long-term keys.
     std::string session_token;
     std::optional<Timestamp> expires_at;
 
-    /// What the container endpoint and instance metadata answer. Like `from_xml`, it throws
-    /// `Errc::network` without quoting the text, which holds secrets.
+    /// Parses the response of the container endpoint or of instance metadata. Like `from_xml`,
+    /// throws `Errc::network` without quoting the text, which holds secrets.
     static AwsKeys from_json(std::string_view text);
-    /// What STS answers.
+    /// Parses the response of STS.
     static AwsKeys from_xml(std::string_view text);
 };
 
-/// Keys from the `AWS_*` variables, or else a role's: from web identity, the container endpoint or
-/// instance metadata, in the order of AWS's own clients. Any thread may use it.
+/// Provides keys from the `AWS_*` variables, or else a role's keys from web identity, the container
+/// endpoint or instance metadata, in the same order as AWS's own clients. Any thread may use it.
 class AwsCredentials {
 public:
-    /// Gets the first keys, or throws. Instance metadata is asked at its well-known address only if
-    /// `is_for_amazon`, since no other S3 server knows an instance's role.
+    /// Gets the first keys, or throws. The well-known instance metadata address is used only if
+    /// `is_for_amazon`, because other S3 servers do not accept an instance's role.
     AwsCredentials(const std::string& region, bool is_for_amazon);
 
-    /// Renews them in time. While that fails, the old ones serve until they expire.
+    /// Returns the keys, renewing them before they expire. If renewal fails, returns the old keys.
     AwsKeys current();
 
 private:

@@ -116,18 +116,20 @@ constexpr std::uint64_t read_bytes = std::uint64_t{2} << 20;
 
 Timestamp parse_time(const std::string& text) {
     std::tm parts{};
-    // What cannot be dated counts as new, and so is kept.
+    // An unreadable time counts as now, so that `gc` keeps the object.
     return strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) != nullptr ? timegm(&parts) * 1000
                                                                           : now();
 }
 
-/// Reads by ranges, one ahead, so a slow client holds neither a connection to S3 nor much memory.
+/// Reads an object in ranges, prefetching one range, so that a slow client ties up neither a
+/// connection to S3 nor much memory.
 class S3Source final : public ByteSource {
 public:
     S3Source(S3Bucket& bucket, std::string key, Slice slice)
         : bucket_(bucket), key_(std::move(key)), unasked_(slice) {
         ask();
-        // A missing object must fail now, while an error can still be answered.
+        // Read the first range now, so that a missing object fails before the response's headers
+        // are sent.
         take_answer();
     }
 
@@ -191,7 +193,7 @@ public:
         try {
             put_parts(key, upload, file, size);
         } catch (const Error&) {
-            // Not waited for: if it fails too, `gc` finds the upload.
+            // Do not wait for the abort. If it fails too, `gc` cleans up the upload.
             bucket_.start(bucket_.request("DELETE", key, {{"uploadId", upload}}));
             throw;
         }
@@ -234,7 +236,7 @@ public:
                                              : std::nullopt;
     }
 
-    // One page of up to 1000 each time; the next `gc` takes more.
+    // Handles only the first page of up to 1000 uploads; the next `gc` handles more.
     void abandon_transfers(Timestamp time) override {
         const auto page = bucket_.send(
             bucket_.request("GET", "", {{"uploads", ""}, {"prefix", bucket_.prefix()}}));
@@ -250,7 +252,8 @@ public:
     }
 
 private:
-    /// The object's type is what a browser gets from a presigned URL.
+    /// A request that creates an object. It sets the content type that a browser later gets from a
+    /// presigned URL.
     HttpRequest creation(std::string method, const std::string& key, const S3Bucket::Query& query) {
         auto request = bucket_.request(std::move(method), key, query);
         request.headers.emplace_back("Content-Type", "application/octet-stream");
@@ -271,7 +274,7 @@ private:
                             bucket_.send(std::move(request)).header("etag").value_or(""));
         });
         auto request = bucket_.request("POST", key, {{"uploadId", upload}});
-        // Without a type, libcurl would call it a form, which Amazon refuses.
+        // Without a content type, libcurl would label the body as a form, which Amazon refuses.
         request.headers.emplace_back("Content-Type", "application/xml");
         request.body = "<CompleteMultipartUpload>" + join(parts, "") + "</CompleteMultipartUpload>";
         // S3 answers 200 at once, and tells of a failure only in the body.

@@ -22,7 +22,7 @@ inline std::string blob_key(const std::string& sha256) {
     return std::string(blobs_prefix) + sha256.substr(0, 2) + '/' + sha256;
 }
 
-/// `sha256` is that of the file itself. An empty copy says that the file hardly shrinks.
+/// `sha256` is the hash of the uncompressed file. An empty copy marks a file that hardly shrinks.
 inline std::string compressed_key(const std::string& sha256) {
     return std::string(compressed_prefix) + sha256.substr(0, 2) + '/' + sha256;
 }
@@ -38,8 +38,8 @@ class BlobStore {
 public:
     virtual ~BlobStore() = default;
 
-    /// Stores the file, which may be gone afterwards. The key never names a part of the bytes, and
-    /// they are durable when this returns.
+    /// Stores the file, and may move it away. Readers never see partial content under the key, and
+    /// the content is durable when this returns.
     virtual void put(const std::string& key, const fs::path& file) = 0;
     /// Throws if the key is absent.
     virtual std::unique_ptr<ByteSource> open(const std::string& key, Slice range) = 0;
@@ -53,7 +53,8 @@ public:
     virtual std::optional<std::string> direct_url(const std::string& /*key*/) {
         return std::nullopt;
     }
-    /// Gives up the store's own unfinished transfers that began before `time`.
+    /// Aborts the store's unfinished transfers, such as S3 multipart uploads, that began before
+    /// `time`.
     virtual void abandon_transfers(Timestamp /*time*/) {}
 
     /// The first `size` bytes, in memory.
@@ -64,7 +65,7 @@ public:
     }
 };
 
-/// `root` must be on the file system of the files that are put.
+/// `root` must be on the same file system as the files passed to `put`, which renames them.
 std::unique_ptr<BlobStore> open_file_blobs(const fs::path& root);
 /// `url` is `s3://BUCKET[/PREFIX][?OPTIONS]`.
 std::unique_ptr<BlobStore> open_s3_blobs(std::string_view url);

@@ -8,7 +8,7 @@
 namespace khub::registry {
 namespace {
 
-/// Each needs about 42 MiB.
+/// Each thread needs about 42 MiB of memory.
 constexpr std::size_t compressing_threads = 2;
 
 }  // namespace

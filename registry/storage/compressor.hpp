@@ -13,26 +13,27 @@
 
 namespace khub::registry {
 
-/// Smaller blobs travel in packs, which are compressed as a whole.
+/// Smaller blobs are sent in packs, which are compressed as a whole.
 inline bool gets_compressed_copy(std::uint64_t size) {
     return size > max_packed_file_bytes;
 }
 
-/// Stores a blob's compressed copy unless it has one, and returns whether it did. A blob that
-/// hardly shrinks gets an empty copy, so that it is not tried again.
+/// Stores a compressed copy of a blob that needs one and has none, and returns whether it did. A
+/// blob that hardly shrinks gets an empty copy, so that it is not compressed again.
 bool make_compressed_copy(Storage& storage, const std::string& sha256, std::uint64_t size,
                           const std::stop_token& stop = {});
 
 /// Makes compressed copies in the background, each once, and few at a time to bound the memory.
 class Compressor {
 public:
-    /// A publisher waits for its copies, so they go before the others.
+    /// Use `first` when a publisher is waiting for the copy, to put the job at the front of the
+    /// queue.
     enum class Turn { first, last };
 
     explicit Compressor(Storage& storage);
 
-    /// The future is ready when the work has ended, well or not. A failure is only logged, since
-    /// the blob can still be sent as it is.
+    /// The future becomes ready when the job ends, even if it failed. A failure is only logged,
+    /// because the blob can still be sent uncompressed.
     std::shared_future<void> request(const std::string& sha256, std::uint64_t size, Turn turn);
 
 private:
@@ -49,7 +50,7 @@ private:
     std::condition_variable_any changed_;
     std::deque<Job> waiting_;
     std::map<std::string, std::shared_future<void>> unfinished_;
-    /// Last, so that they are stopped before the members above go.
+    /// Declared last, so that the threads stop before the members above are destroyed.
     std::vector<std::jthread> workers_;
 };
 

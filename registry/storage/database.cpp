@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t max_connections = 16;
 
-// Migration N is at index N - 1. A released one is never edited: add the next.
+// Migration N is at index N - 1. Never edit a released migration; add a new one.
 constexpr std::array<std::string_view, 2> migrations{
     R"(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
@@ -75,7 +75,8 @@ std::int64_t Cell::integer() const {
 
 Rows Sql::query(std::string_view statement, const Row& parameters) {
     for (const auto& parameter : parameters) {
-        // PostgreSQL cannot store it, and the two kinds of storage must hold the same things.
+        // PostgreSQL cannot store NUL in text. Refuse it for SQLite too, so that both hold the same
+        // data.
         if (parameter.text.find('\0') != std::string::npos) {
             throw Error(Errc::invalid_input, "text may not contain a NUL character");
         }
@@ -136,7 +137,7 @@ void Database::transact(void (Connection::*begin)(), const Work& work) {
         try {
             connection.query("ROLLBACK");
         } catch (const Error&) {
-            // Closing ends the transaction too, if the failure has not already.
+            // The rollback failed, so close the connection, which also ends any open transaction.
             lease.discard();
         }
         throw;

@@ -43,14 +43,14 @@ protected:
     virtual Rows run(std::string_view statement, const Row& parameters) = 0;
 };
 
-/// What a kind of database must provide.
+/// The interface that each database driver implements.
 class Connection : public Sql {
 public:
     /// Begins a transaction that excludes every other writer, in other processes too.
     virtual void begin_writing() = 0;
-    /// Begins a transaction that sees one moment.
+    /// Begins a read-only transaction on a consistent snapshot.
     virtual void begin_reading() = 0;
-    /// False once it is broken, or stuck in a transaction.
+    /// Returns false if the connection is broken or stuck in a transaction.
     [[nodiscard]] virtual bool is_reusable() = 0;
     /// The faults that the database finds in its own files, if it can look for them.
     virtual Strings check_itself() { return {}; }
@@ -72,7 +72,7 @@ public:
     /// Runs `work` as the only writer. When this returns, the changes are on disk; if it throws,
     /// there are none.
     void write(const Work& work);
-    /// Runs `work` on an unchanging view, while writers go on.
+    /// Runs `work` on a consistent snapshot, without blocking writers.
     void read(const Work& work);
 
 private:
@@ -82,7 +82,8 @@ private:
     void transact(void (Connection::*begin)(), const Work& work);
 
     Connect connect_;
-    // Writers queue here, so that they cannot hold every connection while they wait.
+    // Writers wait on this mutex before taking a connection, so that waiting writers cannot exhaust
+    // the pool.
     std::mutex writer_;
     std::mutex mutex_;
     std::condition_variable returned_;
@@ -98,7 +99,7 @@ struct Table {
     std::string_view primary_key;
 };
 
-/// The tables that hold a registry's state, each after those that it refers to.
+/// The tables that hold a registry's state. Each table comes after the tables that it references.
 std::vector<Table> state_tables();
 
 }  // namespace khub::registry

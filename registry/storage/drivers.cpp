@@ -27,7 +27,7 @@ public:
         handle_.reset(handle);
         check(status);
         sqlite3_busy_timeout(handle, busy_patience_ms);
-        // FULL syncs the log at each commit: an acknowledged write outlives a power cut.
+        // FULL syncs the log at each commit, so that an acknowledged write survives a power cut.
         check(sqlite3_exec(handle,
                            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                            "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY",
@@ -81,7 +81,8 @@ private:
         if (prepared_.size() == max_prepared_statements) {
             prepared_.clear();
         }
-        // SQLite would number `$2` by its first appearance.
+        // SQLite treats `$2` as a name and numbers it by order of appearance, while `?2` is always
+        // parameter 2.
         const auto numbered = replace_all(text, "$", "?");
         sqlite3_stmt* statement = nullptr;
         check(sqlite3_prepare_v2(handle_.get(), numbered.c_str(), -1, &statement, nullptr));
@@ -112,8 +113,8 @@ private:
 }  // namespace
 
 std::unique_ptr<Connection> connect_to_sqlite(const fs::path& file) {
-    // It holds the signing key, so only its owner may read it. An existing file is not opened
-    // here: closing any descriptor would drop the locks that SQLite holds on it.
+    // Create the file with mode 0600, because the database holds the signing key. Do not open an
+    // existing file: closing any descriptor would drop the locks that SQLite holds on it.
     if (!path_exists(file)) {
         File::open(file, O_WRONLY | O_CREAT, 0600).close();
     }
@@ -125,7 +126,7 @@ namespace {
 class PostgresConnection final : public Connection {
 public:
     explicit PostgresConnection(const std::string& url) {
-        // libpq's complaint about a malformed URL would quote it, password and all.
+        // Check the URL first, because libpq's own error would quote it, including the password.
         PQconninfoOption* parsed = PQconninfoParse(url.c_str(), nullptr);
         if (parsed == nullptr) {
             throw Error(Errc::usage, "the database's URL is malformed")
@@ -133,7 +134,7 @@ public:
         }
         PQconninfoFree(parsed);
 
-        // What the URL says overrides the defaults that come before it.
+        // Settings in the URL (`dbname`) override the keys listed before it.
         const std::array<const char*, 5> keys{"connect_timeout", "application_name", "dbname",
                                               "client_encoding", nullptr};
         const std::array<const char*, 5> values{"10", "khub-registry", url.c_str(), "UTF8",
@@ -146,7 +147,8 @@ public:
     }
 
     void begin_writing() override {
-        // The lock's number spells `khub`. The timeout frees it when its holder's machine dies.
+        // The lock's number is `khub` in ASCII. The timeout releases the lock if the holder's
+        // machine dies.
         collect(PQexec(handle_.get(),
                        "BEGIN ISOLATION LEVEL READ COMMITTED;"
                        "SET LOCAL idle_in_transaction_session_timeout = '60s';"

@@ -114,7 +114,8 @@ S3Bucket::S3Bucket(std::string_view url) : client_(http_options(), silent_) {
     redirects_ = options["downloads"] == "redirect";
     region_ = region;
 
-    // Amazon's certificate does not cover a bucket with a dot as a host name.
+    // A bucket name with a dot must go in the path, because Amazon's wildcard certificate would not
+    // cover it as a host name.
     auto endpoint = options["endpoint"];
     const bool by_host = endpoint.empty() && !contains(name_, ".");
     if (endpoint.empty()) {
@@ -171,7 +172,8 @@ void S3Bucket::require_success(const HttpResponse& response) const {
                                              xml_text(response.body, "Message")))));
 }
 
-// libcurl signs only in headers, so this form of Signature Version 4 is spelled out.
+// libcurl can put a signature only in headers, so the query form of Signature Version 4 is computed
+// here.
 std::string S3Bucket::presigned_url(std::string_view key) {
     const AwsKeys keys = credentials_->current();
     auto time = format_time(now()).substr(0, 19) + 'Z';

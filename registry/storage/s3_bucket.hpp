@@ -14,7 +14,7 @@ namespace khub::registry {
 /// A prefix within an S3 bucket, and the signed requests that reach it.
 class S3Bucket {
 public:
-    /// Sorted, as a signature needs it.
+    /// A sorted map, because AWS signatures need the query in sorted order.
     using Query = std::map<std::string, std::string>;
 
     explicit S3Bucket(std::string_view url);
@@ -28,7 +28,7 @@ public:
                                       const Query& query = {});
     /// Signs the body's hash too, so S3 refuses bytes that were changed on the way.
     std::future<HttpResponse> start(HttpRequest request);
-    /// Throws unless it succeeds.
+    /// Waits for the response, and throws unless the request succeeded.
     HttpResponse send(HttpRequest request);
     void require_success(const HttpResponse& response) const;
 
@@ -40,7 +40,7 @@ private:
     std::string name_;
     std::string prefix_;
     std::string origin_;
-    /// `/BUCKET`, unless the host names the bucket.
+    /// `/BUCKET`, or empty if the bucket is part of the host name.
     std::string bucket_path_;
     std::string region_;
     std::optional<AwsCredentials> credentials_;
@@ -49,9 +49,9 @@ private:
     HttpClient client_;
 };
 
-/// The insides of each `<tag>` in one of S3's answers, which are flat and regular.
+/// The content of each `<tag>` element. S3's responses are simple enough to need no XML parser.
 Strings xml_elements(std::string_view xml, std::string_view tag);
-/// The text of the first, or "".
+/// The unescaped text of the first `<tag>` element, or "".
 std::string xml_text(std::string_view xml, std::string_view tag);
 
 }  // namespace khub::registry

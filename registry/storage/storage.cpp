@@ -37,7 +37,8 @@ using namespace std::chrono_literals;
 
 StagingFolder::StagingFolder(const fs::path& parent) : path_(parent / random_hex(8)) {
     make_folders(parent);
-    // Keeps a sweep from meeting a folder whose owner has not locked it yet.
+    // This lock stops us from removing a folder that another process has created but not yet
+    // locked.
     const auto turn = FileLock::acquire(parent / "lock", 60s);
     if (turn) {
         for (const auto& name : list_folder(parent)) {
@@ -108,7 +109,8 @@ std::string Storage::setting(std::string_view name, const std::string& initial) 
     return value;
 }
 
-// With the wrong database, `gc` would take every blob for garbage.
+// Checks that the blobs belong to this database. With the wrong database, `gc` would delete every
+// blob as garbage.
 void Storage::match_blobs_to_database() {
     const auto size = blobs_->size_of(marker_key);
     if (!size && database_.query("SELECT 1 FROM contents LIMIT 1").empty()) {

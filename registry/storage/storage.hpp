@@ -14,8 +14,8 @@
 
 namespace khub::registry {
 
-/// This process's folder for bytes that are still arriving. Making one clears away those of
-/// processes that were killed.
+/// This process's folder for files that are still being written. The constructor removes the
+/// folders of killed processes.
 class StagingFolder {
 public:
     explicit StagingFolder(const fs::path& parent);
@@ -46,7 +46,8 @@ public:
     [[nodiscard]] std::uint64_t size() const { return size_; }
     /// Known after `finish`.
     [[nodiscard]] const std::string& sha256() const { return sha256_; }
-    /// Reads the file again, since git's hash begins with the size.
+    /// Reads the file again, because git's hash starts with the size, which is unknown while
+    /// writing.
     [[nodiscard]] std::string compute_git_id(HashKind kind = HashKind::sha1) const;
 
 private:
@@ -58,7 +59,8 @@ private:
 };
 
 struct StorageOptions {
-    /// Holds whatever the two below do not put elsewhere, and uploads while they arrive.
+    /// Holds uploads in progress, and also the database and the blobs unless the URLs below are
+    /// set.
     fs::path folder;
     /// `postgresql://...`, or empty for SQLite.
     std::string database;
@@ -76,10 +78,10 @@ public:
     [[nodiscard]] Database& database() { return database_; }
     [[nodiscard]] BlobStore& blobs() { return *blobs_; }
     [[nodiscard]] const fs::path& staging() const { return staging_.path(); }
-    /// Tells this storage from every other, and so from its copies.
+    /// A random id that distinguishes this storage from all others, including its copies.
     [[nodiscard]] const std::string& id() const { return id_; }
 
-    /// The value of a setting, which is `initial` unless it has one already.
+    /// Returns a setting's value, first storing `initial` if the setting has no value yet.
     std::string setting(std::string_view name, const std::string& initial);
     /// Throws unless the database and the blobs answer.
     void check_reachable();
