@@ -13,7 +13,7 @@
 namespace khub::registry {
 namespace {
 
-/// A subcommand's place in the tree, and where its options land.
+/// Connects a subcommand to its node in the command tree, and holds its parsed options.
 struct Binding {
     const Subcommand* subcommand = nullptr;
     const Command* command = nullptr;
@@ -85,7 +85,8 @@ int run(const Strings& words) {
     }
     const ParsedArguments parsed = parse_arguments(root, words);
     if (parsed.command == nullptr) {
-        // A service that was started without its command must not look as if it had succeeded.
+        // No arguments is an error, so that a service started without a subcommand does not appear
+        // to succeed.
         fmt::print(words.empty() ? stderr : stdout, "{}", parsed.text);
         return words.empty() ? exit_status(Errc::usage) : 0;
     }
@@ -105,7 +106,8 @@ int run(const Strings& words) {
 
 int main(int count, char** words) {
     using namespace khub;
-    // A write beyond the limit on file size should fail like one on a full disk.
+    // Ignore SIGXFSZ, so that exceeding the file size limit fails the write instead of killing the
+    // process.
     std::signal(SIGXFSZ, SIG_IGN);
     try {
         return registry::run({words + 1, words + count});
