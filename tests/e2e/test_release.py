@@ -162,6 +162,9 @@ def test_verify_rebuilds_a_published_release(khub, tiny, plain_hub):
     assert not (khub.cwd / "build").exists()
 
     forged = Path(shutil.copytree(publisher / "build", khub.home / "forged"))
+    measured = json.loads((forged / OLDER / "metadata.json").read_text())
+    measured.setdefault("khub", {})["without-machine-code"] = ["9.0"]
+    (forged / OLDER / "metadata.json").write_text(json.dumps(measured))
     (library,) = (forged / NEWER).glob("*.so")
     library.write_bytes(library.read_bytes() + b"\0")
     run = khub(*verify, forged, status=5)

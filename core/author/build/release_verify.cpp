@@ -126,7 +126,12 @@ Strings differences_between(const BuildContents& published, const BuildContents&
         }
     }
     BuildNeeds needs = published.metadata.needs;
-    needs.floors = rebuilt.metadata.needs.floors;  // Publishing adds the floors.
+    // Publishing measures these in the libraries, whose bytes were compared above.
+    needs.floors = rebuilt.metadata.needs.floors;
+    needs.without_machine_code = rebuilt.metadata.needs.without_machine_code;
+    if (!rebuilt.metadata.needs.archs) {
+        needs.archs.reset();
+    }
     if (needs != rebuilt.metadata.needs) {
         differences.push_back(
             fmt::format("`{}` states other archs, requirements or dependencies", metadata_file));
