@@ -308,9 +308,15 @@ std::vector<PendingFile> Hub::read_files(const RepoId& repo, const std::string& 
     // Request each file that the pack did not deliver on its own. That request either succeeds or
     // reports the real error.
     const std::shared_future<void> all_asked = std::async(
-        std::launch::deferred, [hub = *this, repo, revision, files, answers,
-                                pack = client_->send(pack_request(repo, revision, paths, take))] {
-            pack.wait();
+        std::launch::deferred,
+        [hub = *this, repo, revision, files, answers,
+         pack = client_->send(pack_request(repo, revision, paths, take))]() mutable {
+            try {
+                pack.get();
+            } catch (const Error&) {
+                // No hash protects these files yet, so nothing from a broken pack is used.
+                *answers = std::vector<PendingFile>(files.size());
+            }
             for (std::size_t index = 0; index < files.size(); ++index) {
                 if (PendingFile& answer = (*answers)[index]; !answer.valid()) {
                     answer = hub.read_file(repo, revision, files[index].path, files[index].limit);

@@ -177,7 +177,9 @@ std::optional<HttpRequest> compress_body(HttpRequest request, std::optional<Atom
     request.headers.emplace_back("Content-Encoding", standard_zstd.name);
     if (request.on_sent) {
         request.on_sent = [tell = request.on_sent, size, compressed_size](std::uint64_t sent) {
-            tell(sent == compressed_size ? size : sent * (size / compressed_size));
+            tell(sent == compressed_size
+                     ? size
+                     : static_cast<std::uint64_t>(1.0 * sent / compressed_size * size));
         };
     }
     return request;

@@ -119,7 +119,7 @@ std::uint64_t LargeDownload::bytes_present() const {
 }
 
 std::uint64_t LargeDownload::bytes_done() const {
-    return unpacker_ ? std::max(check_.size(), bytes_present() * (file_.size / length_))
+    return unpacker_ ? static_cast<std::uint64_t>(1.0 * bytes_present() / length_ * file_.size)
                      : bytes_present();
 }
 

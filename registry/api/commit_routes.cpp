@@ -16,8 +16,6 @@ namespace {
 constexpr std::uint64_t max_plain_file_bytes = 10'000'000;
 constexpr std::size_t sample_bytes = 512;
 constexpr std::size_t max_preupload_files = 1000;
-/// Less than the minute for which proxies commonly wait for an answer.
-constexpr std::chrono::seconds commit_compression_patience{45};
 
 /// The result must not depend on how the file was uploaded, because locks hash LFS and plain files
 /// differently.
@@ -147,7 +145,7 @@ private:
                                                              Compressor::Turn::first));
             }
         }
-        const auto deadline = std::chrono::steady_clock::now() + commit_compression_patience;
+        const auto deadline = std::chrono::steady_clock::now() + publisher_patience;
         for (const auto& copy : copies) {
             copy.wait_until(deadline);
         }

@@ -211,7 +211,8 @@ void accept_object(Call& call, const UploadTicket& ticket, const StagedFile& fil
     call.edit(Repo{ticket.repo_id}, [&](Editor& editor) {
         editor.record("upload", fmt::format("{} {}", ticket.sha256, ticket.size));
     });
-    call.registry.compressor.request(ticket.sha256, ticket.size, Compressor::Turn::first).wait();
+    call.registry.compressor.request(ticket.sha256, ticket.size, Compressor::Turn::first)
+        .wait_for(publisher_patience);
 }
 
 /// Takes a whole object, or one part.

@@ -86,7 +86,8 @@ StagedFile make_pack(Registry& registry, const Repo& repo, std::span<PackEntry> 
     std::string text;
     for (PackEntry& entry : entries) {
         if (entry.bytes) {
-            text += fmt::format("{}\n{}", entry.bytes->size(), std::exchange(*entry.bytes, {}));
+            text += fmt::format("{}\n", entry.bytes->size());
+            text += std::exchange(*entry.bytes, {});
         } else {
             text +=
                 fmt::format("{}\n", entry.file != nullptr ? pack_line_skipped : pack_line_absent);

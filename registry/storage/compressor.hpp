@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <future>
@@ -12,6 +13,10 @@
 #include "storage/storage.hpp"
 
 namespace khub::registry {
+
+/// How long an upload or a commit waits for its compressed copies. Proxies commonly give up on an
+/// answer after a minute.
+inline constexpr std::chrono::seconds publisher_patience{45};
 
 /// Smaller blobs are sent in packs, which are compressed as a whole.
 inline bool gets_compressed_copy(std::uint64_t size) {
