@@ -129,7 +129,14 @@ std::optional<bool> read_torch_cxx11_abi(const fs::path& folder, const Root& roo
         return std::nullopt;
     }
     const ElfFile file = ElfFile::open(library);
-    return std::ranges::any_of(file.exports(),
+    // A Torch with the old ABI also exports a part of libstdc++, which has functions for both ABIs.
+    // So one of Torch's own functions that takes the old `const std::string&` decides.
+    const auto& names = file.exports();
+    return std::ranges::none_of(names,
+                                [](std::string_view name) {
+                                    return name.starts_with("_ZN3c10") && contains(name, "RKSs");
+                                }) &&
+           std::ranges::any_of(names,
                                [](std::string_view name) { return contains(name, "__cxx11"); });
 }
 

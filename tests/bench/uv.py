@@ -84,8 +84,8 @@ def library_works(folder, wheel):
 
 
 def small_files_work(folder):
-    """289 of Torch's own Python files, and the metadata."""
-    sources = sorted((REAL / "site/torch/distributed").rglob("[a-z]*.py"))
+    """288 of Torch's own Python files, an `__init__.py` and the metadata."""
+    sources = sorted((REAL / "site/torch").rglob("[a-z]*.py"))
     texts = list(dict.fromkeys(path.read_bytes() for path in sources))[:288]
     assert len(texts) == 288
     files = {f"part{n % 12}/module{n}.py": text for n, text in enumerate(texts)}

@@ -22,12 +22,14 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-# One function of libc10.so whose name tells the two C++ ABIs apart.
+# One function of libc10.so whose name tells the two C++ ABIs apart, and one that a real
+# Torch carries over from libstdc++ under either ABI.
 C10_SOURCE = """
 #include <string>
 namespace c10::detail {
 void torchCheckFail(const char*, const char*, unsigned, const std::string&) {}
 }
+extern "C" void _ZGTtNSt11logic_errorC1ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE() {}
 """
 
 
