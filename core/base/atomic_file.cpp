@@ -10,6 +10,7 @@
 #include "base/encoding.hpp"
 #include "base/error.hpp"
 #include "base/file_lock.hpp"
+#include "base/parallel.hpp"
 #include "base/process.hpp"
 
 namespace khub {
@@ -113,6 +114,14 @@ void AtomicFile::commit() {
         named_ = false;
     }
     sync_folder(destination_.parent_path());
+}
+
+void sync_together(const std::vector<fs::path>& paths) {
+    // Concurrent syncs share one journal commit and one flush of the disk's cache. `syncfs` would
+    // be a single call, but it also waits for everything that other programs have written.
+    constexpr std::size_t syncing_threads = 8;
+    parallel_for(paths.size(), syncing_threads,
+                 [&](std::size_t index) { File::open_for_reading(paths[index]).sync(); });
 }
 
 void replace_file(const fs::path& path, std::string_view bytes, unsigned mode) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "base/files.hpp"
 
@@ -38,6 +39,9 @@ private:
 
 /// Writes `bytes` through an `AtomicFile`, unless the file already holds them.
 void replace_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666);
+
+/// Makes files and folders durable, faster than one after another.
+void sync_together(const std::vector<fs::path>& paths);
 
 /// A fresh folder that is removed on destruction.
 class TempDir {

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <pwd.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __APPLE__
@@ -105,11 +106,15 @@ struct Pipe {
     File writer;
 };
 
-pid_t spawn(const ProcessOptions& options, int out, int err) {
+pid_t spawn(const ProcessOptions& options, int in, int out, int err) {
     const Invocation invocation(options);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (in >= 0) {
+        posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
+    } else {
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    }
     posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
     // If we ignore SIGPIPE, the child would inherit that, so restore the default action.
@@ -128,6 +133,29 @@ pid_t spawn(const ProcessOptions& options, int out, int err) {
     posix_spawn_file_actions_destroy(&actions);
     if (problem != 0) {
         throw os_error("run", options.arguments[0], problem);
+    }
+    return child;
+}
+
+/// Starts the child, and hands it its input.
+pid_t spawn_and_feed(const ProcessOptions& options, int out, int err) {
+    if (!options.input) {
+        return spawn(options, -1, out, err);
+    }
+    // Unlike a pipe, a socket can be written without a SIGPIPE if the child has already ended.
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw os_error("create", "a pipe", errno);
+    }
+    const File ours(ends[0]);
+    const pid_t child = spawn(options, File(ends[1]).descriptor(), out, err);
+    const std::string input = options.input();
+    for (std::string_view rest = input; !rest.empty();) {
+        const ssize_t count = send(ours.descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL);
+        if (count < 0 && errno != EINTR) {
+            break;
+        }
+        rest.remove_prefix(std::max<ssize_t>(count, 0));
     }
     return child;
 }
@@ -252,16 +280,20 @@ std::string ProcessResult::ending() const {
 }
 
 ProcessResult run_process(const ProcessOptions& options) {
-    const auto deadline =
-        options.time_limit ? std::optional(Clock::now() + *options.time_limit) : std::nullopt;
+    const auto deadline_from_now = [&options] {
+        return options.time_limit ? std::optional(Clock::now() + *options.time_limit)
+                                  : std::nullopt;
+    };
     ProcessResult result;
     if (options.output == ProcessOptions::Output::to_stderr) {
-        await(spawn(options, STDERR_FILENO, STDERR_FILENO), deadline, result);
+        const pid_t child = spawn_and_feed(options, STDERR_FILENO, STDERR_FILENO);
+        await(child, deadline_from_now(), result);
         return result;
     }
     Pipe out;
     Pipe err;
-    const pid_t child = spawn(options, out.writer.descriptor(), err.writer.descriptor());
+    const pid_t child = spawn_and_feed(options, out.writer.descriptor(), err.writer.descriptor());
+    const auto deadline = deadline_from_now();
     out.writer.close();
     err.writer.close();
     collect(out, err, deadline, result);

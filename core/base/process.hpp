@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -37,6 +38,9 @@ struct ProcessOptions {
     /// The child is killed when this runs out.
     std::optional<std::chrono::milliseconds> time_limit;
     Output output = Output::capture;
+    /// Called once the child has started, for all of its stdin; the time limit begins afterwards.
+    /// The child must read its input before it writes much.
+    std::function<std::string()> input;
 };
 
 struct ProcessResult {
@@ -52,7 +56,8 @@ struct ProcessResult {
     [[nodiscard]] std::string ending() const;
 };
 
-/// Runs a program with an empty stdin, and waits. Throws only if it cannot be started.
+/// Runs a program and waits. Its stdin is empty unless there is `input`. Throws only if it cannot
+/// be started.
 ProcessResult run_process(const ProcessOptions& options);
 
 /// Replaces this process. Uses `arguments` and `variables`.

@@ -109,19 +109,21 @@ BuildCode::BuildCode(const fs::path& folder, const std::string& name)
     root_ = find_package(folder_, files, metadata, link_names_);
 }
 
-void BuildCode::run_trace(const fs::path& interpreter, TraceRequest request) {
+void BuildCode::run_trace(const fs::path& interpreter, TraceRequest request,
+                          ImportTracer* started) {
     if (root_) {
         request.roots = {*root_};
         request.link_names = link_names_;
         request.check_syntax = true;
         request.follow_later = true;
-        trace_ = trace_imports(interpreter, request);
+        trace_ =
+            started != nullptr ? started->trace(request) : ImportTracer(interpreter).trace(request);
     }
 }
 
-void BuildCode::trace_in(const PythonEnvironment& python, Strings provided) {
+void BuildCode::trace_in(const PythonEnvironment& python, Strings provided, ImportTracer* started) {
     run_trace(python.base_interpreter(),
-              {.site_folders = path_with_links(python), .provided = std::move(provided)});
+              {.site_folders = path_with_links(python), .provided = std::move(provided)}, started);
 }
 
 void BuildCode::trace_with(const fs::path& interpreter) {

@@ -17,7 +17,8 @@ public:
     BuildCode(const fs::path& folder, const std::string& name);
 
     /// Traces the import as this environment would run it. `provided` is as in `TraceRequest`.
-    void trace_in(const PythonEnvironment& python, Strings provided);
+    /// `started` is a tracer of that environment, or nullptr.
+    void trace_in(const PythonEnvironment& python, Strings provided, ImportTracer* started);
     /// Traces the import with any Python, without checking imports of other packages.
     void trace_with(const fs::path& interpreter);
 
@@ -47,7 +48,8 @@ public:
     [[nodiscard]] Judgement judge_import(const std::string& python) const;
 
 private:
-    void run_trace(const fs::path& interpreter, TraceRequest request);
+    void run_trace(const fs::path& interpreter, TraceRequest request,
+                   ImportTracer* started = nullptr);
 
     fs::path folder_;
     std::string id_;

@@ -7,6 +7,7 @@
 #include "base/json.hpp"
 #include "base/process.hpp"
 #include "check/declared_packages.hpp"
+#include "check/head_start.hpp"
 #include "check/import_check.hpp"
 #include "check/link_check.hpp"
 #include "check/loader_limits.hpp"
@@ -97,7 +98,9 @@ private:
             if (!build_.needs.kernel_depends.empty()) {
                 provided.emplace_back("kernels");
             }
-            code_.trace_in(*python_, std::move(provided));
+            const auto tracer =
+                where_.head_start != nullptr ? where_.head_start->take_tracer() : nullptr;
+            code_.trace_in(*python_, std::move(provided), tracer.get());
             rest_on(code_.trace().consulted);
             result_.is_lasting &= code_.trace().failure.empty();
         }
@@ -200,7 +203,9 @@ private:
         std::vector<StackCheck> checks;
         if (variant_.framework == Framework::torch ||
             variant_.framework == Framework::torch_stable_abi) {
-            checks.push_back(check_torch_code(*python_, where_.backend, device));
+            checks.push_back(where_.head_start != nullptr
+                                 ? where_.head_start->torch_code(&device - where_.devices.data())
+                                 : check_torch_code(*python_, where_.backend, device));
         }
         // In a compiled build, Triton kernels that are imported only inside functions count as
         // optional.

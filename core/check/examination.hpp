@@ -18,6 +18,7 @@ namespace khub {
 
 class Backend;
 class Catalog;
+class HeadStart;
 class Target;
 
 /// What a build's files showed, beyond its name and metadata.
@@ -56,6 +57,8 @@ struct Surroundings {
     fs::path final_place;
     /// If false, only the plugin's check of the device code runs.
     bool checks_import = true;
+    /// For the same environment, backend and devices; or nullptr.
+    HeadStart* head_start = nullptr;
 };
 
 /// Judges whether the build's files will load and launch in `surroundings`. None of their code is

@@ -13,16 +13,18 @@ namespace {
 
 constexpr std::chrono::minutes trace_time_limit{2};
 
-/// The Python script that starts the tracer. Its arguments are the request, then the name and the
-/// source of each of the tracer's modules.
+/// The Python script that starts the tracer. Its arguments are the name and the source of each of
+/// the tracer's modules. It reads the request from stdin, which is empty if none came.
 constexpr const char* tracer_start = R"(import sys
-for name, source in zip(sys.argv[2::2], sys.argv[3::2]):
+for name, source in zip(sys.argv[1::2], sys.argv[2::2]):
     package = sys.modules.setdefault("imports", type(sys)("imports"))
     module = sys.modules["imports." + name] = type(sys)("imports." + name)
     module.__package__ = "imports"
     setattr(package, name, module)
     exec(source, vars(module))
-module.main(sys.argv[1]))";
+request = sys.stdin.buffer.read()
+if request:
+    module.main(request.decode()))";
 
 Strings path_texts(const std::vector<fs::path>& paths) {
     return {paths.begin(), paths.end()};
@@ -73,21 +75,33 @@ ImportTrace read_trace(const Value& answer) {
 
 }  // namespace
 
-ImportTrace trace_imports(const fs::path& interpreter, const TraceRequest& request) {
-    Strings arguments{interpreter, "-ISB", "-Wignore", "-c", tracer_start};
-    arguments.push_back(to_json(write_trace_request(request), StrayBytes::escape));
+ImportTracer::ImportTracer(const fs::path& interpreter) : interpreter_(interpreter) {
+    ProcessOptions options{
+        .arguments = {interpreter, "-ISB", "-Wignore", "-c", tracer_start},
+        .time_limit = trace_time_limit,
+        .input = [request = request_.get_future().share()] { return request.get(); }};
     for (const EmbeddedFile& file : import_tracer_files()) {
-        arguments.push_back(fs::path(file.name).stem());
-        arguments.emplace_back(file.content);
+        options.arguments.push_back(fs::path(file.name).stem());
+        options.arguments.emplace_back(file.content);
     }
+    result_ = std::async(run_process, std::move(options));
+}
+
+ImportTracer::~ImportTracer() {
+    if (result_.valid()) {
+        request_.set_value("");
+    }
+}
+
+ImportTrace ImportTracer::trace(const TraceRequest& request) {
+    request_.set_value(to_json(write_trace_request(request), StrayBytes::escape));
     try {
-        const ProcessResult result =
-            run_process({.arguments = arguments, .time_limit = trace_time_limit});
+        const ProcessResult result = result_.get();
         if (result.succeeded()) {
-            return read_trace(parse_json(result.out, interpreter.native()));
+            return read_trace(parse_json(result.out, interpreter_.native()));
         }
         const Strings lines = split_lines(trim(result.err));
-        return {.failure = fmt::format("`{}` {}{}", interpreter.native(), result.ending(),
+        return {.failure = fmt::format("`{}` {}{}", interpreter_.native(), result.ending(),
                                        lines.empty() ? "" : ": " + lines.back())};
     } catch (const Error& error) {
         return {.failure = error.message()};

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/process.hpp"
 
 namespace khub {
 
@@ -100,9 +101,25 @@ struct ImportTrace {
     std::vector<fs::path> consulted;
 };
 
-/// Runs `interpreter` to parse the package's sources with its own `ast` module. The interpreter
+/// Runs an interpreter to parse the package's sources with its own `ast` module. The interpreter
 /// runs in isolated mode, executes neither the package's code nor any `.pth` file, and writes
 /// nothing.
-ImportTrace trace_imports(const fs::path& interpreter, const TraceRequest& request);
+///
+/// Python takes longer to start than most traces take, so it starts on construction and waits.
+class ImportTracer {
+public:
+    explicit ImportTracer(const fs::path& interpreter);
+    ImportTracer(const ImportTracer&) = delete;
+    ImportTracer& operator=(const ImportTracer&) = delete;
+    ~ImportTracer();
+
+    /// May be called once.
+    ImportTrace trace(const TraceRequest& request);
+
+private:
+    fs::path interpreter_;
+    std::promise<std::string> request_;
+    std::future<ProcessResult> result_;
+};
 
 }  // namespace khub

@@ -24,11 +24,6 @@ constexpr std::string_view installer_line = "khub\n";
 constexpr std::chrono::seconds lock_patience{30};
 constexpr int max_swap_attempts = 100;
 
-void write_durably(const fs::path& path, std::string_view bytes) {
-    write_file(path, bytes);
-    File::open_for_reading(path).sync();
-}
-
 bool exchange(const fs::path& one, const fs::path& other) {
 #ifdef __APPLE__
     return renamex_np(one.c_str(), other.c_str(), RENAME_SWAP) == 0;
@@ -224,7 +219,7 @@ StagedPackage::StagedPackage(const fs::path& site, SiteDistribution distribution
 }
 
 void StagedPackage::write(const fs::path& relative, std::string_view bytes) {
-    write_durably(staging_.path() / "package" / relative, bytes);
+    write_file(staging_.path() / "package" / relative, bytes);
     files_.push_back(relative.string());
 }
 
@@ -249,7 +244,6 @@ void StagedPackage::copy_tree(const fs::path& source, const fs::path& relative) 
         if (error) {
             throw os_error("copy", (source / file).string(), error.value());
         }
-        File::open_for_reading(copy).sync();
         files_.push_back((relative / file).string());
         copied.push_back(relative.filename() / file);
     }
@@ -268,9 +262,9 @@ Strings StagedPackage::write_metadata(const fs::path& info) const {
     const std::string metadata = fmt::format(
         "Metadata-Version: 2.1\nName: {}\nVersion: {}\nSummary: {}\n",
         replace_all(distribution_.name, "_", "-"), distribution_.version, distribution_.summary);
-    write_durably(info / "METADATA", metadata);
-    write_durably(info / "INSTALLER", installer_line);
-    write_durably(info / "top_level.txt", distribution_.module + "\n");
+    write_file(info / "METADATA", metadata);
+    write_file(info / "INSTALLER", installer_line);
+    write_file(info / "top_level.txt", distribution_.module + "\n");
 
     std::string record = finder_module_.empty() ? "" : finder_module_ + ".py,,\n";
     record += sources_.empty() ? "" : stubs_folder_name(distribution_.module) + ",,\n";
@@ -284,7 +278,7 @@ Strings StagedPackage::write_metadata(const fs::path& info) const {
         record += csv_field((info.filename() / file).string()) + ",,\n";
         written.push_back(".." / info.filename() / file);
     }
-    write_durably(info / "RECORD", record);
+    write_file(info / "RECORD", record);
     return written;
 }
 
@@ -310,11 +304,17 @@ void StagedPackage::commit(bool in_place) {
         listed.push_back(".." / stubs.filename());
     }
     if (!finder_module_.empty()) {
-        write_durably(staging_.path() / finder.filename(), finder_text);
+        write_file(staging_.path() / finder.filename(), finder_text);
         listed.push_back(".." / finder.filename());
     }
     listed.insert(listed.end(), fixed_files_.begin(), fixed_files_.end());
     write(file_list_name, list_with_hashes(package, listed));
+
+    std::vector<fs::path> written;
+    for (const std::string& file : list_files(staging_.path())) {
+        written.push_back(staging_.path() / file);
+    }
+    sync_together(written);
 
     remove_finder_module(site_ / info);
     swap_in(staging_.path() / info, site_ / info);

@@ -18,7 +18,8 @@ constexpr std::size_t max_hub_branches = 10'000;
 std::vector<HubRef> read_ref_list(const std::vector<Value>& items) {
     std::vector<HubRef> refs;
     for (const Value& item : items) {
-        refs.push_back({item.at("name").as_string(), read_commit(item.at("targetCommit"))});
+        refs.push_back({item.at("name").as_string(), read_commit(item.at("targetCommit")),
+                        item.strings_or_empty("variants")});
     }
     return refs;
 }

@@ -40,7 +40,7 @@ auto read_json(const Hub& hub, const HttpResponse& response, std::string_view su
     if (!response.ok()) {
         throw hub.error_for(response, subject);
     }
-    hub.note_offers(response);
+    hub.note_extensions(response);
     const Value answer = parse_hub_json(response);
     try {
         return read(answer);
@@ -166,9 +166,9 @@ HttpRequest Hub::pack_request(const RepoId& repo, std::string_view revision, con
     return post;
 }
 
-void Hub::note_offers(const HttpResponse& response) const {
-    if (response.header(compression_header) == compression_version) {
-        *offers_compression_ = true;
+void Hub::note_extensions(const HttpResponse& response) const {
+    if (response.header(extensions_header) == extensions_version) {
+        *has_extensions_ = true;
     }
 }
 
@@ -246,7 +246,12 @@ Error Hub::error_for(const HttpResponse& response, std::string_view subject) con
 }
 
 std::future<HubRefs> Hub::refs(const RepoId& repo) const {
-    return ask_json(*this, api_url(repo) + "/refs", subject_of(repo), read_hub_refs);
+    HttpRequest get = request("GET", api_url(repo) + "/refs");
+    get.headers.emplace_back(extensions_header, extensions_version);
+    return ask(*this, std::move(get),
+               [subject = subject_of(repo)](const Hub& hub, const HttpResponse& response) {
+                   return read_json(hub, response, subject, read_hub_refs);
+               });
 }
 
 std::future<std::string> Hub::commit_of(const RepoId& repo, std::string_view revision) const {
@@ -289,7 +294,7 @@ PendingFile Hub::read_file(const RepoId& repo, std::string_view revision, std::s
 std::vector<PendingFile> Hub::read_files(const RepoId& repo, const std::string& revision,
                                          const std::vector<WantedFile>& files) const {
     std::vector<PendingFile> pending(files.size());
-    if (!offers_compression() || files.size() < 2 || files.size() > max_pack_paths) {
+    if (!has_extensions() || files.size() < 2 || files.size() > max_pack_paths) {
         std::ranges::transform(files, pending.begin(), [&](const WantedFile& file) {
             return read_file(repo, revision, file.path, file.limit);
         });

@@ -23,8 +23,9 @@ inline constexpr std::size_t max_listing_bytes = std::size_t{64} << 20;
 
 /// khub's registry sends this header to say that it serves packs and `long_zstd`, and accepts
 /// uploads in `standard_zstd`. khub uses these features only with hubs that send the header.
-inline constexpr std::string_view compression_header = "x-khub-compression";
-inline constexpr std::string_view compression_version = "1";
+/// khub sends it in turn to get `HubRef::variants`.
+inline constexpr std::string_view extensions_header = "x-khub-extensions";
+inline constexpr std::string_view extensions_version = "1";
 
 /// Options for a client that talks to hubs: they honor Hugging Face's environment variables, and
 /// show the hubs' warnings.
@@ -35,6 +36,8 @@ enum class HubRepoType { kernel, model };
 struct HubRef {
     std::string name;
     std::string commit;
+    /// The folders in the commit's `build`, where khub's registry tells them to save a request.
+    Strings variants;
 };
 
 struct HubRefs {
@@ -147,9 +150,9 @@ public:
     /// as it arrives.
     [[nodiscard]] HttpRequest pack_request(const RepoId& repo, std::string_view revision,
                                            const Strings& paths, PackReader::Take take) const;
-    /// Whether any response from this hub has had `compression_header` so far.
-    [[nodiscard]] bool offers_compression() const { return *offers_compression_; }
-    void note_offers(const HttpResponse& response) const;
+    /// Whether any response from this hub has had `extensions_header` so far.
+    [[nodiscard]] bool has_extensions() const { return *has_extensions_; }
+    void note_extensions(const HttpResponse& response) const;
     /// The error for a read whose response is not 2xx. `subject` names what was requested, in
     /// backquotes.
     [[nodiscard]] Error error_for(const HttpResponse& response, std::string_view subject) const;
@@ -160,7 +163,7 @@ private:
     std::string origin_;
     std::shared_ptr<HubToken> token_;
     HubRepoType type_ = HubRepoType::kernel;
-    std::shared_ptr<std::atomic<bool>> offers_compression_ = std::make_shared<std::atomic<bool>>();
+    std::shared_ptr<std::atomic<bool>> has_extensions_ = std::make_shared<std::atomic<bool>>();
 };
 
 /// The hub's own message from an error response, shortened. May be empty.

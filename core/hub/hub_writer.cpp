@@ -209,7 +209,7 @@ HttpResponse HubWriter::upload(HttpRequest request) const {
     std::optional<AtomicFile> spool;
     std::optional<HttpRequest> compressed;
     try {
-        compressed = hub_.offers_compression() ? compress_body(request, spool) : std::nullopt;
+        compressed = hub_.has_extensions() ? compress_body(request, spool) : std::nullopt;
     } catch (const std::exception&) {
         // Compression may fail on a full disk. Publishing must still work, so send the body
         // uncompressed.
@@ -235,7 +235,7 @@ HttpRequest HubWriter::post(std::string url, const Value& body, std::string cont
 
 void HubWriter::require_ok(const HttpResponse& response, std::string_view action) const {
     if (response.ok()) {
-        hub_.note_offers(response);
+        hub_.note_extensions(response);
         return;
     }
     const std::string words = hub_error_text(response);

@@ -5,6 +5,7 @@
 #include "backend/backends.hpp"
 #include "base/encoding.hpp"
 #include "base/process.hpp"
+#include "check/head_start.hpp"
 #include "install/linking.hpp"
 #include "source/local_sources.hpp"
 #include "source/verification.hpp"
@@ -17,6 +18,21 @@ struct CheckContext {
     CheckContext(Services& all, std::vector<Destination> where, BuildCheckOptions how)
         : services(all), destinations(std::move(where)), options(std::move(how)) {}
 
+    /// Begins a machine's head start unless it has begun. Gives nullptr where none applies.
+    HeadStart* head_start(std::size_t machine) {
+        const Destination& destination = destinations[machine];
+        // `--with-deps` changes the environment between checks.
+        if (destination.effort != Effort::fetch || destination.python == nullptr ||
+            options.install.no_link_check || options.install.with_deps) {
+            return nullptr;
+        }
+        const Backend& backend = services.backends().require(destination.machine.kind.name);
+        const std::scoped_lock lock(mutex);
+        return &head_starts
+                    .try_emplace(machine, *destination.python, backend, destination.machine.devices)
+                    .first->second;
+    }
+
     Services& services;
     std::vector<Destination> destinations;
     BuildCheckOptions options;
@@ -28,6 +44,7 @@ struct CheckContext {
     std::map<std::pair<std::size_t, fs::path>, std::string> fingerprints;
     /// The environment's links, read on first use.
     std::optional<std::vector<Link>> links;
+    std::map<std::size_t, HeadStart> head_starts;
 };
 
 /// Checks one build for one machine.
@@ -245,6 +262,9 @@ private:
 
     void fetch(const std::string& earlier_hub) {
         const bool offline = services_.settings().offline().has_value();
+        if (destination_ != nullptr) {
+            context_.head_start(need_.machine);
+        }
         Staging staging(store_, key_);
         source_.supply(found_.release, expected_, metadata_, staging);
         const StagedBuild& staged = staging.finish();
@@ -291,7 +311,7 @@ private:
                        {services_.backends().require(machine.kind.name), machine.devices,
                         python ? &*python : nullptr,
                         [this]() -> const Catalog& { return services_.catalog(); }, final_place_,
-                        !options().no_link_check});
+                        !options().no_link_check, context_.head_start(need_.machine)});
     }
 
     /// The import and symbol checks do not depend on the devices, so their key leaves devices out.
@@ -397,8 +417,12 @@ Planner make_planner(Services& services, std::vector<Destination> destinations,
     const auto check = [context](Source& source, const CheckNeed& need, Finding& found) {
         BuildCheck(*context, source, need, found).run();
     };
-    return {std::move(machines), plugin_judge(services.backends()), services.trust(), check,
-            will_fetch};
+    Planner planner(std::move(machines), plugin_judge(services.backends()), services.trust(), check,
+                    will_fetch);
+    if (context->destinations.size() == 1) {
+        planner.before_waiting = [context] { context->head_start(0); };
+    }
+    return planner;
 }
 
 std::string check_fingerprint(const PythonEnvironment* python, const fs::path& final_place,

@@ -27,7 +27,7 @@ void LibraryUse::trace(const std::optional<fs::path>& interpreter) {
         return;
     }
     trace_ = interpreter
-                 ? trace_imports(*interpreter, {.roots = package_.entries})
+                 ? ImportTracer(*interpreter).trace({.roots = package_.entries})
                  : ImportTrace{.failure = "this machine has no Python to read its code with"};
     for (const ImportFault& fault : trace_.faults) {
         if (fault.kind == "syntax" || fault.kind == "unread") {

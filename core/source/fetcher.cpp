@@ -150,7 +150,7 @@ void Fetcher::fetch(Batch files) {
         if (stop_.stop_requested() || (may_lie_somewhere && adopt(file, others))) {
             continue;
         }
-        if (!hub_.offers_compression() || LargeDownload::was_begun_uncompressed(file, others)) {
+        if (!hub_.has_extensions() || LargeDownload::was_begun_uncompressed(file, others)) {
             download({file}, others);
         } else if (file.size <= max_packed_file_bytes) {
             packed.push_back(file);

@@ -82,6 +82,7 @@ void interpret_metadata(const Release& release, Build& build, BuildDocuments& do
 /// Fills in the builds of `known.release`, whose commit must be set. If a build will be fetched,
 /// `on_likely` gets the variant that fits best by name, before the metadata arrives.
 ///
+/// If the release already has its builds' names, they are not asked for again.
 /// With `with_status`, also requests the commit's status file along with the metadata, and returns
 /// it.
 PendingFile read_builds(Services& services, const Hub& hub, const Advisories& advisories,
@@ -107,8 +108,10 @@ PendingFile read_builds(Services& services, const Hub& hub, const Advisories& ad
     const bool needs_signatures = !reading.will_fetch ||
                                   services.trust().requires_signer(release.repo) ||
                                   services.trust().limits_licenses();
-    release.builds =
-        builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
+    if (listed || release.builds.empty()) {
+        release.builds =
+            builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
+    }
     if (release.builds.size() > max_builds_per_release) {
         throw Error(Errc::integrity, fmt::format("`{}` has more than {} builds",
                                                  release.to_string(), max_builds_per_release));
@@ -363,6 +366,11 @@ Listing HubSource::list(const Requirement& requirement, Detail detail) {
     {
         const std::scoped_lock lock(mutex_);
         mains_[repo] = {main_commit, redirect};
+        for (const HubRef& branch : refs.branches) {
+            if (!branch.variants.empty()) {
+                variants_[{repo, branch.commit}] = branch.variants;
+            }
+        }
     }
     // A requirement with an explicit revision ignores the redirect, so that old pins keep their
     // meaning.
@@ -399,6 +407,10 @@ KnownRelease HubSource::read(const Release& release, const Reading& reading) {
     std::unique_lock lock(mutex_);
     const auto [main_commit, main_redirect] = mains_[release.repo];
     const Advisories yanks = yanks_[release.repo];
+    known.release.builds.clear();
+    for (const std::string& variant : variants_[{release.repo, release.commit}]) {
+        known.release.builds.push_back({.variant = variant});
+    }
     lock.unlock();
     const auto list_early = [&](const std::string& variant) {
         const BuildKey key{release.repo, release.commit, variant};

@@ -50,6 +50,8 @@ private:
     /// For each repository, the commit of `main` and the redirect that this commit declares, if
     /// any.
     std::map<RepoId, std::pair<std::string, std::optional<Redirect>>> mains_;
+    /// The variants of each commit, where the hub told them along with its refs.
+    std::map<std::pair<RepoId, std::string>, Strings> variants_;
     std::map<BuildKey, std::unique_ptr<FileListing>> early_listings_;
 };
 

@@ -63,6 +63,9 @@ Plan Planner::plan() {
             list(local, false);
             continue;
         }
+        if (before_waiting && !needs.listings.empty()) {
+            before_waiting();
+        }
         parallel_for(
             2, needs.listings.empty() || needs.releases.empty() ? 1 : 2,
             [&](std::size_t job) { job == 0 ? list(needs.listings, true) : read(needs.releases); });

@@ -31,6 +31,8 @@ public:
 
     /// The input to the next `plan`.
     PlanRequest request;
+    /// If set, it is called before each wait for a hub's listings, to begin other work meanwhile.
+    std::function<void()> before_waiting;
 
 private:
     void list(const std::vector<ListNeed>& needs, bool remote);

@@ -3,9 +3,9 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
 #include "base/json.hpp"
-#include "base/parallel.hpp"
 
 namespace khub {
 namespace {
@@ -54,15 +54,6 @@ std::vector<Claim> read_claims(const RepoLayout& layout, const RepoId& repo) {
 }
 
 namespace {
-
-/// Concurrent syncs share one journal commit and one flush of the disk's cache. `syncfs` would be a
-/// single call, but it also waits for everything that other programs have written.
-constexpr std::size_t syncing_threads = 8;
-
-void sync_together(const std::vector<fs::path>& paths) {
-    parallel_for(paths.size(), syncing_threads,
-                 [&](std::size_t index) { File::open_for_reading(paths[index]).sync(); });
-}
 
 bool is_same_file(const fs::path& first, const fs::path& second) {
     std::error_code ignored;

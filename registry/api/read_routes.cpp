@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "api/routes.hpp"
 #include "base/json.hpp"
@@ -35,12 +36,45 @@ Response cached(Call& call, std::string key, const Make& make) {
     return response;
 }
 
-Value refs_under(const Repo& repo, std::string_view prefix) {
+/// The folders in `build` of the newest versions, by commit. A mirror tells only those that it has
+/// already listed.
+std::map<std::string, Strings> newest_variants(Registry& registry, const Repo& repo) {
+    constexpr std::size_t newest_versions = 4;
+    std::map<int, std::string, std::greater<>> commits;
+    for (const auto& [ref, commit] : repo.refs) {
+        if (const auto version = ref.starts_with(branch_prefix)
+                                     ? version_of_branch(ref.substr(branch_prefix.size()))
+                                     : std::nullopt) {
+            commits[*version] = commit;
+        }
+    }
+    std::map<std::string, Strings> variants;
+    for (const auto& [version, commit] : commits | std::views::take(newest_versions)) {
+        const auto snapshot = registry.history.find(registry.database, repo, commit);
+        if (!snapshot || variants.contains(commit)) {
+            continue;
+        }
+        for (const TreeEntry& entry : snapshot->tree.below("build")) {
+            if (entry.is_folder && std::ranges::count(entry.path, '/') == 1) {
+                variants[commit].push_back(fs::path(entry.path).filename());
+            }
+        }
+    }
+    return variants;
+}
+
+Value refs_under(const Repo& repo, std::string_view prefix,
+                 const std::map<std::string, Strings>& variants = {}) {
     Value list = Value::array();
     for (const auto& [ref, commit] : repo.refs) {
         if (ref.starts_with(prefix)) {
-            list.push_back(Value::object(
-                {{"name", ref.substr(prefix.size())}, {"ref", ref}, {"targetCommit", commit}}));
+            auto entry = Value::object(
+                {{"name", ref.substr(prefix.size())}, {"ref", ref}, {"targetCommit", commit}});
+            if (const auto found = variants.find(commit);
+                found != variants.end() && version_of_branch(ref.substr(prefix.size()))) {
+                entry.set("variants", found->second);
+            }
+            list.push_back(std::move(entry));
         }
     }
     return list;
@@ -49,16 +83,23 @@ Value refs_under(const Repo& repo, std::string_view prefix) {
 Response refs(Call& call) {
     const auto repo = call.readable_repo();
     const bool with_requests = call.query.flag("include_prs");
-    return cached(call, fmt::format("refs {} {} {}", repo->id, repo->generation, with_requests),
-                  [&] {
-                      auto answer = Value::object({{"branches", refs_under(*repo, branch_prefix)},
-                                                   {"tags", refs_under(*repo, tag_prefix)},
-                                                   {"converts", Value::array()}});
-                      if (with_requests) {
-                          answer.set("pullRequests", refs_under(*repo, pull_request_prefix));
-                      }
-                      return CachedAnswer{to_json(answer)};
-                  });
+    const auto variants = call.request.header(extensions_header) == extensions_version
+                              ? newest_variants(call.registry, *repo)
+                              : std::map<std::string, Strings>();
+    auto response = cached(
+        call,
+        fmt::format("refs {} {} {} {}", repo->id, repo->generation, with_requests, variants.size()),
+        [&] {
+            auto answer = Value::object({{"branches", refs_under(*repo, branch_prefix, variants)},
+                                         {"tags", refs_under(*repo, tag_prefix)},
+                                         {"converts", Value::array()}});
+            if (with_requests) {
+                answer.set("pullRequests", refs_under(*repo, pull_request_prefix));
+            }
+            return CachedAnswer{to_json(answer)};
+        });
+    response.headers.emplace_back("Vary", extensions_header);
+    return response;
 }
 
 Value describe_entry(const TreeEntry& entry) {

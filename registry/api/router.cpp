@@ -149,7 +149,7 @@ public:
             response = is_page ? render_refusal(call_, *refusal_) : Response::of_refusal(*refusal_);
         }
         response.headers.emplace_back("X-Content-Type-Options", "nosniff");
-        response.headers.emplace_back(compression_header, compression_version);
+        response.headers.emplace_back(extensions_header, extensions_version);
         status_ = response.status;
         sent_ = call_.request.method == "HEAD" ? 0 : response.size;
         return response;

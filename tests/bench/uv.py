@@ -2,13 +2,12 @@
 
 khub installs from `khub serve`, and uv from an index with metadata files. Each run has a new
 environment with the Torch that the library was built for, and its result is checked. khub also
-verifies hashes, checks that the library loads and syncs to disk; uv is given `--no-deps`.
+verifies hashes, checks that the library loads and syncs to disk.
 """
 
 import argparse
 import base64
 import hashlib
-import json
 import os
 import shutil
 import statistics
@@ -21,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support.builds import build_files
+from support.caches import write_project
 from support.cli import KHUB, Khub
 from support.environments import Venv
 from support.http_server import HttpServer, Response
@@ -96,10 +96,13 @@ def small_files_work(folder):
 
 
 class Index:
-    """Serves wheels as a package index does, with the same lifetimes in a client's cache."""
+    """Serves wheels as a package index does, whose pages uv may reuse for ten minutes.
+
+    The pages under `/stale` are asked for each time, as all are once that time has passed.
+    """
 
     def __init__(self, wheels):
-        self.answers, self.requests = {}, 0
+        self.answers, self.files, self.requests = {}, {}, 0
         for wheel in wheels:
             with zipfile.ZipFile(wheel) as archive:
                 (name,) = (name for name in archive.namelist() if name.endswith("/METADATA"))
@@ -110,11 +113,9 @@ class Index:
                 "hashes": {"sha256": sha256_of(wheel).hex()},
                 "core-metadata": {"sha256": hashlib.sha256(metadata).hexdigest()},
             }
-            page = {"meta": {"api-version": "1.1"}, "name": project_of(wheel), "files": [file]}
-            fresh = {"Content-Type": JSON_TYPE, "Cache-Control": "max-age=600, public"}
+            self.files[project_of(wheel)] = [file]
             lasting = {"Cache-Control": "max-age=365000000, immutable, public"}
             self.answers |= {
-                f"/simple/{project_of(wheel)}/": Response(200, json.dumps(page).encode(), fresh),
                 file["url"]: Response(200, wheel, lasting),
                 file["url"] + ".metadata": Response(200, metadata, lasting),
             }
@@ -123,7 +124,14 @@ class Index:
 
     def answer(self, request):
         self.requests += 1
-        return self.answers.get(request.path, Response(404))
+        _, kind, name, *_ = request.path.split("/")
+        if kind == "files":
+            return self.answers[request.path]
+        # uv also asks about Torch and its requirements, although they are installed.
+        page = {"meta": {"api-version": "1.1"}, "name": name, "files": self.files.get(name, [])}
+        lifetime = "no-cache" if kind == "stale" else "max-age=600, public"
+        headers = {"Content-Type": JSON_TYPE, "Cache-Control": lifetime}
+        return Response.of_json(page, headers=headers)
 
 
 def project_of(wheel):
@@ -140,10 +148,18 @@ class Bench:
     def install(self, tool, work, user, urls):
         venv = Venv(Path(tempfile.mkdtemp(dir=user.cwd)), user.cwd)
         for entry in (REAL / "site").iterdir():
-            (venv.site / entry.name).symlink_to(entry)
-        if tool == "uv":
-            command = [UV, "pip", "install", "--no-deps", project_of(work.wheel)]
-            command += ["--default-index", urls["index"] + "/simple"]
+            if entry.suffix == ".dist-info":  # uv does not count one that is a symlink.
+                shutil.copytree(entry, venv.site / entry.name)
+            else:
+                (venv.site / entry.name).symlink_to(entry)
+        if tool.startswith("uv"):
+            pages = "/stale" if tool == "uv, page stale" else "/simple"
+            command = [UV, "pip", "install", project_of(work.wheel)]
+            command += ["--default-index", urls["index"] + pages]
+            command += ["--no-deps"] if tool == "uv --no-deps" else []
+        elif tool == "khub sync":
+            write_project(user.cwd, work.kernel.id.partition("/")[2])
+            command = [KHUB, "sync", "--target", "nvidia/h100"]
         else:
             program = KHUB if tool == "khub" else self.options.against
             command = [program, "install", work.kernel.id + "@1", "--target", "nvidia/h100"]
@@ -153,14 +169,16 @@ class Bench:
         start = time.perf_counter()
         user.run("/usr/bin/time", "-f", "%M", "-o", report, *command)
         seconds = time.perf_counter() - start
-        if tool == "uv":
+        if tool.startswith("uv"):
             assert {path: sha256_of(venv.site / path) for path in work.installed} == work.installed
         else:
             work.kernel.check_in(user.cache)
             assert any(venv.links.iterdir())
         return seconds, int(report.read_text()) / 1024, self.requests_so_far() - before
 
-    def compare(self, title, work, network, tools=("khub", "uv"), warm=False, runs=None):
+    def compare(
+        self, title, work, network, tools=("khub", "uv", "uv --no-deps"), warm=False, runs=None
+    ):
         reach = network.route if network else str
         urls = {"hub": reach(self.registry.url), "index": reach(self.index.url)}
         samples = {tool: [] for tool in tools}
@@ -173,17 +191,17 @@ class Bench:
                 samples[tool].append((*sample, network.carried["down"] - before if network else 0))
                 shutil.rmtree(user.cwd.parent)
         print(title)
-        ours = statistics.median(sample[0] for sample in samples["khub"])
+        ours = statistics.median(sample[0] for sample in samples[tools[0]])
         for tool, taken in samples.items():
             seconds, peak, requests, carried = map(statistics.median_low, zip(*taken))
-            line = f"  {tool:6}{seconds * 1000:8.0f} ms {peak:4.0f} MiB {requests:4} requests"
+            line = f"  {tool:15}{seconds * 1000:8.0f} ms {peak:4.0f} MiB {requests:4} requests"
             line += f" {carried / 1e6:6.1f} MB" if network else ""
-            line += f"  khub is {seconds / ours:.2f}x as fast" if tool != "khub" else ""
+            line += f"  khub is {seconds / ours:.2f}x as fast" if tool != tools[0] else ""
             print(line, flush=True)
 
 
 def main():
-    parts = ["slow", "fast", "small", "unlimited", "warm", "tenfold"]
+    parts = ["slow", "fast", "small", "unlimited", "warm", "locked", "tenfold"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=parts, help="default: all")
     parser.add_argument("--runs", type=int, default=5)
@@ -206,12 +224,14 @@ def main():
         version = subprocess.run([UV, "--version"], capture_output=True, text=True).stdout.strip()
         print(f"{version}; medians of {options.runs}; a round trip takes 30 ms")
         all_tools = ["khub", "uv", *(["other"] if options.against else [])]
+        with_stale = ["khub", "uv", "uv, page stale"]
         rows = {
             "slow": ("cold, 25 MB/s  [goal: 1.5x]", library, slow),
             "fast": ("cold, 125 MB/s  [goal: 1x]", library, fast),
             "small": ("290 small files, 25 MB/s  [goal: 1x, 8 requests]", small, slow),
             "unlimited": ("cold, straight over loopback", library, None, all_tools),
-            "warm": ("warm cache, new environment  [goal: 1x]", library, slow, all_tools[:2], True),
+            "warm": ("warm cache, new environment  [goal: 1x]", library, slow, with_stale, True),
+            "locked": ("the same, from a lock", library, slow, ["khub sync", "uv"], True),
             "tenfold": ("ten times the size  [goal: 200 MiB]", tenfold, None, ["khub"], False, 1),
         }
         for part in parts:

@@ -18,7 +18,9 @@ LIBRARY = noise(9 * MIB) * 3
 
 
 def zstd(data, *options):
-    return subprocess.run(["zstd", "-c", *options], input=data, capture_output=True, check=True).stdout
+    return subprocess.run(
+        ["zstd", "-c", *options], input=data, capture_output=True, check=True
+    ).stdout
 
 
 def copy_key(content):
@@ -167,6 +169,20 @@ def test_a_build_of_small_files_comes_in_one_request(registry, khub):
     requests = [line for line in registry.log.splitlines()[before:] if " out=" in line]
     assert stored_builds(khub.cache) == [build]
     assert len([line for line in requests if "/commit/" not in line]) <= 8
+
+
+def test_refs_tell_khub_alone_the_variants_of_the_newest_versions(registry):
+    for version in range(1, 6):
+        files = {f"build/{name}{version}/sub/a.py": "" for name in "ab"}
+        registry.publish("acme/gelu", {**files, "build/notes.txt": ""}, f"v{version}")
+
+    def variants(**headers):
+        branches = registry.get("/api/kernels/acme/gelu/refs", headers=headers).json["branches"]
+        return {one["name"]: one["variants"] for one in branches if "variants" in one}
+
+    told = variants(**{"X-Khub-Extensions": "1"})
+    assert told == {f"v{n}": [f"a{n}", f"b{n}"] for n in range(2, 6)}
+    assert variants() == {}
 
 
 def test_a_pack_has_an_entry_for_each_path(registry):
