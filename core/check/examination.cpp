@@ -203,9 +203,10 @@ private:
         std::vector<StackCheck> checks;
         if (variant_.framework == Framework::torch ||
             variant_.framework == Framework::torch_stable_abi) {
-            checks.push_back(where_.head_start != nullptr
-                                 ? where_.head_start->torch_code(&device - where_.devices.data())
-                                 : check_torch_code(*python_, where_.backend, device));
+            checks.push_back(
+                where_.head_start != nullptr
+                    ? where_.head_start->torch_code().get().at(&device - where_.devices.data())
+                    : check_torch_code(*python_, where_.backend, device));
         }
         // In a compiled build, Triton kernels that are imported only inside functions count as
         // optional.

@@ -7,23 +7,28 @@ namespace khub {
 
 HeadStart::HeadStart(const PythonEnvironment& python, const Backend& backend,
                      std::span<const Target> devices)
-    : tracer_(std::make_unique<ImportTracer>(python.base_interpreter())),
-      torch_code_(std::async([&python, &backend, devices] {
-          std::vector<StackCheck> checks;
-          for (const Target& device : devices) {
-              checks.push_back(check_torch_code(python, backend, device));
-          }
-          return checks;
-      })) {}
+    : python_(python),
+      backend_(backend),
+      devices_(devices),
+      tracer_(std::make_unique<ImportTracer>(python.base_interpreter())) {}
 
 std::unique_ptr<ImportTracer> HeadStart::take_tracer() {
     const std::lock_guard lock(mutex_);
     return std::move(tracer_);
 }
 
-StackCheck HeadStart::torch_code(std::size_t device) const {
-    // Each thread must wait on a copy of its own.
-    return std::shared_future(torch_code_).get().at(device);
+std::shared_future<std::vector<StackCheck>> HeadStart::torch_code() {
+    const std::lock_guard lock(mutex_);
+    if (!torch_code_.valid()) {
+        torch_code_ = std::async([this] {
+            std::vector<StackCheck> checks;
+            for (const Target& device : devices_) {
+                checks.push_back(check_torch_code(python_, backend_, device));
+            }
+            return checks;
+        });
+    }
+    return torch_code_;
 }
 
 }  // namespace khub

@@ -21,10 +21,14 @@ public:
 
     /// The first caller gets the tracer, and later ones nullptr.
     std::unique_ptr<ImportTracer> take_tracer();
-    /// `check_torch_code` for one of the devices.
-    [[nodiscard]] StackCheck torch_code(std::size_t device) const;
+    /// Begins `check_torch_code` for each device, unless it has begun. Destruction waits for it, so
+    /// call this only for a build that needs the result.
+    std::shared_future<std::vector<StackCheck>> torch_code();
 
 private:
+    const PythonEnvironment& python_;
+    const Backend& backend_;
+    std::span<const Target> devices_;
     std::mutex mutex_;
     std::unique_ptr<ImportTracer> tracer_;
     std::shared_future<std::vector<StackCheck>> torch_code_;

@@ -260,11 +260,17 @@ private:
         }
     }
 
+    HeadStart* begin_head_start() const {
+        HeadStart* started = destination_ != nullptr ? context_.head_start(need_.machine) : nullptr;
+        if (started != nullptr && need_.variant.starts_with("torch")) {
+            started->torch_code();
+        }
+        return started;
+    }
+
     void fetch(const std::string& earlier_hub) {
         const bool offline = services_.settings().offline().has_value();
-        if (destination_ != nullptr) {
-            context_.head_start(need_.machine);
-        }
+        begin_head_start();
         Staging staging(store_, key_);
         source_.supply(found_.release, expected_, metadata_, staging);
         const StagedBuild& staged = staging.finish();
@@ -311,7 +317,7 @@ private:
                        {services_.backends().require(machine.kind.name), machine.devices,
                         python ? &*python : nullptr,
                         [this]() -> const Catalog& { return services_.catalog(); }, final_place_,
-                        !options().no_link_check, context_.head_start(need_.machine)});
+                        !options().no_link_check, begin_head_start()});
     }
 
     /// The import and symbol checks do not depend on the devices, so their key leaves devices out.

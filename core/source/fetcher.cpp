@@ -88,7 +88,8 @@ void Fetcher::run() {
 void Fetcher::work() {
     for (;;) {
         std::unique_lock lock(mutex_);
-        if (requests_ == 0 && batches_.empty() && singles_.empty() && large_.empty()) {
+        if (requests_ == 0 && batches_.empty() && singles_.empty() && packs_.empty() &&
+            large_.empty()) {
             download_lock_.reset();
             if (closed_) {
                 return;
@@ -111,6 +112,7 @@ void Fetcher::work() {
         for (Batch& batch : batches) {
             fetch(std::move(batch));
         }
+        start_next_pack();
         advance_large();
         show_progress(false);
     }
@@ -166,14 +168,23 @@ void Fetcher::download_in_packs(const Batch& files) {
     std::uint64_t bytes = 0;
     for (const RepoFile& file : files) {
         if (pack.size() == max_pack_paths || bytes + file.size > max_pack_content_bytes) {
-            download_pack(std::exchange(pack, {}));
+            packs_.push_back(std::exchange(pack, {}));
             bytes = 0;
         }
         pack.push_back(file);
         bytes += file.size;
     }
     if (!pack.empty()) {
-        download_pack(pack);
+        packs_.push_back(std::move(pack));
+    }
+    start_next_pack();
+}
+
+/// One at a time, since each needs a zstd window.
+void Fetcher::start_next_pack() {
+    if (!packs_.empty() && !pack_is_running_.exchange(true)) {
+        download_pack(packs_.front());
+        packs_.pop_front();
     }
 }
 
@@ -194,6 +205,8 @@ void Fetcher::download_pack(const Batch& files) {
     };
     start(hub_.pack_request(key_.repo, key_.commit, paths, take), "build/" + key_.variant,
           [this, missing](const std::exception_ptr& failure) {
+              pack_is_running_ = false;
+              wake();
               if (failure && code_of(failure) == Errc::io) {
                   std::rethrow_exception(failure);
               }
@@ -346,12 +359,21 @@ void Fetcher::start(HttpRequest request, std::string subject, Done done) {
         const std::lock_guard lock(mutex_);
         ++requests_;
     }
-    auto finish_request = [this, path = std::move(subject), then = std::move(done)](
+    const bool is_for_copy = std::ranges::any_of(
+        request.headers, [](const auto& header) { return header.second == long_zstd.name; });
+    auto finish_request = [this, is_for_copy, path = std::move(subject), then = std::move(done)](
                               const HttpResponse& response, std::exception_ptr failure) {
         try {
             if (!failure && !response.ok()) {
-                failure = std::make_exception_ptr(hub_.error_for(
-                    response, fmt::format("`{}` of `{}`", path, key_.repo.to_string())));
+                const Error error = hub_.error_for(
+                    response, fmt::format("`{}` of `{}`", path, key_.repo.to_string()));
+                // A compressed copy that is gone or unreadable counts as damaged, and is passed
+                // over.
+                const bool is_copy_lost =
+                    is_for_copy &&
+                    (response.status == 404 || response.status == 416 || response.status == 500);
+                failure = std::make_exception_ptr(is_copy_lost ? error.with_code(Errc::integrity)
+                                                               : error);
             }
             then(failure);
         } catch (...) {

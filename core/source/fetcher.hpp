@@ -48,6 +48,7 @@ private:
                                                    const std::vector<fs::path>& others) const;
     void wait_for_download_lock(std::chrono::milliseconds patience);
     void download_in_packs(const Batch& files);
+    void start_next_pack();
     void download_pack(const Batch& files);
     void ask_for_compressed_copy(const RepoFile& file);
     void download_later(Single single);
@@ -72,6 +73,7 @@ private:
     std::atomic<std::uint64_t> received_ = 0;
     std::atomic<std::uint64_t> bytes_done_ = 0;
     std::atomic<std::uint64_t> bytes_wanted_ = 0;
+    std::atomic<bool> pack_is_running_ = false;
 
     std::mutex mutex_;
     std::condition_variable changed_;
@@ -85,6 +87,7 @@ private:
 
     // Only the fetcher's thread uses these members.
     std::optional<FileLock> download_lock_;
+    std::list<Batch> packs_;
     std::list<LargeDownload> large_;
     std::chrono::steady_clock::time_point last_shown_ = std::chrono::steady_clock::now();
     std::uint64_t bytes_shown_ = 0;

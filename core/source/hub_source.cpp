@@ -420,8 +420,18 @@ KnownRelease HubSource::read(const Release& release, const Reading& reading) {
             early_listings_[key] = std::move(listing);
         }
     };
-    PendingFile status = read_builds(services_, hub(), yanks, reading, list_early,
-                                     release.commit != main_commit, known);
+    // khub's registry sends the status file in one pack with the metadata.
+    const bool needs_status = release.commit != main_commit;
+    PendingFile status;
+    if (needs_status && !hub().has_extensions()) {
+        status =
+            hub().read_file(release.repo, release.commit, kernel_status_file, max_status_bytes);
+    }
+    if (auto packed = read_builds(services_, hub(), yanks, reading, list_early,
+                                  needs_status && !status.valid(), known);
+        packed.valid()) {
+        status = std::move(packed);
+    }
     known.redirect = status.valid() ? read_redirect(release.repo, status) : main_redirect;
     if (known.redirect) {
         warn_of_move(services_.reporter(), release.repo, *known.redirect);

@@ -63,6 +63,14 @@ LargeDownload::LargeDownload(const WorkFolder& work, RepoFile file, std::uint64_
     save_progress();
 }
 
+LargeDownload::~LargeDownload() {
+    // Only the compressed bytes are of use for resuming.
+    if (unpacker_) {
+        unpacker_.reset();
+        unlink(content_.c_str());
+    }
+}
+
 bool LargeDownload::was_begun_uncompressed(const RepoFile& file,
                                            const std::vector<fs::path>& others) {
     return std::ranges::any_of(others, [&](const fs::path& other) {
@@ -95,6 +103,9 @@ bool LargeDownload::resume_from(const fs::path& other) {
     if (is_work_folder_alive(other)) {
         fs::copy_file(theirs, partial_, problem);
     } else {
+        if (unpacker_) {
+            fs::remove(other / content_.filename(), problem);
+        }
         fs::rename(theirs, partial_, problem);
     }
     if (problem || access(partial_.c_str(), R_OK | W_OK) != 0) {
@@ -119,7 +130,10 @@ std::uint64_t LargeDownload::bytes_present() const {
 }
 
 std::uint64_t LargeDownload::bytes_done() const {
-    return unpacker_ ? static_cast<std::uint64_t>(1.0 * bytes_present() / length_ * file_.size)
+    // Downloading and unpacking count half each, so the number moves while either goes on.
+    return unpacker_ ? (static_cast<std::uint64_t>(1.0 * bytes_present() / length_ * file_.size) +
+                        check_.size()) /
+                           2
                      : bytes_present();
 }
 

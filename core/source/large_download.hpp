@@ -28,6 +28,9 @@ public:
     /// fetch, or 0 to fetch the file itself. Every request must have ended before destruction.
     LargeDownload(const WorkFolder& work, RepoFile file, std::uint64_t compressed_size,
                   const std::vector<fs::path>& others, Send send, std::function<void()> wake);
+    LargeDownload(const LargeDownload&) = delete;
+    LargeDownload& operator=(const LargeDownload&) = delete;
+    ~LargeDownload();
 
     /// Whether one of the `others` work folders has a part of the uncompressed file.
     static bool was_begun_uncompressed(const RepoFile& file, const std::vector<fs::path>& others);

@@ -25,6 +25,16 @@ fs::path WheelCache::default_folder() {
     return Settings::memo_folder() / "wheels-v1";
 }
 
+WheelCache::WheelCache() {
+    // A run that was killed may have left gigabytes of a download.
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder_, ignored)) {
+        if (is_abandoned_temporary(entry.path())) {
+            fs::remove_all(entry.path(), ignored);
+        }
+    }
+}
+
 std::optional<fs::path> WheelCache::find(const std::string& sha256, const std::string& file) const {
     fs::path path = folder_ / sha256 / file;
     if (sha256.empty() || !is_file(path) || sha256_of_wheel(path) != sha256) {
@@ -59,9 +69,7 @@ void WheelCache::trim() const {
     std::error_code ignored;
     std::vector<std::pair<fs::file_time_type, fs::path>> wheels;
     for (const std::string& name : list_folder(folder_)) {
-        if (is_abandoned_temporary(folder_ / name)) {
-            fs::remove_all(folder_ / name, ignored);
-        } else if (!name.starts_with(temporary_prefix)) {
+        if (!name.starts_with(temporary_prefix)) {
             for (const fs::directory_entry& file :
                  fs::directory_iterator(folder_ / name, ignored)) {
                 wheels.emplace_back(file.last_write_time(ignored), file.path());

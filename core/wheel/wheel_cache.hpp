@@ -15,6 +15,8 @@ namespace khub {
 /// cache is read-only, wheels last only as long as this object.
 class WheelCache {
 public:
+    WheelCache();
+
     /// Hashes the cached wheel again before returning it.
     [[nodiscard]] std::optional<fs::path> find(const std::string& sha256,
                                                const std::string& file) const;

@@ -129,6 +129,7 @@ int serve(const Arguments& arguments) {
         }
     }
     server.stop_accepting();
+    registry.compressor.stop();
     log_line(fmt::format("stopping, with {} in flight",
                          count_of(server.requests_in_flight(), "request")));
     const auto deadline = std::chrono::steady_clock::now() + shutdown_patience;

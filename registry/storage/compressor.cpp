@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "common/log.hpp"
 
@@ -47,20 +49,37 @@ Compressor::Compressor(Storage& storage) : storage_(storage) {}
 std::shared_future<void> Compressor::request(const std::string& sha256, std::uint64_t size,
                                              Turn turn) {
     Job job{sha256, size};
-    if (!gets_compressed_copy(size)) {
+    const std::lock_guard lock(mutex_);
+    if (!gets_compressed_copy(size) || is_stopped_ ||
+        (turn == Turn::last && failed_.contains(sha256))) {
         job.ended.set_value();
         return job.ended.get_future();
     }
-    const std::lock_guard lock(mutex_);
+    failed_.erase(sha256);
     if (workers_.size() < compressing_threads) {
         workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
     }
     const auto [entry, is_new] = unfinished_.try_emplace(sha256, job.ended.get_future());
     if (is_new) {
-        waiting_.insert(turn == Turn::first ? waiting_.begin() : waiting_.end(), std::move(job));
+        waiting_.push_back(std::move(job));
         changed_.notify_one();
     }
+    if (const auto queued = std::ranges::find(waiting_, sha256, &Job::sha256);
+        turn == Turn::first && queued != waiting_.end()) {
+        std::rotate(waiting_.begin(), queued, std::next(queued));
+    }
     return entry->second;
+}
+
+void Compressor::stop() {
+    const std::lock_guard lock(mutex_);
+    is_stopped_ = true;
+    for (Job& job : std::exchange(waiting_, {})) {
+        job.ended.set_value();
+    }
+    for (std::jthread& worker : workers_) {
+        worker.request_stop();
+    }
 }
 
 void Compressor::work(const std::stop_token& stop) {
@@ -75,6 +94,8 @@ void Compressor::work(const std::stop_token& stop) {
         } catch (const std::exception& error) {
             log_line(fmt::format("warning: `{}` is not compressed: {}", blob_key(job.sha256),
                                  error.what()));
+            const std::lock_guard failing(mutex_);
+            failed_.insert(job.sha256);
         }
         lock.lock();
         unfinished_.erase(job.sha256);

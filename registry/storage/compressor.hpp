@@ -6,6 +6,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -15,8 +16,8 @@
 namespace khub::registry {
 
 /// How long an upload or a commit waits for its compressed copies. Proxies commonly give up on an
-/// answer after a minute.
-inline constexpr std::chrono::seconds publisher_patience{45};
+/// answer after a minute, and storing the upload has taken a part of that.
+inline constexpr std::chrono::seconds publisher_patience{30};
 
 /// Smaller blobs are sent in packs, which are compressed as a whole.
 inline bool gets_compressed_copy(std::uint64_t size) {
@@ -40,6 +41,8 @@ public:
     /// The future becomes ready when the job ends, even if it failed. A failure is only logged,
     /// because the blob can still be sent uncompressed.
     std::shared_future<void> request(const std::string& sha256, std::uint64_t size, Turn turn);
+    /// Gives up all jobs, now and from now on, which releases the requests that wait for them.
+    void stop();
 
 private:
     struct Job {
@@ -55,6 +58,9 @@ private:
     std::condition_variable_any changed_;
     std::deque<Job> waiting_;
     std::map<std::string, std::shared_future<void>> unfinished_;
+    /// Blobs that could not be compressed. Only a publisher's request tries them again.
+    std::set<std::string> failed_;
+    bool is_stopped_ = false;
     /// Declared last, so that the threads stop before the members above are destroyed.
     std::vector<std::jthread> workers_;
 };

@@ -6,7 +6,15 @@ import subprocess
 import pytest
 
 from support.builds import build_files
-from support.caches import MIB, VARIANT, install_words, leftovers, noise, stored_builds
+from support.caches import (
+    MIB,
+    VARIANT,
+    install_words,
+    leftovers,
+    noise,
+    stored_builds,
+    without_privileges,
+)
 from support.publishing import Author
 from support.registry import blob_key, commit_body, lfs_object
 from support.waiting import wait_until
@@ -114,6 +122,20 @@ def test_a_damaged_copy_is_passed_over_and_fsck_removes_it(registry, khub, damag
     registry.admin("fsck")
 
 
+def test_a_copy_that_the_registry_cannot_read_is_passed_over(plain_registries, khub):
+    registry = plain_registries(launcher=without_privileges())
+    build = publish(registry)
+    (registry.folder / copy_key(LIBRARY)).chmod(0)
+    done = khub.use_hub(registry.url)(*install_words(), env={"KHUB_HTTP_RETRIES": 0})
+    assert "again, uncompressed" in done.err and stored_builds(khub.cache) == [build]
+
+
+def test_small_files_beyond_one_pack_come_in_several(registry, khub):
+    build = publish(registry, None, **{f"{n}.bin": noise(MIB, n) for n in range(35)})
+    khub.use_hub(registry.url)(*install_words())
+    assert stored_builds(khub.cache) == [build] and ".bin" not in registry.log
+
+
 def test_gc_removes_a_copy_with_its_blob(registry):
     publish(registry)
     registry.admin("gc", "--min-age", "0s")
@@ -130,6 +152,7 @@ def test_a_broken_download_of_a_copy_is_resumed(registry, network, khub, mebibyt
     khub.use_hub(network.route(registry.url))
     network.fails_after = (mebibytes - 2) * MIB
     khub(*install_words(), env={"KHUB_HTTP_RETRIES": 0}, status=4)
+    assert list(khub.cache.rglob("*.unpacked")) == []
 
     network.fails_after, network.carried["down"] = None, 0
     assert "warning" not in khub(*install_words()).err

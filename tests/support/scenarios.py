@@ -262,7 +262,8 @@ class Scan(Scenario):
         with zipfile.ZipFile(built("fused-1.0").write(self.khub.cwd)) as wheel:
             wheel.extractall(self.venv.site)
         command = ["scan", self.venv.path, "-v"]
-        self.expected = self.khub(*command, "--cache", self.khub.home / "first").out
+        self.expected = self.khub(*command).out
+        shutil.rmtree(self.khub.home / ".cache")
         return command
 
     def check_sound(self):
