@@ -1,5 +1,6 @@
 #include "hub/hub.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "base/encoding.hpp"
