@@ -105,8 +105,10 @@ private:
         if (const LockedKernel* same = index_.kernel_for(choice.asked)) {
             return {same};
         }
-        auto of_repo = index_.kernels_of(choice.release().repo);
-        return of_repo.size() == 1 ? of_repo : std::vector<const LockedKernel*>();
+        if (const auto of_repo = index_.kernels_of(choice.release().repo); of_repo.size() == 1) {
+            return {of_repo.front()};
+        }
+        return {};
     }
 
     void want(const LockedKernel& kernel, const Choice& choice) {
