@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "author/build/build.hpp"
 #include "command.hpp"
 #include "installed_view.hpp"
@@ -34,6 +38,11 @@ int install_named(const InstallArguments& options, Services& services, Console& 
     const auto installed = install_specs(services, specs, destination, options.install);
     console.result(Value::object({{"kernels", installed_json(installed)}}));
     print_installed(console, installed);
+    // Scripts run this often, and need no advice.
+    if (isatty(STDERR_FILENO) != 0 && !options.install.upgrade && !specs.front().is_folder &&
+        std::ranges::none_of(installed, &InstalledKernel::changed)) {
+        console.note("`--upgrade` asks the hub for a newer release");
+    }
     return 0;
 }
 

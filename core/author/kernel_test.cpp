@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "author/build/kernel_source.hpp"
+#include "author/build/source_record.hpp"
 #include "base/atomic_file.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
@@ -230,6 +231,17 @@ TestReport test_kernel(Services& services, const TestRequest& request) {
             .with_hint("run `khub build " + shell_quote(spec.name) + "`");
     }
     const Link link = find_test_subject(services, spec, destination);
+    for (const LocalBuild& build :
+         is_source ? find_local_builds(spec.name).builds : std::vector<LocalBuild>()) {
+        if (build.variant == link.build.variant &&
+            is_outdated(build, KernelSource::load(spec.name))) {
+            services.reporter().warning(
+                fmt::format("{}: {}", build.variant, outdated_build_warning));
+        }
+    }
+    if (!destination.machine.no_device_reason.empty()) {
+        services.reporter().note("No device was found; `--backend cpu` tests a CPU build");
+    }
     TestReport report{link.build.repo.to_string(), link.build.variant};
     report.operations =
         run_operations(services, python, fmt::format("`{}` ({})", report.kernel, report.variant),

@@ -151,6 +151,12 @@ Error missing_signer(const SignedBuild& build, const SignerFinding& finding, boo
     if (!build.signature) {
         return error.with_hint("ask its publisher to sign it: `khub publish --key FILE`");
     }
+    if (!required && build.locked_signer.starts_with("key:")) {
+        return error.with_note(finding.doubt)
+            .with_hint(
+                "the lock has only the key's fingerprint; get its `.pub` file, and name it in "
+                "`signers` under the project's `[trust]`");
+    }
     return error.with_note(finding.doubt)
         .with_hint("if you trust its signer, name them in `signers` under `[trust]`");
 }
@@ -242,6 +248,11 @@ bool TrustPolicy::denies_by_hash() const {
         return std::ranges::any_of(table.denials,
                                    [](const DenyRule& rule) { return !rule.files_hash.empty(); });
     });
+}
+
+bool TrustPolicy::names_signers(const RepoId& repo) const {
+    return std::ranges::any_of(
+        state_->tables, [&](const TrustTable& table) { return !table.signers_for(repo).empty(); });
 }
 
 bool TrustPolicy::requires_signer(const RepoId& repo) const {

@@ -93,6 +93,9 @@ public:
     /// Whether a `deny` entry needs the builds' files hashes.
     [[nodiscard]] bool denies_by_hash() const;
 
+    /// Whether a table names any signer for this kernel.
+    [[nodiscard]] bool names_signers(const RepoId& repo) const;
+
     /// Whether a table requires a signer for this kernel.
     [[nodiscard]] bool requires_signer(const RepoId& repo) const;
 

@@ -361,6 +361,16 @@ def test_this_machine_is_probed(khub, venv, hardware):
     assert "--target" in khub("scan", venv.path, env=hardware.none()).out
 
 
+def test_a_torch_without_the_library_that_it_opens_first_is_no(khub, environments):
+    venv = environments.with_torch(cuda="13.0")
+    first = "torch/lib/libtorch_global_deps.so"
+    install(venv, distribution("torch", {first: provider("libtorch_global_deps.so")}, "2.13.0"))
+    khub("scan", venv.path, "--target", "nvidia/h100")
+    (venv.site / first).unlink()
+    done = khub("scan", venv.path, "--target", "nvidia/h100", status=3)
+    assert f"`{first}` is missing" in done.out
+
+
 def test_a_torch_that_does_not_load_takes_with_it_only_those_that_need_it(khub, environments):
     venv = environments.with_torch(cuda="13.0")
     files = {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "author/build/source_record.hpp"
 #include "base/atomic_file.hpp"
 #include "base/process.hpp"
 #include "trust/digest.hpp"
@@ -79,6 +80,7 @@ Package::Package(const KernelSource& source, std::string variant, const std::str
     : source_(source),
       variant_(std::move(variant)),
       python_files_(python_files(source)),
+      sources_hash_(hash_of_sources(source)),
       metadata_(metadata_from_manifest(source.manifest, source.package, backend)) {
     metadata_.zipped = source.manifest.build_layout == "zip";
     // The `kernels` package refuses metadata without a licence. This is SPDX's word for an unstated
@@ -167,6 +169,9 @@ BuildOutcome Package::write_in(const fs::path& parent, const PythonEnvironment* 
             rename_path(destination, scratch.path() / "old");
         }
         rename_path(staged, destination);
+    }
+    if (parent == source_.folder / "build") {
+        record_sources(source_, variant_, id(), sources_hash_);
     }
     return {variant_, destination, id(), metadata_.needs.archs, 0, changed};
 }

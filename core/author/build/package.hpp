@@ -56,6 +56,7 @@ private:
     const KernelSource& source_;
     std::string variant_;
     Strings python_files_;
+    std::string sources_hash_;
     Metadata metadata_;
     std::optional<fs::path> library_;
 };

@@ -90,7 +90,7 @@ Strings scaffold_kernel(const std::string& name, const std::optional<RepoId>& re
     write_file(staged / "CARD.md", render_template("card.md", values) +
                                        (repo ? render_template("card_install.md", values) : ""));
     write_file(staged / ".github/workflows/kernel.yml", render_template("workflow.yml", values));
-    write_file(staged / ".gitignore", "/build/\n/.venv/\n__pycache__/\n");
+    write_file(staged / ".gitignore", "/build/\n/.venv/\n__pycache__/\n*.key\n");
     rename_path(staged, folder);
     return list_files(folder);
 }

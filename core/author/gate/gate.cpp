@@ -4,6 +4,7 @@
 #include <set>
 
 #include "author/build/kernel_source.hpp"
+#include "author/build/source_record.hpp"
 #include "author/gate/build_check.hpp"
 #include "backend/backends.hpp"
 #include "source/services.hpp"
@@ -102,6 +103,9 @@ void check_build(BuildCheck& check, Services& services) {
         has_libraries && !backend_name.empty() ? backends.find(backend_name) : nullptr;
     check_declarations(check);
     check_private_files(check);
+    if (check.source != nullptr && is_outdated(check.build, *check.source)) {
+        check.warning("sources", std::string(outdated_build_warning));
+    }
     check_python_code(check, services.python(), services.catalog());
     read_libraries(check, backend);
     Strings vendor_libraries;

@@ -131,7 +131,8 @@ void check_borrowed_symbols(const BuildCheck& check, const InspectedLibrary& ins
             "manylinux",
             fmt::format("`{}` is beyond manylinux_2_28: it needs {} of libstdc++ ({}) without a "
                         "symbol version, so an older system loads it only while Torch happens to "
-                        "export them; link libstdc++ before Torch's libraries",
+                        "export them; link libstdc++ before Torch's libraries, as `khub build "
+                        "--release` does",
                         inspected.name, list_symbols(symbols), join(versions, ", ")));
     }
 }

@@ -1,0 +1,46 @@
+#include "author/build/source_record.hpp"
+
+#include <set>
+
+#include "author/build/package.hpp"
+#include "base/atomic_file.hpp"
+#include "base/hash.hpp"
+
+namespace khub {
+namespace {
+
+/// Holds the build's id and the hash of its sources, with a space between them.
+constexpr std::string_view source_record_name = "sources-v1";
+
+}  // namespace
+
+std::string hash_of_sources(const KernelSource& source) {
+    NativeFiles native = NativeFiles::find(source);
+    std::set<std::string> paths = std::move(native.sources);
+    paths.merge(native.headers);
+    for (const std::string& path : python_files(source)) {
+        paths.insert(source.python_package() / path);
+    }
+    Hasher hasher(HashKind::sha256);
+    for (const std::string& path : paths) {
+        if (is_file(source.folder / path)) {
+            hasher.update(path).update(
+                Hasher(HashKind::sha256).update_from_file(source.folder / path).finish());
+        }
+    }
+    return hasher.finish_hex();
+}
+
+void record_sources(const KernelSource& source, const std::string& variant, const std::string& id,
+                    const std::string& hash) {
+    replace_file(make_work_folder(source, variant) / source_record_name, id + " " + hash);
+}
+
+bool is_outdated(const LocalBuild& build, const KernelSource& source) {
+    const auto record =
+        read_file_if_exists(source.folder / work_folder_name / build.variant / source_record_name);
+    const std::string start = (build.metadata ? build.metadata->id.value_or("") : "") + " ";
+    return record && record->starts_with(start) && *record != start + hash_of_sources(source);
+}
+
+}  // namespace khub
