@@ -240,7 +240,7 @@ TestReport test_kernel(Services& services, const TestRequest& request) {
         }
     }
     if (!destination.machine.no_device_reason.empty()) {
-        services.reporter().note("No device was found; `--backend cpu` tests a CPU build");
+        services.reporter().note("No GPU was found; `--backend cpu` tests the CPU build");
     }
     TestReport report{link.build.repo.to_string(), link.build.variant};
     report.operations =

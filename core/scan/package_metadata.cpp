@@ -65,7 +65,8 @@ std::optional<PackageRequirement> PackageRequirement::try_parse(std::string_view
     text = trim(text.substr(0, marker));
     if (is_url) {
         requirement.url = trim(text.substr(1));
-        return requirement.url.empty() ? std::nullopt : std::optional(requirement);
+        const bool has_url = !requirement.url.empty() && !requirement.url.starts_with(';');
+        return has_url ? std::optional(requirement) : std::nullopt;
     }
     const bool is_enclosed = text.starts_with('(') && text.ends_with(')');
     requirement.versions = is_enclosed ? trim(text.substr(1, text.size() - 2)) : text;

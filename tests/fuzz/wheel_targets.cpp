@@ -78,7 +78,8 @@ std::vector<FuzzTarget> wheel_fuzz_targets() {
          [] {
              return Strings{
                  "Name: p\nRequires-Python: >=3\nRequires-Dist: torch @ x ; os_name in 'a'\n"
-                 "Requires-Dist: torch[a] (<2) ; (extra == 'x' or python_version < \"3\")\n"};
+                 "Requires-Dist: torch[a] (<2) ; (extra == 'x' or python_version < \"3\")\n",
+                 "Name: p\nRequires-Dist: torch @; os_name x\n"};
          },
          "core/wheel/wheel_stack.cpp"},
         {"zip-ranges", read_zip_by_ranges,
