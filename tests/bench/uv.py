@@ -7,6 +7,7 @@ verifies hashes, checks that the library loads and syncs to disk.
 
 import argparse
 import base64
+import contextlib
 import hashlib
 import os
 import shutil
@@ -145,6 +146,16 @@ class Bench:
     def requests_so_far(self):
         return self.registry.log.count("\n") + self.index.requests
 
+    @contextlib.contextmanager
+    def raw_bytes(self):
+        """Meanwhile each compressed copy is empty, so the registry sends files as they are."""
+        copies, kept = self.registry.folder / "zstd-1", self.folder / "kept"
+        copies.rename(kept)
+        shutil.copytree(kept, copies, copy_function=lambda _, empty: Path(empty).touch())
+        yield
+        shutil.rmtree(copies)
+        kept.rename(copies)
+
     def install(self, tool, work, user, urls):
         venv = Venv(Path(tempfile.mkdtemp(dir=user.cwd)), user.cwd)
         for entry in (REAL / "site").iterdir():
@@ -161,8 +172,7 @@ class Bench:
             write_project(user.cwd, work.kernel.id.partition("/")[2])
             command = [KHUB, "sync", "--target", "nvidia/h100"]
         else:
-            program = KHUB if tool == "khub" else self.options.against
-            command = [program, "install", work.kernel.id + "@1", "--target", "nvidia/h100"]
+            command = [KHUB, "install", work.kernel.id + "@1", "--target", "nvidia/h100"]
         user.use_hub(urls["hub"]).env |= venv.variables
         report, before = user.cwd / "peak", self.requests_so_far()
         os.sync()
@@ -187,7 +197,8 @@ class Bench:
                 user = Khub(tempfile.mkdtemp(dir=self.folder))
                 for _ in range(2 if warm else 1):
                     before = network.carried["down"] if network else 0
-                    sample = self.install(tool, work, user, urls)
+                    with self.raw_bytes() if tool == "khub, raw" else contextlib.nullcontext():
+                        sample = self.install(tool, work, user, urls)
                 samples[tool].append((*sample, network.carried["down"] - before if network else 0))
                 shutil.rmtree(user.cwd.parent)
         print(title)
@@ -205,7 +216,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=parts, help="default: all")
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--against", type=os.path.abspath, help="another khub, as one more peer")
     options = parser.parse_args()
     parts = options.part or parts
     wheel = fetch_real_packages()
@@ -223,13 +233,12 @@ def main():
         bench = Bench(folder, registry, Index([library.wheel, small.wheel]), options)
         version = subprocess.run([UV, "--version"], capture_output=True, text=True).stdout.strip()
         print(f"{version}; medians of {options.runs}; a round trip takes 30 ms")
-        all_tools = ["khub", "uv", *(["other"] if options.against else [])]
         with_stale = ["khub", "uv", "uv, page stale"]
         rows = {
             "slow": ("cold, 25 MB/s  [goal: 1.5x]", library, slow),
             "fast": ("cold, 125 MB/s  [goal: 1x]", library, fast),
             "small": ("290 small files, 25 MB/s  [goal: 1x, 8 requests]", small, slow),
-            "unlimited": ("cold, straight over loopback", library, None, all_tools),
+            "unlimited": ("cold, straight over loopback", library, None, ["khub", "uv", "khub, raw"]),
             "warm": ("warm cache, new environment  [goal: 1x]", library, slow, with_stale, True),
             "locked": ("the same, from a lock", library, slow, ["khub sync", "uv"], True),
             "tenfold": ("ten times the size  [goal: 200 MiB]", tenfold, None, ["khub"], False, 1),
