@@ -19,10 +19,10 @@ constexpr std::string_view hook_package = "_khub_hook";
 // Python compiles this line at every start, so it must be cheap. The finder is a function instead
 // of a class, and the code that is needed only for `import kernels` is kept in a string.
 constexpr std::string_view hook_line =
-    R"py(import sys;hook=hook.find_spec=lambda name,*_,**__:None if name!="kernels" else eval(r"""exec()py"
+    R"py(import sys;hook=hook.find_spec=lambda name,*_,**__:eval(r"""exec()py"
     R"py("try:s=__import__('_khub_hook').find_kernels()\nexcept Exception as e:s=print('khub: )py"
     R"py(khub.lock is not applied; run `khub sync`, or delete khub.pth:',e,file=sys.stderr)",)py"
-    R"py(g:={"sys":sys})or g["s"]""");sys.meta_path.insert(0,hook))py"
+    R"py(g:={"sys":sys})or g["s"]""")if name=="kernels"else None;sys.meta_path[:0]=hook,)py"
     "\n";
 
 fs::path bound_plans_folder(const PythonEnvironment& environment) {
