@@ -238,7 +238,12 @@ def main():
             "slow": ("cold, 25 MB/s  [goal: 1.5x]", library, slow),
             "fast": ("cold, 125 MB/s  [goal: 1x]", library, fast),
             "small": ("290 small files, 25 MB/s  [goal: 1x, 8 requests]", small, slow),
-            "unlimited": ("cold, straight over loopback", library, None, ["khub", "uv", "khub, raw"]),
+            "unlimited": (
+                "cold, straight over loopback",
+                library,
+                None,
+                ["khub", "uv", "khub, raw"],
+            ),
             "warm": ("warm cache, new environment  [goal: 1x]", library, slow, with_stale, True),
             "locked": ("the same, from a lock", library, slow, ["khub sync", "uv"], True),
             "tenfold": ("ten times the size  [goal: 200 MiB]", tenfold, None, ["khub"], False, 1),
