@@ -226,18 +226,16 @@ TestReport test_kernel(Services& services, const TestRequest& request) {
     // Like `khub build`, accept a kernel's folder without a leading `./`.
     const bool is_source = is_file(fs::path(request.subject) / "build.toml");
     const Spec spec = is_source ? Spec{request.subject, true} : Spec::parse(request.subject);
-    if (is_source && find_local_builds(spec.name).builds.empty()) {
+    const LocalBuilds local = is_source ? find_local_builds(spec.name) : LocalBuilds();
+    if (is_source && local.builds.empty()) {
         throw Error(Errc::usage, fmt::format("`{}` has not been built", spec.name))
             .with_hint("run `khub build " + shell_quote(spec.name) + "`");
     }
     const Link link = find_test_subject(services, spec, destination);
-    for (const LocalBuild& build :
-         is_source ? find_local_builds(spec.name).builds : std::vector<LocalBuild>()) {
-        if (build.variant == link.build.variant &&
-            is_outdated(build, KernelSource::load(spec.name))) {
-            services.reporter().warning(
-                fmt::format("{}: {}", build.variant, outdated_build_warning));
-        }
+    if (is_source &&
+        contains(outdated_variants(local, KernelSource::load(spec.name)), link.build.variant)) {
+        services.reporter().warning(
+            fmt::format("{}: {}", link.build.variant, outdated_build_warning));
     }
     if (!destination.machine.no_device_reason.empty()) {
         services.reporter().note("No GPU was found; `--backend cpu` tests the CPU build");

@@ -270,6 +270,27 @@ Strings repos_to_update(Services& services, const Project& project, const Lock* 
     return repos;
 }
 
+/// The lock records only a key's fingerprint, so others need the key itself from the project.
+void note_private_signers(Services& services, const Project& project, const Lock* previous,
+                          const Lock& lock) {
+    TrustOptions options = services.settings().trust_options();
+    std::erase_if(options.sources,
+                  [&](const TrustSource& source) { return source.folder != project.folder(); });
+    const TrustPolicy shared(options);
+    const Lock none;
+    for (const PinChange& change : pin_changes(previous != nullptr ? *previous : none, lock)) {
+        if (change.after && !shared.names_signers(change.repo()) &&
+            std::ranges::any_of(change.after->builds, [](const Build& build) {
+                return build.signer.starts_with("key:");
+            })) {
+            services.reporter().note(fmt::format(
+                "Only your own config has the key that signed `{}`. So that others can install it, "
+                "commit the `.pub` file and name it in the project's `[trust]`",
+                change.after->to_string()));
+        }
+    }
+}
+
 }  // namespace
 
 PlannedLock plan_lock(Services& services, const Project& project,
@@ -312,26 +333,6 @@ PlannedLock plan_lock(Services& services, const Project& project,
         planning.want(dependency, its_machines);
     }
     return {planning.plan(options.all_or_nothing), std::move(machines)};
-}
-
-/// The lock records only a key's fingerprint, so others need the key itself from the project.
-static void note_private_signers(Services& services, const Project& project, const Lock* previous,
-                                 const Lock& lock) {
-    TrustOptions options = services.settings().trust_options();
-    std::erase_if(options.sources,
-                  [&](const TrustSource& source) { return source.folder != project.folder(); });
-    const TrustPolicy shared(options);
-    for (const PinChange& change : pin_changes(previous != nullptr ? *previous : Lock(), lock)) {
-        if (change.after && !shared.names_signers(change.repo()) &&
-            std::ranges::any_of(change.after->builds, [](const Build& build) {
-                return build.signer.starts_with("key:");
-            })) {
-            services.reporter().note(fmt::format(
-                "Only your own config has the key that signed `{}`. So that others can install it, "
-                "commit the `.pub` file and name it in the project's `[trust]`",
-                change.after->to_string()));
-        }
-    }
 }
 
 MadeLock make_lock(Services& services, const Project& project, const Lock* previous,

@@ -20,6 +20,15 @@ def test_a_build_that_lags_behind_its_sources_is_named(khub, environments):
     khub("check", folder, "--strict")
 
 
+def test_without_a_gpu_a_test_points_to_the_cpu_build(khub, environments, hardware):
+    folder = copy_example("hello-relu", khub.cwd)
+    venv = environments.with_torch("2.13.0+cu130", cuda="13.0")
+    khub.env.update(hardware.none(), KHUB_PYTHON=venv.path)
+    khub("build", folder)
+    assert "`--backend cpu`" in khub("test", folder, status=None).err
+    assert "No GPU" not in khub("test", folder, "--backend", "cpu", status=None).err
+
+
 def test_a_key_that_colleagues_lack_is_pointed_out(project, author):
     key, public, _ = author.new_key("acme")
     author.build().publish("--key", key)

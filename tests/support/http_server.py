@@ -8,11 +8,12 @@ import asyncio
 import json
 import socket
 import struct
-import threading
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
+
+from support.loopback import LoopbackServers
 
 CHUNK = 1 << 20
 
@@ -64,10 +65,11 @@ class Response:
         return Response(status, json.dumps(value).encode(), headers)
 
 
-class HttpServer:
+class HttpServer(LoopbackServers):
     """Calls `handler(request)` for a `Response`. Each `listen()` adds an origin."""
 
     def __init__(self, handler):
+        super().__init__()
         self.handler = handler
         self.delay = 0.0  # Seconds added to each request.
         self.gate = None  # An `async` function of each request, which its answer waits for.
@@ -75,44 +77,17 @@ class HttpServer:
         self.connections = 0
         self.in_flight = 0
         self.most_in_flight = 0
-        self._servers = []
-        self._tasks = set()
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
 
     def listen(self, host="127.0.0.1", tls=None):
         """Returns the origin. `host` is only the name by which 127.0.0.1 is called."""
-        listener = socket.create_server(("127.0.0.1", 0), backlog=4096)
-        origin = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
-        start = asyncio.start_server(
-            lambda reader, writer: self._serve(reader, writer, origin),
-            sock=listener,
-            ssl=tls,
-            backlog=4096,
-            limit=CHUNK,
-        )
-        self._servers.append(asyncio.run_coroutine_threadsafe(start, self._loop).result())
-        return origin
+        site = f"{'https' if tls else 'http'}://{host}"
 
-    def close(self):
-        if self._loop.is_closed():
-            return
-        asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        def serve(reader, writer, port):
+            return self._serve(reader, writer, f"{site}:{port}")
 
-    async def _shut_down(self):
-        for server in self._servers:
-            server.close()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-        await asyncio.sleep(0)
+        return f"{site}:{self._listen(serve, ssl=tls, limit=CHUNK)}"
 
     async def _serve(self, reader, writer, origin):
-        self._tasks.add(asyncio.current_task())
         self.connections += 1
         connection = self.connections
         try:
@@ -127,7 +102,6 @@ class HttpServer:
             pass
         finally:
             writer.transport.abort()
-            self._tasks.discard(asyncio.current_task())
 
     async def _answer(self, request, reader, writer):
         """Returns whether the connection stays open."""

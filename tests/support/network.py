@@ -3,52 +3,37 @@
 import asyncio
 import contextlib
 import socket
-import threading
 import time
 from urllib.parse import urlsplit
 
 import pytest
 
+from support.loopback import LoopbackServers
+
 STEP = 64 << 10
 
 
-class Network:
+class Network(LoopbackServers):
     """`route(url)` gives the address by which a server is reached over this network."""
 
     def __init__(self, rate=None, round_trip=0.0):
+        super().__init__()
         self.rate = rate  # Bytes a second in each direction, or None.
         self.round_trip = round_trip
         self.carried = {"up": 0, "down": 0}
         self.fails_after = None  # Once this many bytes have come down, every connection breaks.
         self._free_at = {"up": 0.0, "down": 0.0}
-        self._servers = []
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
 
     def route(self, url):
-        port = urlsplit(url).port
-        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        start = asyncio.start_server(lambda *ends: self._join(port, *ends), sock=listener)
-        self._servers.append(asyncio.run_coroutine_threadsafe(start, self._loop).result())
-        return f"http://127.0.0.1:{listener.getsockname()[1]}"
+        target = urlsplit(url).port
+        port = self._listen(lambda reader, writer, _: self._join(target, reader, writer))
+        return f"http://127.0.0.1:{port}"
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._shut_down(), self._loop).result()
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _shut_down(self):
-        for server in self._servers:
-            server.close()
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+        self.close()
 
     async def _join(self, port, from_client, to_client):
         with contextlib.ExitStack() as ends, contextlib.suppress(OSError, asyncio.CancelledError):

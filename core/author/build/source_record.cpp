@@ -36,11 +36,24 @@ void record_sources(const KernelSource& source, const std::string& variant, cons
     replace_file(make_work_folder(source, variant) / source_record_name, id + " " + hash);
 }
 
-bool is_outdated(const LocalBuild& build, const KernelSource& source) {
-    const auto record =
-        read_file_if_exists(source.folder / work_folder_name / build.variant / source_record_name);
-    const std::string start = (build.metadata ? build.metadata->id.value_or("") : "") + " ";
-    return record && record->starts_with(start) && *record != start + hash_of_sources(source);
+Strings outdated_variants(const LocalBuilds& builds, const KernelSource& source) {
+    Strings outdated;
+    std::string hash;
+    for (const LocalBuild& build : builds.builds) {
+        const auto record = read_file_if_exists(source.folder / work_folder_name / build.variant /
+                                                source_record_name);
+        const std::string start = (build.metadata ? build.metadata->id.value_or("") : "") + " ";
+        if (!record || !record->starts_with(start)) {
+            continue;
+        }
+        if (hash.empty()) {
+            hash = hash_of_sources(source);
+        }
+        if (*record != start + hash) {
+            outdated.push_back(build.variant);
+        }
+    }
+    return outdated;
 }
 
 }  // namespace khub

@@ -17,8 +17,8 @@ std::string hash_of_sources(const KernelSource& source);
 void record_sources(const KernelSource& source, const std::string& variant, const std::string& id,
                     const std::string& hash);
 
-/// Whether khub made this build here, from sources that have since changed.
-bool is_outdated(const LocalBuild& build, const KernelSource& source);
+/// The variants that khub built here from sources that have since changed.
+Strings outdated_variants(const LocalBuilds& builds, const KernelSource& source);
 
 inline constexpr std::string_view outdated_build_warning =
     "the sources have changed since it was built; build it again, or delete it";

@@ -103,9 +103,6 @@ void check_build(BuildCheck& check, Services& services) {
         has_libraries && !backend_name.empty() ? backends.find(backend_name) : nullptr;
     check_declarations(check);
     check_private_files(check);
-    if (check.source != nullptr && is_outdated(check.build, *check.source)) {
-        check.warning("sources", std::string(outdated_build_warning));
-    }
     check_python_code(check, services.python(), services.catalog());
     read_libraries(check, backend);
     Strings vendor_libraries;
@@ -208,6 +205,10 @@ GateReport check_builds(const LocalBuilds& builds, const KernelSource* source, S
                         bool strict) {
     GateReport report;
     report.strict = strict;
+    for (const std::string& variant :
+         source != nullptr ? outdated_variants(builds, *source) : Strings()) {
+        report.add({Severity::warning, "sources", variant, std::string(outdated_build_warning)});
+    }
     for (const LocalBuild& build : builds.builds) {
         BuildCheck check{build, source, report,
                          BuildCode(build.folder, source != nullptr ? source->manifest.name : "")};
