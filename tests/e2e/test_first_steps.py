@@ -59,4 +59,5 @@ def test_a_person_but_no_script_hears_how_to_upgrade(user):
     user.install("acme/gelu")
     assert user.khub("install", "acme/gelu").err == ""
     with Terminal(user.khub, "install", "acme/gelu") as terminal:
-        terminal.wait_for(b"--upgrade")
+        assert terminal.wait() == 0
+    assert b"--upgrade" in terminal.shown
