@@ -320,10 +320,11 @@ Strings list_folder(const fs::path& path) {
 Strings list_files(const fs::path& root) {
     Strings paths;
     std::error_code problem;
+    const std::size_t prefix_size = (root / "").native().size();
     for (fs::recursive_directory_iterator entry(root, problem);
          !problem && entry != fs::recursive_directory_iterator(); entry.increment(problem)) {
         if (is_file(entry->path())) {
-            paths.push_back(entry->path().lexically_relative(root));
+            paths.push_back(entry->path().native().substr(prefix_size));
         }
     }
     throw_if(problem, "list", root);

@@ -270,9 +270,9 @@ private:
 
     void fetch(const std::string& earlier_hub) {
         const bool offline = services_.settings().offline().has_value();
-        begin_head_start();
         Staging staging(store_, key_);
         source_.supply(found_.release, expected_, metadata_, staging);
+        begin_head_start();
         const StagedBuild& staged = staging.finish();
         found_.build = verifier().check_staged(staged);
         examine_once(staged.folder);

@@ -23,6 +23,7 @@ constexpr std::uint64_t wanted_pieces = 32;
 constexpr std::ptrdiff_t parallel_pieces = 8;
 /// The most bytes that one `advance` hashes, so that it soon gets back to starting new pieces.
 constexpr std::uint64_t step_bytes = 4 * mebibyte;
+constexpr std::uint64_t sync_bytes = 16 * mebibyte;
 constexpr std::uint64_t wake_bytes = mebibyte;
 constexpr std::string_view progress_format = "1";
 
@@ -298,9 +299,7 @@ bool LargeDownload::hash_more() {
         start_writeback(source, written_back_, end - written_back_);
         written_back_ = end;
     }
-    if (unbroken == file_.size && file_.size > largest_single_piece && !synced_.valid()) {
-        synced_ = std::async([file = File::open_for_reading(content_)] { file.sync(); });
-    }
+    sync_up_to(unbroken);
     check_.update_from(source, end);
     if (check_.size() < end) {
         throw Error(Errc::io, fmt::format("another program cut `{}` short", content_.native()));
@@ -308,12 +307,29 @@ bool LargeDownload::hash_more() {
     return end < unbroken;
 }
 
-std::optional<std::string> LargeDownload::complete() {
-    if (synced_.valid()) {
-        // Collect the result here: Linux reports a failed write only once, so a later sync would
-        // succeed.
-        synced_.get();
+/// A disk with a large write cache does most of its work when it is synced. Syncing along the way
+/// leaves little of that work for the end.
+void LargeDownload::sync_up_to(std::uint64_t end) {
+    const bool is_due = end >= synced_bytes_ + sync_bytes ||
+                        (end == file_.size && end > std::max(synced_bytes_, largest_single_piece));
+    if (!is_due ||
+        (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout)) {
+        return;
     }
+    collect_sync();
+    synced_bytes_ = end;
+    sync_ = std::async([file = File::open_for_reading(content_)] { file.sync(); });
+}
+
+/// Linux reports a failed write only once, so no sync's result may be dropped.
+void LargeDownload::collect_sync() {
+    if (sync_.valid()) {
+        sync_.get();
+    }
+}
+
+std::optional<std::string> LargeDownload::complete() {
+    collect_sync();
     try {
         std::string sha256 = check_.finish();
         rename_path(content_, work_.blob(file_));
@@ -327,7 +343,7 @@ std::optional<std::string> LargeDownload::complete() {
     // The bytes resumed from an earlier run may be the bad ones, so start again from scratch.
     remove_tree(partial_);
     check_ = ContentCheck(file_);
-    written_back_ = saved_ = 0;
+    written_back_ = synced_bytes_ = saved_ = 0;
     plan_pieces();
     start_pieces();
     return std::nullopt;

@@ -78,6 +78,8 @@ private:
     void receive(Piece& piece, std::string_view bytes);
     void flush(Piece& piece);
     bool hash_more();
+    void sync_up_to(std::uint64_t end);
+    void collect_sync();
     std::optional<std::string> complete();
 
     const WorkFolder& work_;
@@ -93,8 +95,9 @@ private:
     std::deque<Piece> pieces_;
     ContentCheck check_;
     std::uint64_t written_back_ = 0;
-    /// A background sync of the complete file, so that the disk works while hashing catches up.
-    std::future<void> synced_;
+    /// The latest background sync, and how much of the content was there when it began.
+    std::future<void> sync_;
+    std::uint64_t synced_bytes_ = 0;
     std::uint64_t saved_ = 0;
     bool resumed_ = false;
     bool one_stream_ = false;

@@ -60,21 +60,6 @@ bool is_same_file(const fs::path& first, const fs::path& second) {
     return fs::equivalent(first, second, ignored);
 }
 
-/// The folders of a build below `root`, and `root` itself.
-std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files) {
-    std::set<std::string> names;
-    for (const RepoFile& file : files) {
-        for (std::size_t end = 0; (end = file.path.find('/', end + 1)) != std::string::npos;) {
-            names.insert(file.path.substr(0, end));
-        }
-    }
-    std::vector<fs::path> folders{root};
-    for (const std::string& name : names) {
-        folders.push_back(root / name);
-    }
-    return folders;
-}
-
 void place_blob(const WorkFolder& work, const RepoFile& file) {
     const fs::path ours = work.blob(file);
     const fs::path target = work.layout().blobs() / file.content_id();
@@ -113,6 +98,20 @@ void mend_folder(const RepoLayout& layout, const StagedBuild& staged, const fs::
 
 }  // namespace
 
+std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files) {
+    std::set<std::string> names;
+    for (const RepoFile& file : files) {
+        for (std::size_t end = 0; (end = file.path.find('/', end + 1)) != std::string::npos;) {
+            names.insert(file.path.substr(0, end));
+        }
+    }
+    std::vector<fs::path> folders{root};
+    for (const std::string& name : names) {
+        folders.push_back(root / name);
+    }
+    return folders;
+}
+
 std::vector<StoredFile> place_build(const Store& store, const BuildKey& key, const WorkFolder& work,
                                     const StagedBuild& staged) {
     const RepoLayout& layout = work.layout();
@@ -125,29 +124,28 @@ std::vector<StoredFile> place_build(const Store& store, const BuildKey& key, con
         blobs.emplace(file.content_id(), &file);
     }
     Claim claim{key, !path_exists(folder), {}, process_mark()};
-    std::vector<fs::path> unsynced = folders_of(staged.folder, staged.files);
+    const bool is_first_build = !path_exists(layout.blobs());
     for (const auto& [id, file] : blobs) {
-        unsynced.push_back(work.blob(*file));
-        if (!path_exists(layout.blobs() / id)) {
+        if (is_first_build || !path_exists(layout.blobs() / id)) {
             claim.blobs.push_back(id);
         }
     }
-    const bool adds_anything = claim.folder || !claim.blobs.empty();
-    if (adds_anything) {
-        write_file(unsynced.emplace_back(work.path() / "claim"), claim.to_text());
-    }
-    make_folders(layout.blobs());
-    sync_together(unsynced);
-
-    if (adds_anything) {
+    if (claim.folder || !claim.blobs.empty()) {
+        write_file(work.path() / "claim", claim.to_text());
+        File::open_for_reading(work.path() / "claim").sync();
         const std::string name = fmt::format("{}.{}.json", record_name(key), random_hex(4));
         layout.create_in(layout.claims(), [&] {
             rename_path(work.path() / "claim", layout.claims() / name);
             sync_folder(layout.claims());
         });
     }
-    for (const auto& [id, file] : blobs) {
-        place_blob(work, *file);
+    // A kernel's first build moves all its blobs with one rename.
+    if (is_first_build && rename_folder(layout, work.path() / "blobs", layout.blobs())) {
+        sync_folder(layout.root);
+    } else {
+        for (const auto& [id, file] : blobs) {
+            place_blob(work, *file);
+        }
     }
     sync_folder(layout.blobs());
 

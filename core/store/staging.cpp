@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <future>
 
 #include "base/atomic_file.hpp"
 #include "base/encoding.hpp"
@@ -104,9 +105,16 @@ public:
         }
     }
 
+    /// Lets the disk work while the build is downloaded and examined.
+    void sync_in_background(std::vector<fs::path> paths) {
+        syncs.push_back(std::async(sync_together, std::move(paths)));
+    }
+
     const Store store;
     const BuildKey key;
     WorkFolder work;
+    /// These come after `work`, so that they end before its folder is removed.
+    std::vector<std::shared_future<void>> syncs;
     std::unique_ptr<BlobSupply> supply;
     std::vector<RepoFile> unasked;
     std::map<std::string, RepoFile> files;
@@ -202,6 +210,11 @@ const StagedBuild& Staging::finish() {
         return state.staged;
     }
     state.start();
+    state.staged.files.clear();
+    for (const auto& [path, file] : state.files) {
+        state.staged.files.push_back(file);
+    }
+    state.sync_in_background(folders_of(state.staged.folder, state.staged.files));
     if (state.supply) {
         try {
             state.sha256.merge(state.supply->finish());
@@ -215,9 +228,14 @@ const StagedBuild& Staging::finish() {
         if (sha256 == state.sha256.end()) {
             throw Error(Errc::integrity, fmt::format("`{}` was not received whole", path));
         }
-        state.staged.files.push_back(file);
         state.staged.sha256.emplace(path, sha256->second);
     }
+    // Syncing each blob as it arrives would slow the writing of the next ones.
+    std::vector<fs::path> blobs;
+    for (const auto& [id, sha256] : state.sha256) {
+        blobs.push_back(state.work.path() / "blobs" / id);
+    }
+    state.sync_in_background(std::move(blobs));
     state.finished = true;
     return state.staged;
 }
@@ -235,6 +253,9 @@ Receipt Staging::commit(const Release& release, Build build, std::string hub) {
     const auto metadata = staged.sha256.find(std::string(metadata_file));
     build.metadata_sha256 = metadata == staged.sha256.end() ? "" : metadata->second;
 
+    for (const auto& sync : state.syncs) {
+        sync.get();
+    }
     Receipt receipt{state.key.repo,
                     release.version,
                     release.revision,

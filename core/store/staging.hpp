@@ -74,12 +74,13 @@ public:
     void add_stream(const RepoFile& file, const Reader& read);
     void add_copy(const RepoFile& file, const fs::path& source);
 
-    /// Waits for all files, moving a progress bar. Nothing may be added afterwards.
+    /// Waits for all files, moving a progress bar, and starts syncing them to disk. Nothing may be
+    /// added afterwards.
     const StagedBuild& finish();
 
-    /// Syncs the build to disk, renames it into place (repairing a damaged or partial copy), writes
-    /// its receipt and removes the commit's `trees/` file. Does not point a branch's ref at the
-    /// commit.
+    /// Waits until the build is on disk, renames it into place (repairing a damaged or partial
+    /// copy), writes its receipt and removes the commit's `trees/` file. Does not point a branch's
+    /// ref at the commit.
     ///
     /// The receipt takes the version and revision from `release`, the needs and the signer from
     /// `build`, and the files, size and hashes from what was staged.

@@ -19,6 +19,9 @@ constexpr std::size_t upstream_files_at_once = 64;
 /// How long to wait for upstream's files. Must be well below the client's timeout.
 constexpr std::chrono::seconds pack_patience{8};
 
+/// A pack is kept and sent to many clients, so it is compressed harder than an upload.
+constexpr ZstdCoding pack_zstd{standard_zstd.name, 6, standard_zstd.window_log};
+
 /// Packs are put together in memory, so only a few are made at a time.
 class PackingTurn {
 public:
@@ -94,8 +97,7 @@ StagedFile make_pack(Registry& registry, const Repo& repo, std::span<PackEntry> 
         }
     }
     StagedFile pack(registry.storage.staging());
-    ZstdWriter writer(standard_zstd, text.size(),
-                      [&](std::string_view bytes) { pack.write(bytes); });
+    ZstdWriter writer(pack_zstd, text.size(), [&](std::string_view bytes) { pack.write(bytes); });
     writer.write(text);
     writer.finish();
     pack.finish();

@@ -55,6 +55,15 @@ def test_an_install_transfers_the_copy_and_stores_the_file(registry, network, kh
     assert network.carried["down"] < 10 * MIB
 
 
+def test_a_write_that_the_disk_lost_early_fails_the_install(registry, khub, injury):
+    build = publish(registry, LIBRARY * 4)
+    khub.use_hub(registry.url)
+    done = khub(*install_words(), env=injury(lose_size=16 * MIB), status=1)
+    assert "Input/output error" in done.err and stored_builds(khub.cache) == []
+    khub(*install_words())
+    assert stored_builds(khub.cache) == [build]
+
+
 def test_only_a_client_that_names_the_coding_gets_it(registry):
     publish(registry)
     for others in ("gzip, deflate, br, zstd", "*", "khub-zstd;q=0.0", "khub-zstd2"):

@@ -4,7 +4,7 @@
 //   FAULT_PAUSE_AT=N  just before the Nth change, say `paused` on stderr and wait for a signal
 //   FAULT_FULL_AT=N   from the Nth change on, whatever needs space fails with ENOSPC
 //   FAULT_READ_ONLY=D every change to a path that starts with D fails with EROFS
-//   FAULT_LOSE_SIZE=N the first fsync of a file of N bytes fails with EIO, and later ones succeed
+//   FAULT_LOSE_SIZE=N the first fsync of a file of N bytes or more fails with EIO; later ones work
 //   FAULT_FLOCK=lie   flock succeeds for everyone; `enosys`: it is not supported
 //   FAULT_COUNT=FILE  where to write the number of changes at exit
 #define _GNU_SOURCE
@@ -103,7 +103,7 @@ int fsync(int descriptor) {
     static atomic_flag reported = ATOMIC_FLAG_INIT;
     const long size = number("FAULT_LOSE_SIZE");
     struct stat status;
-    if (size && fstat(descriptor, &status) == 0 && status.st_size == size &&
+    if (size && fstat(descriptor, &status) == 0 && status.st_size >= size &&
         !atomic_flag_test_and_set(&reported)) {
         errno = EIO;
         return -1;
