@@ -243,9 +243,18 @@ LoaderModel::Object LoaderModel::search_folders(const Strings& folders, const Ob
 }
 
 fs::path LoaderModel::expand(const std::string& path, const Object& owner) const {
+    // Torch's libraries share a dozen search folders, and each is tried for every needed library.
+    std::pair key(path, owner->path.parent_path().native());
+    const std::scoped_lock lock(shared_->mutex);
+    auto found = shared_->expansions.find(key);
+    if (found == shared_->expansions.end()) {
+        found = shared_->expansions.emplace(key, expand_anew(path, root().spell(key.second))).first;
+    }
+    return found->second;
+}
+
+fs::path LoaderModel::expand_anew(std::string text, const std::string& origin) const {
     const std::string& machine = shared_->settings.machine;
-    const std::string origin = root().spell(owner->path.parent_path().native());
-    std::string text = path;
     for (const auto& [name, value] : {std::pair<std::string, std::string>{"PLATFORM", machine},
                                       {"LIB", fmt::format("lib/{}-linux-gnu", machine)},
                                       {"ORIGIN", origin}}) {

@@ -101,6 +101,8 @@ private:
         std::mutex mutex;
         std::set<fs::path> consulted;
         std::optional<std::string> cache;
+        /// The results of `expand`, by the path as written and its `$ORIGIN`.
+        std::map<std::pair<std::string, std::string>, fs::path> expansions;
         bool was_denied_access = false;
     };
 
@@ -113,6 +115,7 @@ private:
     LoadGroup complete(LoadedObjects roots, std::size_t known, Visibility visibility,
                        const Fallback& fallback);
     [[nodiscard]] fs::path expand(const std::string& path, const Object& owner) const;
+    [[nodiscard]] fs::path expand_anew(std::string text, const std::string& origin) const;
     Strings cached_paths(const std::string& name);
 
     std::shared_ptr<Shared> shared_;

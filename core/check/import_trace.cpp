@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/process.hpp"
+#include "check/memo.hpp"
 
 namespace khub {
 
@@ -12,19 +13,7 @@ std::span<const EmbeddedFile> import_tracer_files();
 namespace {
 
 constexpr std::chrono::minutes trace_time_limit{2};
-
-/// The Python script that starts the tracer. Its arguments are the name and the source of each of
-/// the tracer's modules. It reads the request from stdin, which is empty if none came.
-constexpr const char* tracer_start = R"(import sys
-for name, source in zip(sys.argv[1::2], sys.argv[2::2]):
-    package = sys.modules.setdefault("imports", type(sys)("imports"))
-    module = sys.modules["imports." + name] = type(sys)("imports." + name)
-    module.__package__ = "imports"
-    setattr(package, name, module)
-    exec(source, vars(module))
-request = sys.stdin.buffer.read()
-if request:
-    module.main(request.decode()))";
+constexpr std::string_view bytecode_memo_kind = "tracer-v1";
 
 Strings path_texts(const std::vector<fs::path>& paths) {
     return {paths.begin(), paths.end()};
@@ -76,11 +65,16 @@ ImportTrace read_trace(const Value& answer) {
 }  // namespace
 
 ImportTracer::ImportTracer(const fs::path& interpreter) : interpreter_(interpreter) {
+    const auto files = import_tracer_files();
+    std::error_code ignored;
+    const fs::path bytecode =
+        memo_file(bytecode_memo_kind, fs::weakly_canonical(interpreter, ignored));
     ProcessOptions options{
-        .arguments = {interpreter, "-ISB", "-Wignore", "-c", tracer_start},
+        .arguments = {interpreter, "-ISB", "-Wignore", "-c", std::string(files.front().content),
+                      bytecode},
         .time_limit = trace_time_limit,
         .input = [request = request_.get_future().share()] { return request.get(); }};
-    for (const EmbeddedFile& file : import_tracer_files()) {
+    for (const EmbeddedFile& file : files.subspan(1)) {
         options.arguments.push_back(fs::path(file.name).stem());
         options.arguments.emplace_back(file.content);
     }

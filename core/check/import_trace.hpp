@@ -103,7 +103,7 @@ struct ImportTrace {
 
 /// Runs an interpreter to parse the package's sources with its own `ast` module. The interpreter
 /// runs in isolated mode, executes neither the package's code nor any `.pth` file, and writes
-/// nothing.
+/// only its own bytecode, to the user's cache.
 ///
 /// Python takes longer to start than most traces take, so it starts on construction and waits.
 class ImportTracer {

@@ -120,7 +120,7 @@ LinkCheck check_links(const LinkCheckRequest& request, const PythonEnvironment& 
     LinkCheck result;
     if (variant.is_compiled() && !is_this_machine(variant)) {
         result.judgement.add(Verdict::unproven, "link-check",
-                             fmt::format("libraries for {} {} cannot be link-checked here",
+                             fmt::format("libraries for {} {} cannot be checked on this machine",
                                          variant.machine, variant.os));
         return result;
     }

@@ -1,10 +1,13 @@
 #include "check/stack_check.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstring>
 
 #include "backend/backend.hpp"
 #include "base/process.hpp"
+#include "check/memo.hpp"
 #include "environment/python_environment.hpp"
 #include "format/variant.hpp"
 
@@ -18,6 +21,37 @@ const Value& commonest_part(const Value& inspection) {
     const auto found = std::ranges::max_element(
         parts, {}, [](const Value& part) { return part.optional_integer("count").value_or(1); });
     return found == parts.end() ? inspection : *found;
+}
+
+constexpr std::string_view torch_code_memo_kind = "torch-code-v1";
+
+/// The commonest part of Torch's device library, or an empty object if that cannot be read.
+///
+/// Finding it reads pages from all over a file of hundreds of megabytes, so it is remembered. The
+/// memo goes by inode, because uv and conda hard-link one Torch into many environments.
+Value torch_code_in(const fs::path& library, const Backend& backend) {
+    struct stat status{};
+    const auto stamp = stamp_of(library, true);
+    if (!stamp || ::stat(library.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+        return Value::object();
+    }
+    const std::string key =
+        fmt::format("{} {} {} {} {} {}", khub_version(), status.st_dev, status.st_ino, stamp->size,
+                    stamp->modified_ns, backend.path().native());
+    StampChecker checker;
+    if (auto memo = recall_memo(torch_code_memo_kind, key, checker)) {
+        return std::move(memo->content);
+    }
+    try {
+        const Value inspection =
+            backend.inspect(Value::object({{"file", library.native()}})).value_or(Value::object());
+        const Value& code = commonest_part(inspection);
+        remember_memo(torch_code_memo_kind, key, {code, Stamps::of({backend.path()})});
+        return code;
+    } catch (const Error& error) {
+        error.rethrow_unless(Errc::invalid_input);
+        return Value::object();
+    }
 }
 
 /// Triton uses `CC`, `gcc` or `clang`, but does not look for `cc`.
@@ -85,16 +119,7 @@ StackCheck check_torch_code(const PythonEnvironment& python, const Backend& back
     }
     const fs::path library = python.root().follow(torch->folder / "lib" / *name);
     StackCheck check{.consulted = {library}};
-    Value inspection = Value::object();
-    try {
-        if (is_file(library)) {
-            inspection =
-                backend.inspect(Value::object({{"file", library.native()}})).value_or(inspection);
-        }
-    } catch (const Error& error) {
-        error.rethrow_unless(Errc::invalid_input);
-    }
-    const Value& code = commonest_part(inspection);
+    const Value code = torch_code_in(library, backend);
     const Strings archs = code.strings_or_empty("archs");
     if (archs.empty()) {
         return check;

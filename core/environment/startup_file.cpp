@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/encoding.hpp"
+#include "base/parallel.hpp"
 #include "environment/link.hpp"
 #include "environment/site_package.hpp"
 
@@ -51,6 +52,19 @@ fs::path place_in_hook(const PythonEnvironment& environment, const EmbeddedFile&
 
 bool holds_text(const fs::path& file, std::string_view text) {
     return is_file(file) && read_file_if_exists(file) == text;
+}
+
+void write_hook_package(const PythonEnvironment& environment) {
+    std::vector<EmbeddedFile> outdated;
+    for (const EmbeddedFile& file : python_hook_files()) {
+        if (!holds_text(place_in_hook(environment, file), file.content)) {
+            outdated.push_back(file);
+        }
+    }
+    // Each write waits for the disk, so let them wait together.
+    parallel_for(outdated.size(), outdated.size(), [&](std::size_t index) {
+        replace_file(place_in_hook(environment, outdated[index]), outdated[index].content);
+    });
 }
 
 }  // namespace
@@ -119,9 +133,7 @@ void bind_plan(const PythonEnvironment& environment, const fs::path& project,
         return;
     }
     if (plan) {
-        for (const EmbeddedFile& file : python_hook_files()) {
-            replace_file(place_in_hook(environment, file), file.content);
-        }
+        write_hook_package(environment);
         replace_file(folder / "project", project.native());
         replace_file(folder / "plan.json", *plan);
     } else {

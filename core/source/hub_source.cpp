@@ -3,180 +3,15 @@
 #include <algorithm>
 
 #include "catalog/catalog.hpp"
-#include "select/ranking.hpp"
 #include "select/select.hpp"
 #include "source/fetcher.hpp"
 #include "source/kept_facts.hpp"
 #include "source/local_sources.hpp"
+#include "source/release_reader.hpp"
 #include "source/verification.hpp"
 
 namespace khub {
 namespace {
-
-constexpr std::string_view builds_folder = "build/";
-constexpr std::size_t max_builds_per_release = 2000;
-/// Limits the total size of a release's metadata files, and separately of its signatures.
-constexpr std::size_t max_release_document_bytes = std::size_t{64} << 20;
-
-constexpr std::size_t max_status_bytes = std::size_t{64} << 10;
-
-/// The builds in a listing of the `build` folder. They have files only if the listing was
-/// recursive.
-std::vector<Build> builds_in(const HubTree& tree, bool recursive) {
-    auto files = files_by_variant(tree.files);
-    for (const std::string& folder : recursive ? Strings() : tree.folders) {
-        if (folder.starts_with(builds_folder)) {
-            files[folder.substr(builds_folder.size())];
-        }
-    }
-    std::vector<Build> builds;
-    for (auto& [variant, its_files] : files) {
-        Build& build =
-            builds.emplace_back(Build{.variant = variant, .files = std::move(its_files)});
-        build.files_hash = recursive ? files_hash(build.files) : "";
-        for (const RepoFile& file : build.files) {
-            build.size += file.size;
-        }
-    }
-    return builds;
-}
-
-const RepoFile* find_file(const Build& build, std::string_view path) {
-    const auto found = std::ranges::find_if(
-        build.files, [path](const RepoFile& file) { return file.path == path; });
-    return found != build.files.end() ? &*found : nullptr;
-}
-
-/// Waits for a requested file, and checks it against the build's file list if the file is listed.
-std::optional<std::string> receive(PendingFile& pending, const Release& release, const Build& build,
-                                   std::string_view path) {
-    auto bytes = pending.valid() ? pending.get() : std::nullopt;
-    if (const RepoFile* listed = find_file(build, path)) {
-        const std::string actual = !bytes ? "nothing"
-                                   : listed->lfs_sha256
-                                       ? sha256_hex(*bytes)
-                                       : git_blob_id(*bytes, git_hash_of(listed->git_id));
-        if (actual != listed->content_id()) {
-            throw Error(Errc::integrity, fmt::format("`{}` of `{}` ({}) is not what the hub lists",
-                                                     path, release.to_string(), build.variant))
-                .with_notes({"listed:   " + listed->content_id(), "received: " + actual});
-        }
-    }
-    return bytes;
-}
-
-void interpret_metadata(const Release& release, Build& build, BuildDocuments& documents) {
-    if (!documents.metadata) {
-        return;
-    }
-    build.metadata_sha256 = sha256_hex(*documents.metadata);
-    try {
-        build.needs = Metadata::parse(*documents.metadata,
-                                      fmt::format("{} of `{}`", metadata_file, release.to_string()))
-                          .needs;
-    } catch (const Error& error) {
-        documents.defect = error.message();
-    }
-}
-
-/// Fills in the builds of `known.release`, whose commit must be set. If a build will be fetched,
-/// `on_likely` gets the variant that fits best by name, before the metadata arrives.
-///
-/// If the release already has its builds' names, they are not asked for again.
-/// With `with_status`, also requests the commit's status file along with the metadata, and returns
-/// it.
-PendingFile read_builds(Services& services, const Hub& hub, const Advisories& advisories,
-                        const Reading& reading,
-                        const std::function<void(const std::string&)>& on_likely, bool with_status,
-                        KnownRelease& known) {
-    Release& release = known.release;
-    const bool in_full = reading.detail == Detail::everything;
-    const auto may_fit = [&reading](const std::string& variant) {
-        return std::ranges::any_of(reading.machines, [&variant](const Machine& machine) {
-            return name_may_fit(variant, machine);
-        });
-    };
-    const auto is_wanted = [&](const std::string& variant) {
-        return reading.detail >= Detail::metadata || may_fit(variant);
-    };
-    // Yanks, and some denials, match a build by the hash of its files, which needs a recursive
-    // listing.
-    const bool listed = in_full || services.trust().denies_by_hash() ||
-                        std::ranges::any_of(advisories.yanks, is_wanted, &Yank::variant);
-    // A download includes the signature, but reading a required signature first can avoid
-    // downloading an untrusted build. The license is judged in the same step.
-    const bool needs_signatures = !reading.will_fetch ||
-                                  services.trust().requires_signer(release.repo) ||
-                                  services.trust().limits_licenses();
-    if (listed || release.builds.empty()) {
-        release.builds =
-            builds_in(hub.tree(release.repo, release.commit, "build", listed).get(), listed);
-    }
-    if (release.builds.size() > max_builds_per_release) {
-        throw Error(Errc::integrity, fmt::format("`{}` has more than {} builds",
-                                                 release.to_string(), max_builds_per_release));
-    }
-    Strings variants;
-    std::erase_if(release.builds, [&](const Build& build) {
-        if (VariantName::parse(build.variant)) {
-            variants.push_back(build.variant);
-            return false;
-        }
-        services.reporter().warning(
-            fmt::format("skipping `build/{}` of `{}`: that is not the name of a variant",
-                        build.variant, release.to_string()));
-        return true;
-    });
-    if (reading.will_fetch && !listed && reading.detail == Detail::fitting) {
-        if (const auto likely = choose_by_name(variants, reading.machines.front())) {
-            on_likely(*likely);
-        }
-    }
-
-    std::vector<std::pair<PendingFile, PendingFile>> pending(release.builds.size());
-    PendingFile status;
-    std::vector<WantedFile> wanted;
-    std::vector<PendingFile*> places;
-    if (with_status) {
-        wanted.push_back({std::string(kernel_status_file), max_status_bytes});
-        places.push_back(&status);
-    }
-    for (std::size_t index = 0; index < pending.size(); ++index) {
-        const Build& build = release.builds[index];
-        const auto request = [&](std::string_view path, PendingFile& place) {
-            wanted.push_back(
-                {fmt::format("build/{}/{}", build.variant, path),
-                 std::min(max_metadata_bytes, max_release_document_bytes / pending.size())});
-            places.push_back(&place);
-        };
-        const auto may_have = [&](std::string_view path) {
-            return !listed || find_file(build, path) != nullptr;
-        };
-        if ((listed || is_wanted(build.variant)) && may_have(metadata_file)) {
-            request(metadata_file, pending[index].first);
-        }
-        if (in_full || (needs_signatures && may_fit(build.variant))) {
-            known.documents[build.variant].signature_was_read = true;
-            if (may_have(signature_file)) {
-                request(signature_file, pending[index].second);
-            }
-        }
-    }
-    std::vector<PendingFile> answers = hub.read_files(release.repo, release.commit, wanted);
-    for (std::size_t index = 0; index < answers.size(); ++index) {
-        *places[index] = std::move(answers[index]);
-    }
-    for (std::size_t index = 0; index < pending.size(); ++index) {
-        Build& build = release.builds[index];
-        BuildDocuments& documents = known.documents[build.variant];
-        documents.metadata = receive(pending[index].first, release, build, metadata_file);
-        if (documents.signature_was_read) {
-            documents.signature = receive(pending[index].second, release, build, signature_file);
-        }
-        interpret_metadata(release, build, documents);
-    }
-    return status;
-}
 
 /// The error for a repository that the hub does not show, with a suggestion of a similar name.
 Error missing_kernel_error(Services& services, const Hub& hub, const RepoId& repo,
@@ -241,8 +76,7 @@ void warn_of_move(Reporter& reporter, const RepoId& repo, const Redirect& redire
         fmt::format("`{}` has moved to `{}`", repo.to_string(), redirect.destination.to_string()));
 }
 
-std::optional<Redirect> read_redirect(const RepoId& repo, PendingFile& status) {
-    const auto text = status.get();
+std::optional<Redirect> read_redirect(const RepoId& repo, const std::optional<std::string>& text) {
     const std::string origin = fmt::format("{} of `{}`", kernel_status_file, repo.to_string());
     return text ? std::optional(Redirect::parse(*text, origin)) : std::nullopt;
 }
@@ -362,7 +196,7 @@ Listing HubSource::list(const Requirement& requirement, Detail detail) {
         }
     }
     const std::string main_commit = refs.commit_of("main").value_or("");
-    const auto redirect = read_redirect(repo, status);
+    const auto redirect = read_redirect(repo, status.get());
     {
         const std::scoped_lock lock(mutex_);
         mains_[repo] = {main_commit, redirect};
@@ -420,19 +254,10 @@ KnownRelease HubSource::read(const Release& release, const Reading& reading) {
             early_listings_[key] = std::move(listing);
         }
     };
-    // khub's registry sends the status file in one pack with the metadata.
-    const bool needs_status = release.commit != main_commit;
-    PendingFile status;
-    if (needs_status && !hub().has_extensions()) {
-        status =
-            hub().read_file(release.repo, release.commit, kernel_status_file, max_status_bytes);
-    }
-    if (auto packed = read_builds(services_, hub(), yanks, reading, list_early,
-                                  needs_status && !status.valid(), known);
-        packed.valid()) {
-        status = std::move(packed);
-    }
-    known.redirect = status.valid() ? read_redirect(release.repo, status) : main_redirect;
+    const bool with_status = release.commit != main_commit;
+    const auto status =
+        read_release({services_, hub(), store(), yanks, reading, with_status, list_early}, known);
+    known.redirect = with_status ? read_redirect(release.repo, status) : main_redirect;
     if (known.redirect) {
         warn_of_move(services_.reporter(), release.repo, *known.redirect);
     }

@@ -1,5 +1,6 @@
 """What a kernel needs to launch: code in each source file, and Torch and Triton for its GPU."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -89,6 +90,25 @@ def test_torch_needs_code_for_the_gpu_too(user, hardware):
         assert verdict == "unproven" and f"Torch 2.13.0 has no code for sm_{gpu}" in said
     said = user.khub("doctor", env=hardware.nvidia(["9.0"]), status=1).out
     assert "has no code for sm_90, only for 7.5, 8.0" in said
+
+
+def test_torchs_code_is_read_once_for_all_its_hard_links(user, environments):
+    path = "torch/lib/libtorch_cuda.so"
+    write_files(user.venv.site, {path: library(fatbin_source("80"))})
+    user.offer("acme/kernel", ["torch-cuda"])
+    assert on(user, 90)[0] == "unproven"
+
+    user.venv.site.joinpath(path).rename(original := user.khub.cwd / "libtorch_cuda.so")
+    user.venv = environments.with_torch()
+    user.has_cuda_torch("13.0")
+    user.khub.env.update(user.venv.variables)
+    (user.venv.site / path).parent.mkdir(exist_ok=True)
+    os.link(original, user.venv.site / path)
+    assert on(user, 90)[0] == "unproven"
+    assert len(list(user.khub.home.glob(".cache/khub/torch-code-v1/*"))) == 1
+
+    original.write_bytes(library(fatbin_source("90")))
+    assert on(user, 90)[0] == "yes"
 
 
 def add_triton(user, **tools):
