@@ -7,7 +7,6 @@ verifies hashes, checks that the library loads and syncs to disk.
 
 import argparse
 import base64
-import contextlib
 import hashlib
 import os
 import shutil
@@ -34,6 +33,8 @@ from support.workloads import Kernel, publish_to_registry, sha256_of
 
 REAL = DEV_CACHE / "vllm-flash-attn"
 VARIANT = "torch24-cxx98-cu121-x86_64-linux"
+# Earlier releases take Torch 2.4 for a build with the new C++ ABI, and so choose this variant.
+EARLIER_VARIANT = VARIANT.replace("cxx98", "cxx11")
 ROUND_TRIP = 0.03
 
 
@@ -49,14 +50,14 @@ def fetch_real_packages():
     return wheel
 
 
-def kernel_of(name, files):
+def kernel_of(name, files, variant=VARIANT):
     """`files` maps a path to bytes, or to a file on disk."""
     hashes = {path: sha256_of(content) for path, content in files.items()}
     encoded = {path: base64.b64encode(value).decode() for path, value in hashes.items()}
     digest = {"digest": {"algorithm": "sha256", "files": encoded}}
-    metadata = build_files(name, VARIANT, archs=["8.0", "9.0"], metadata=digest)["metadata.json"]
+    metadata = build_files(name, variant, archs=["8.0", "9.0"], metadata=digest)["metadata.json"]
     build = {**files, "metadata.json": metadata}
-    repository = {f"build/{VARIANT}/{path}": Blob.of(path, c) for path, c in build.items()}
+    repository = {f"build/{variant}/{path}": Blob.of(path, c) for path, c in build.items()}
     return Kernel(f"acme/{name}", repository, {**hashes, "metadata.json": sha256_of(metadata)})
 
 
@@ -67,6 +68,7 @@ class Work:
     kernel: Kernel
     wheel: Path | None = None
     installed: dict | None = None
+    earlier_kernel: Kernel | None = None
 
 
 def library_works(folder, wheel):
@@ -78,8 +80,10 @@ def library_works(folder, wheel):
     with tenfold.open("wb") as file:
         for _ in range(10):
             file.write(library.read_bytes())
+    files = {**start, name: library}
+    earlier = kernel_of("attn-earlier", files, EARLIER_VARIANT)
     return (
-        Work(kernel_of("attn", {**start, name: library}), wheel, {name: sha256_of(library)}),
+        Work(kernel_of("attn", files), wheel, {name: sha256_of(library)}, earlier),
         Work(kernel_of("tenfold", {**start, name: tenfold})),
     )
 
@@ -146,16 +150,6 @@ class Bench:
     def requests_so_far(self):
         return self.registry.log.count("\n") + self.index.requests
 
-    @contextlib.contextmanager
-    def raw_bytes(self):
-        """Meanwhile each compressed copy is empty, so the registry sends files as they are."""
-        copies, kept = self.registry.folder / "zstd-1", self.folder / "kept"
-        copies.rename(kept)
-        shutil.copytree(kept, copies, copy_function=lambda _, empty: Path(empty).touch())
-        yield
-        shutil.rmtree(copies)
-        kept.rename(copies)
-
     def install(self, tool, work, user, urls):
         venv = Venv(Path(tempfile.mkdtemp(dir=user.cwd)), user.cwd)
         for entry in (REAL / "site").iterdir():
@@ -163,16 +157,18 @@ class Bench:
                 shutil.copytree(entry, venv.site / entry.name)
             else:
                 (venv.site / entry.name).symlink_to(entry)
+        kernel = work.earlier_kernel if tool == "earlier khub" else work.kernel
         if tool.startswith("uv"):
             pages = "/stale" if tool == "uv, page stale" else "/simple"
             command = [UV, "pip", "install", project_of(work.wheel)]
             command += ["--default-index", urls["index"] + pages]
             command += ["--no-deps"] if tool == "uv --no-deps" else []
         elif tool == "khub sync":
-            write_project(user.cwd, work.kernel.id.partition("/")[2])
+            write_project(user.cwd, kernel.id.partition("/")[2])
             command = [KHUB, "sync", "--target", "nvidia/h100"]
         else:
-            command = [KHUB, "install", work.kernel.id + "@1", "--target", "nvidia/h100"]
+            program = self.options.against if tool == "earlier khub" else KHUB
+            command = [program, "install", kernel.id + "@1", "--target", "nvidia/h100"]
         user.use_hub(urls["hub"]).env |= venv.variables
         report, before = user.cwd / "peak", self.requests_so_far()
         os.sync()
@@ -182,8 +178,8 @@ class Bench:
         if tool.startswith("uv"):
             assert {path: sha256_of(venv.site / path) for path in work.installed} == work.installed
         else:
-            work.kernel.check_in(user.cache)
-            assert any(venv.links.iterdir())
+            kernel.check_in(user.cache)
+            assert any(venv.site.parent.glob("*/khub_kernel_*.dist-info"))
         return seconds, int(report.read_text()) / 1024, self.requests_so_far() - before
 
     def compare(
@@ -197,8 +193,7 @@ class Bench:
                 user = Khub(tempfile.mkdtemp(dir=self.folder))
                 for _ in range(2 if warm else 1):
                     before = network.carried["down"] if network else 0
-                    with self.raw_bytes() if tool == "khub, raw" else contextlib.nullcontext():
-                        sample = self.install(tool, work, user, urls)
+                    sample = self.install(tool, work, user, urls)
                 samples[tool].append((*sample, network.carried["down"] - before if network else 0))
                 shutil.rmtree(user.cwd.parent)
         print(title)
@@ -216,6 +211,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", action="append", choices=parts, help="default: all")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument(
+        "--against", type=os.path.abspath, help="an earlier khub, as a peer over plain loopback"
+    )
     options = parser.parse_args()
     parts = options.part or parts
     wheel = fetch_real_packages()
@@ -230,20 +228,18 @@ def main():
         (library, tenfold), small = library_works(folder, wheel), small_files_work(folder)
         for work in [library, small, *([tenfold] if "tenfold" in parts else [])]:
             publish_to_registry(registry, work.kernel)
+        if options.against:
+            publish_to_registry(registry, library.earlier_kernel)
         bench = Bench(folder, registry, Index([library.wheel, small.wheel]), options)
         version = subprocess.run([UV, "--version"], capture_output=True, text=True).stdout.strip()
         print(f"{version}; medians of {options.runs}; a round trip takes 30 ms")
         with_stale = ["khub", "uv", "uv, page stale"]
+        with_earlier = ["khub", "uv", *(["earlier khub"] if options.against else [])]
         rows = {
             "slow": ("cold, 25 MB/s  [goal: 1.5x]", library, slow),
             "fast": ("cold, 125 MB/s  [goal: 1x]", library, fast),
             "small": ("290 small files, 25 MB/s  [goal: 1x, 8 requests]", small, slow),
-            "unlimited": (
-                "cold, straight over loopback",
-                library,
-                None,
-                ["khub", "uv", "khub, raw"],
-            ),
+            "unlimited": ("cold, straight over loopback", library, None, with_earlier),
             "warm": ("warm cache, new environment  [goal: 1x]", library, slow, with_stale, True),
             "locked": ("the same, from a lock", library, slow, ["khub sync", "uv"], True),
             "tenfold": ("ten times the size  [goal: 200 MiB]", tenfold, None, ["khub"], False, 1),

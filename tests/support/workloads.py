@@ -94,6 +94,8 @@ def publish_to_registry(registry, kernel):
         wanted = {"oid": blob.sha256, "size": blob.size}
         ask = {"operation": "upload", "transfers": ["basic"], "objects": [wanted]}
         batch = registry.post(f"/kernels/{kernel.id}.git/info/lfs/objects/batch", ask).json
+        if "actions" not in batch["objects"][0]:  # The registry has these bytes already.
+            continue
         url = batch["objects"][0]["actions"]["upload"]["href"]
         body = blob.content.open("rb") if isinstance(blob.content, Path) else blob.content
         registry.request("PUT", url, body, headers={"Content-Length": blob.size}, status=200)
