@@ -35,6 +35,7 @@ from support.scenarios import (
     MirroredInstall,
     Pick,
     Publish,
+    ReleaseBuild,
     Resync,
     Scan,
     Search,
@@ -47,7 +48,7 @@ from support.terminal import Terminal
 from support.waiting import wait_until
 
 LOCAL = [Upgrade, Sync, Resync, Collection, BundleImport, CompressedInstall]
-WRITERS = [WheelExport, ImageExport, Pick, Scan]
+WRITERS = [WheelExport, ImageExport, Pick, Scan, ReleaseBuild]
 REMOTE = [Upgrade, Sync, Publish, FirstPublish, Yank, Search, MirroredInstall]
 NETWORK_FAULTS = [429, 500, 503, *FAULTS]
 # One of these must not even be noticed.

@@ -12,60 +12,15 @@ from support.builds import write_files
 from support.cli import ROOT, Khub
 from support.examples import copy_example
 from support.pinned_tools import (
-    write_catalog,
     write_conda_channel,
     write_tiny_toolchains,
     write_wheel,
 )
+from support.tiny_release import MANIFEST, B, files_of, use_index, write_kernel
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="releases need x86-64")
 
 OLDER, NEWER = (f"torch{version}-cxx11-cpu-x86_64-linux" for version in (298, 299))
-MANIFEST = """\
-[general]
-name = "tiny"
-version = 1
-edition = 5
-license = "MIT"
-backends = ["cpu", "rocm"]
-
-[general.hub]
-repo-id = "acme/tiny"
-
-[torch]
-minver = "2.98"
-src = ["a.cpp"]
-
-[kernel.b]
-backend = "cpu"
-depends = {depends}
-cxx-flags = ["-std=c++17", "-g"]
-src = ["my dir/b.cpp"]
-"""
-A = """#include <torch/library.h>
-#include "value.txt"
-const char* where() { return VALUE == c10::from_torch() ? header() : __FILE__; }
-"""
-B = "static_assert(__cplusplus >= 202002);\nint b() { return 2; }\n"
-
-
-def write_kernel(folder, files=None, depends=()):
-    contents = {
-        "build.toml": MANIFEST.format(depends=list(depends)),
-        "torch-ext/tiny/__init__.py": "__all__ = []\n",
-        "a.cpp": A,
-        "value.txt": "#define VALUE 1\n",
-        "my dir/b.cpp": B,
-    }
-    write_files(folder, contents | (files or {}))
-    return folder
-
-
-def use_index(user, index, entries):
-    catalog = write_catalog(user.home / "tools.json", entries)
-    user.write_config(f"catalogs = [{json.dumps(str(catalog))}]\n")
-    user.env.update(KHUB_PYTHON=sys.executable, PIP_NO_INDEX="1", PIP_FIND_LINKS=str(index))
-    return user
 
 
 @pytest.fixture(scope="module")
@@ -82,11 +37,6 @@ def tiny(tmp_path_factory):
 def khub(khub, tiny):
     shutil.copytree(tiny["user"].home / ".cache/khub", khub.home / ".cache/khub")
     return use_index(khub, tiny["index"], tiny["entries"])
-
-
-def files_of(folder):
-    paths = (folder / "build").rglob("*")
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.is_file()}
 
 
 def compiled(report):

@@ -1,5 +1,6 @@
 """Jobs for the fault harness. Each knows its command, and what must hold before and after it."""
 
+import platform
 import shutil
 import signal
 import zipfile
@@ -19,8 +20,10 @@ from support.caches import (
 )
 from support.cli import Khub
 from support.environments import Environments
+from support.pinned_tools import write_tiny_toolchains
 from support.publishing import Author
 from support.registry import Registry
+from support.tiny_release import files_of, use_index, write_kernel
 from support.wheel_indexes import Picker, WheelSite, add_loadable_torch, built
 
 
@@ -270,6 +273,37 @@ class Scan(Scenario):
         assert self.khub(*self.command).out == self.expected
 
     check_done = check_sound
+
+
+class ReleaseBuild(Scenario):
+    """Fetches its toolchains, and makes two builds. Each is whole or absent."""
+
+    def prepare(self):
+        if platform.machine() != "x86_64":
+            pytest.skip("releases need x86-64")
+        index = self.folder.with_name("index")
+        index.mkdir()
+        use_index(self.khub, index, write_tiny_toolchains(index))
+        first = write_kernel(self.folder.with_name("first"))
+        self.khub("build", "--release", first)
+        self.expected = self.builds_in(first)
+        assert len(self.expected) == 2
+        shutil.rmtree(self.khub.home / ".cache")
+        return ["build", "--release", write_kernel(self.khub.cwd)]
+
+    @staticmethod
+    def builds_in(folder):
+        builds = {}
+        for path, content in files_of(folder).items():
+            builds.setdefault(path.split("/")[1], {})[path] = content
+        return {name: files for name, files in builds.items() if name.startswith("torch")}
+
+    def check_sound(self):
+        for name, files in self.builds_in(self.khub.cwd).items():
+            assert files == self.expected[name]
+
+    def check_done(self):
+        assert self.builds_in(self.khub.cwd) == self.expected
 
 
 class BundleImport(Sync):
