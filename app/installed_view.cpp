@@ -30,6 +30,10 @@ void print_installed(Console& console, const std::vector<InstalledKernel>& kerne
         console.prose(fmt::format("{} {} ({}){}", kernel.changed ? "Installed" : "Kept",
                                   link.build.release().to_string(), link.build.variant,
                                   kept_unlinked ? " in the cache, not linked" : ""));
+        if (!kernel.replaced_commit.empty()) {
+            console.line(fmt::format("  commit {:.10} -> {:.10}", kernel.replaced_commit,
+                                     link.build.commit));
+        }
         if (kernel.changed && link.direct) {
             console.line(kernel.linked ? "  import " + link.module
                                        : "  in " + link.build.folder.native());

@@ -161,6 +161,11 @@ private:
             if (before) {
                 warn_other_projects(*before, link);
             }
+            if (before && options_.owner == plain_install &&
+                before->build.repo.same_as(link.build.repo) &&
+                before->build.commit != link.build.commit) {
+                result.replaced_commit = before->build.commit;
+            }
         } else if (link.direct) {
             const std::string kernel = link.build.release().to_string();
             if (options_.mode == LinkMode::copy) {

@@ -38,6 +38,8 @@ struct InstalledKernel {
     bool changed = false;
     /// Whether the project's link to another kernel had the same import name and was removed.
     bool displaced_a_link = false;
+    /// The commit that a plain install's link had before, if it was another of this kernel.
+    std::string replaced_commit;
 };
 
 struct LinkOptions {

@@ -75,7 +75,7 @@ void explain_failure(Survey& survey, int result, const std::string& library) {
     if (result == stub_library) {
         survey.unusable(
             fmt::format("`{}` is the toolkit's stub library, and not a driver", library),
-            "take the `stubs` folder off LD_LIBRARY_PATH, or remove the link to the stub");
+            "take the `stubs` folder off LD_LIBRARY_PATH, or remove the symlink to the stub");
     } else if (result == driver_mismatch) {
         // A container's `compat` driver is meant for an older host, and fails on a newer one.
         const std::string folder = fs::path(library).parent_path();

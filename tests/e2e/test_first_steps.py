@@ -19,6 +19,18 @@ def test_a_build_that_lags_behind_its_sources_is_named(khub, environments):
     khub("build", folder)
     khub("check", folder, "--strict")
 
+    source.unlink()
+    assert "sources have changed" in khub("check", folder).err
+
+
+def test_an_upgrade_names_both_commits(user):
+    first = user.offer("acme/gelu")
+    assert "commit" not in user.khub("install", "acme/gelu").out
+    second = user.offer("acme/gelu", files={"more.py": ""})
+    said = user.khub("install", "acme/gelu", "--upgrade").out
+    assert f"commit {first[:10]} -> {second[:10]}" in said
+    assert "commit" not in user.khub("install", "acme/gelu", "--upgrade").out
+
 
 def test_without_a_gpu_a_test_points_to_the_cpu_build(khub, environments, hardware):
     folder = copy_example("hello-relu", khub.cwd)

@@ -46,8 +46,11 @@ Strings outdated_variants(const LocalBuilds& builds, const KernelSource& source)
         if (!record || !record->starts_with(start)) {
             continue;
         }
-        if (hash.empty()) {
-            hash = hash_of_sources(source);
+        try {
+            hash = hash.empty() ? hash_of_sources(source) : hash;
+        } catch (const Error& error) {
+            // Sources that can no longer be built are not the ones that this build came from.
+            error.rethrow_unless(Errc::invalid_input);
         }
         if (*record != start + hash) {
             outdated.push_back(build.variant);

@@ -105,7 +105,8 @@ void check_system_floor(const BuildCheck& check, const InspectedLibrary& inspect
             excess.limit.empty() ? "" : fmt::format(" (the limit is {})", excess.limit)));
     }
     if (!needs.empty()) {
-        check.warning("manylinux", fmt::format("`{}` is beyond manylinux_2_28: it needs {}",
+        check.warning("manylinux", fmt::format("`{}` is beyond manylinux_2_28: it needs {}; `khub "
+                                               "build --release` builds for older systems too",
                                                inspected.name, join(needs, ", ")));
     }
 }
