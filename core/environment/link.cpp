@@ -8,6 +8,7 @@
 #include "base/file_lock.hpp"
 #include "environment/alias.hpp"
 #include "environment/import_path.hpp"
+#include "environment/link_copies.hpp"
 #include "environment/link_record.hpp"
 #include "environment/package_folder.hpp"
 #include "environment/site_package.hpp"
@@ -19,18 +20,6 @@ namespace khub {
 namespace {
 
 constexpr std::string_view distribution_prefix = "khub_kernel_";
-/// An empty file named this prefix plus a module's name, in the site folder, marks a package that
-/// may hold old copies of builds.
-constexpr std::string_view old_copies_prefix = ".khub-old-copies-";
-/// The `__init__.py` of a removed link whose copies are still in use.
-constexpr std::string_view removed_stub =
-    "# Made by khub. A running program uses the files of this uninstalled kernel.\n"
-    "raise ModuleNotFoundError(f'No module named {__name__!r}', name=__name__)\n";
-
-fs::path old_copies_marker(const fs::path& location) {
-    return location.parent_path() / (std::string(old_copies_prefix) + location.filename().native());
-}
-
 /// Either the record or the `.dist-info` identifies a link, since one of them may be lost.
 /// `described` lists the modules that have a `.dist-info`.
 bool is_link_package(const fs::path& site, const std::string& module, const Strings& described) {
@@ -147,85 +136,10 @@ bool has_same_files(const Link& existing, const Link& link) {
            loader_damage(existing).empty() && is_file(existing.location / link_stamps_file);
 }
 
-std::string copy_damage(const Link& link, std::size_t index, bool hash_all = false) {
-    const fs::path copy = link.location / copy_folder(link, index);
-    // A copy made by an older khub has no file list. Accept the copy if it cannot be made again.
-    if (link.loader != loader_identity() && !path_exists(copy.parent_path() / file_list_name) &&
-        is_folder(copy) &&
-        (!is_folder(builds_of(link)[index]->folder) || access(copy.c_str(), W_OK) != 0)) {
-        return {};
-    }
-    return listed_files_damage(copy.parent_path(), hash_all);
-}
-
-std::optional<fs::path> sound_copy_in(const Link& link, const LinkedBuild& build) {
-    const auto builds = builds_of(link);
-    for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
-        const LinkedBuild& copied = *builds[index];
-        if (copied.repo == build.repo && copied.commit == build.commit &&
-            copied.version == build.version && copied.variant == build.variant &&
-            link.record_is_sound && copy_damage(link, index).empty()) {
-            return link.location / copy_folder(link, index);
-        }
-    }
-    return std::nullopt;
-}
-
-/// The folder to copy a build from. An intact copy in the kernel's own link comes first, because in
-/// that case the cache's files were not verified. Other links' copies are used if the cache lacks
-/// the build, as in a container image.
-fs::path files_of(const PythonEnvironment& environment, const LinkedBuild& build) {
-    const auto own = find_link(environment, build.repo);
-    if (const auto copy = own ? sound_copy_in(*own, build) : std::nullopt) {
-        return *copy;
-    }
-    for (const Link& link :
-         is_folder(build.folder) ? std::vector<Link>() : list_links(environment)) {
-        if (const auto copy = sound_copy_in(link, build)) {
-            return *copy;
-        }
-    }
-    return build.folder;
-}
-
-/// Whether a running program uses the copy in `folder`, a subfolder of a link's `builds/`.
-bool is_copy_held(const fs::path& folder) {
-    return std::ranges::any_of(list_folder(folder),
-                               [&](const std::string& name) { return is_held(folder / name); });
-}
-
-/// Finishes the replacement or removal of a link that had copies, once no program uses them.
-void retire_copies(const fs::path& location) {
-    const auto link = read_link_record(location);
-    if (!link && is_file(location / link_record_file)) {
-        return;
-    }
-    Strings current;
-    for (const fs::path copy : link ? link->copies : Strings()) {
-        current.push_back(copy.parent_path().filename());
-    }
-    for (const std::string& name : list_folder(location / "builds")) {
-        if (!contains(current, name) && !is_copy_held(location / "builds" / name)) {
-            remove_tree(location / "builds" / name);
-        }
-    }
-    if (list_folder(location / "builds").size() > current.size()) {
-        return;
-    }
-    if (!link &&
-        read_file_if_exists(location / "__init__.py").value_or(std::string(removed_stub)) ==
-            removed_stub) {
-        remove_package(location);
-    } else if (current.empty()) {
-        remove_tree(location / "builds");
-    }
-    remove_tree(old_copies_marker(location));
-}
-
 /// The name under which the build's module is loaded, or empty if a file of that name would hide
 /// another module.
 std::string free_loaded_name(const PythonEnvironment& environment, const Link& link) {
-    const std::string name = loaded_name(link.build, files_of(environment, link.build));
+    const std::string name = loaded_name(link.build, folder_to_copy(environment, link.build));
     if (name.empty() || environment.is_standard_module(name)) {
         return {};
     }
@@ -242,7 +156,7 @@ void show_sources(const PythonEnvironment& environment, const Link& link, Staged
                              link.unzipped_sources.at("__init__.py"));
         return;
     }
-    const fs::path files = files_of(environment, link.build);
+    const fs::path files = folder_to_copy(environment, link.build);
     if (const auto below =
             find_package_folder(list_files(files), {python_name(link.build.repo.name())})) {
         const fs::path build =
@@ -259,7 +173,7 @@ void write_link(const PythonEnvironment& environment, const Link& link, std::str
     const auto builds = builds_of(link);
     for (std::size_t index = 0; link.mode == LinkMode::copy && index < builds.size(); ++index) {
         const fs::path copy = copy_folder(link, index);
-        const fs::path source = files_of(environment, *builds[index]);
+        const fs::path source = folder_to_copy(environment, *builds[index]);
         if (source == link.location / copy) {
             package.keep_tree(copy);
         } else {
@@ -277,12 +191,6 @@ void write_link(const PythonEnvironment& environment, const Link& link, std::str
     if (path_exists(old_copies_marker(link.location))) {
         retire_copies(link.location);
     }
-}
-
-bool has_held_copy(const fs::path& location) {
-    return std::ranges::any_of(list_folder(location / "builds"), [&](const std::string& name) {
-        return is_copy_held(location / "builds" / name);
-    });
 }
 
 /// `entries` is the listing of the folder that the link is in.
@@ -344,7 +252,7 @@ LinkOutcome make_locked(const PythonEnvironment& environment, Link link) {
     for (const LinkedBuild* build : builds_of(link)) {
         // If only another link's copy has the build, copy it too: that link may be removed at any
         // time.
-        if (!is_folder(build->folder) && files_of(environment, *build) != build->folder) {
+        if (!is_folder(build->folder) && folder_to_copy(environment, *build) != build->folder) {
             link.mode = LinkMode::copy;
         }
     }

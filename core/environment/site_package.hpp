@@ -7,6 +7,7 @@
 
 #include "base/atomic_file.hpp"
 #include "base/file_lock.hpp"
+#include "environment/file_list.hpp"
 #include "environment/python_environment.hpp"
 
 namespace khub {
@@ -71,14 +72,6 @@ std::string finder_module_text(const std::string& package);
 /// A hash that changes whenever the Python code that `StagedPackage` writes changes.
 std::string loader_identity();
 
-/// The file that lists files' sizes, times and hashes. There is one in each package, and one beside
-/// each copy of a build.
-inline constexpr std::string_view file_list_name = "khub-files";
-
-/// How the files in `folder` differ from its file list, as a clause, or empty. A file is hashed
-/// only if its time changed or `hash_all` is set. The results are saved in the list, if it is
-/// writable.
-std::string listed_files_damage(const fs::path& folder, bool hash_all = false);
 /// Like `listed_files_damage`, for a package's loader and metadata.
 std::string package_damage(const fs::path& location, const SiteDistribution& distribution,
                            bool hash_all = false);
