@@ -28,7 +28,7 @@ constexpr std::string_view torch_code_memo_kind = "torch-code-v1";
 /// The commonest part of Torch's device library, or an empty object if that cannot be read.
 ///
 /// Finding it reads pages from all over a file of hundreds of megabytes, so it is remembered. The
-/// memo goes by inode, because uv and conda hard-link one Torch into many environments.
+/// memo goes by inode, because uv hard-links one Torch into many environments.
 Value torch_code_in(const fs::path& library, const Backend& backend) {
     struct stat status{};
     const auto stamp = stamp_of(library, true);

@@ -57,7 +57,8 @@ bool holds_text(const fs::path& file, std::string_view text) {
 void write_hook_package(const PythonEnvironment& environment) {
     std::vector<EmbeddedFile> outdated;
     for (const EmbeddedFile& file : python_hook_files()) {
-        if (!holds_text(place_in_hook(environment, file), file.content)) {
+        const fs::path place = place_in_hook(environment, file);
+        if (!is_file(place) || content_of(place) != file.content) {
             outdated.push_back(file);
         }
     }

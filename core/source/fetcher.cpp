@@ -430,6 +430,7 @@ void Fetcher::show_progress(bool is_last) {
 
 void Fetcher::keep_for_resuming() {
     try {
+        std::ranges::for_each(large_, &LargeDownload::collect_sync);
         for (LargeDownload& download : large_) {
             if (download.save_progress()) {
                 work_.keep();

@@ -323,7 +323,12 @@ void HubSource::add_files(const Release& release, const Build& build,
     const auto take = [&](const std::vector<RepoFile>& files) {
         for (const RepoFile& file : files) {
             if (metadata && file.path == metadata_file) {
-                staging.add_bytes(file, *metadata);
+                try {
+                    staging.add_bytes(file, *metadata);
+                } catch (const Error&) {
+                    forget_release(endpoint(), release);
+                    throw;
+                }
             }
             listed.files.push_back(file);
         }

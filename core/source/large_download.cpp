@@ -310,18 +310,18 @@ bool LargeDownload::hash_more() {
 /// A disk with a large write cache does most of its work when it is synced. Syncing along the way
 /// leaves little of that work for the end.
 void LargeDownload::sync_up_to(std::uint64_t end) {
-    const bool is_due = end >= synced_bytes_ + sync_bytes ||
-                        (end == file_.size && end > std::max(synced_bytes_, largest_single_piece));
-    if (!is_due ||
-        (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout)) {
+    if (sync_.valid() && sync_.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) {
         return;
     }
     collect_sync();
-    synced_bytes_ = end;
-    sync_ = std::async([file = File::open_for_reading(content_)] { file.sync(); });
+    const bool is_due = end >= synced_bytes_ + sync_bytes ||
+                        (end == file_.size && end > std::max(synced_bytes_, largest_single_piece));
+    if (is_due) {
+        synced_bytes_ = end;
+        sync_ = std::async([file = File::open_for_reading(content_)] { file.sync(); });
+    }
 }
 
-/// Linux reports a failed write only once, so no sync's result may be dropped.
 void LargeDownload::collect_sync() {
     if (sync_.valid()) {
         sync_.get();

@@ -52,6 +52,9 @@ public:
     [[nodiscard]] std::uint64_t bytes_received() const { return received_; }
     /// Saves each piece's progress. Returns whether a later run could resume from it.
     bool save_progress();
+    /// Waits for the background sync, and throws if it failed. Linux reports a failed write only
+    /// once, so call this before the file is kept.
+    void collect_sync();
 
 private:
     struct Piece {
@@ -79,7 +82,6 @@ private:
     void flush(Piece& piece);
     bool hash_more();
     void sync_up_to(std::uint64_t end);
-    void collect_sync();
     std::optional<std::string> complete();
 
     const WorkFolder& work_;

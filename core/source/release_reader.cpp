@@ -77,6 +77,10 @@ std::string path_in_build(const std::string& variant, std::string_view path) {
     return fmt::format("{}{}/{}", builds_folder, variant, path);
 }
 
+std::string release_memo_key(const std::string& endpoint, const Release& release) {
+    return join({endpoint, release.repo.to_string(), release.commit}, " ");
+}
+
 /// Files by their path in the repository. One that the commit lacks has no value.
 using Answers = std::map<std::string, std::optional<std::string>>;
 
@@ -97,7 +101,9 @@ public:
           is_install_(reading_.will_fetch && !lists_files_ && reading_.detail == Detail::fitting) {}
 
     std::optional<std::string> run() {
-        if (!is_install_ || !recall()) {
+        const bool may_use_memo = is_install_ && !needs_signatures();
+        const bool is_recalled = may_use_memo && recall();
+        if (!is_recalled) {
             ask();
         }
         for (Build& build : release_.builds) {
@@ -109,7 +115,14 @@ public:
             }
             interpret_metadata(release_, build, documents);
         }
-        return answers_[std::string(kernel_status_file)];
+        auto status = answer_for(std::string(kernel_status_file));
+        // A status file or faulty metadata can fail an install, so the next one must ask again.
+        if (may_use_memo && !is_recalled && !status &&
+            std::ranges::all_of(known_.documents,
+                                [](const auto& entry) { return entry.second.defect.empty(); })) {
+            remember();
+        }
+        return status;
     }
 
 private:
@@ -125,11 +138,14 @@ private:
 
     /// A download includes the signature, but reading a required signature first can avoid
     /// downloading an untrusted build. The license is judged in the same step.
+    [[nodiscard]] bool needs_signatures() const {
+        return !reading_.will_fetch || trust_.requires_signer(release_.repo) ||
+               trust_.limits_licenses();
+    }
+
     [[nodiscard]] bool wants_signature(const Build& build) const {
         return reading_.detail == Detail::everything ||
-               ((!reading_.will_fetch || trust_.requires_signer(release_.repo) ||
-                 trust_.limits_licenses()) &&
-                may_fit(build.variant));
+               (needs_signatures() && may_fit(build.variant));
     }
 
     [[nodiscard]] std::vector<WantedFile> wanted_files(const std::vector<Build>& builds) const {
@@ -200,32 +216,34 @@ private:
         if (early_status_.valid()) {
             answers_[std::string(kernel_status_file)] = early_status_.get();
         }
-        if (likely) {
-            remember(variants);
-        }
     }
 
-    std::optional<std::string> take(const Build& build, std::string_view path) {
-        auto bytes = std::move(answers_[path_in_build(build.variant, path)]);
+    [[nodiscard]] std::optional<std::string> answer_for(const std::string& path) const {
+        const auto found = answers_.find(path);
+        return found != answers_.end() ? found->second : std::nullopt;
+    }
+
+    [[nodiscard]] std::optional<std::string> take(const Build& build, std::string_view path) const {
+        auto bytes = answer_for(path_in_build(build.variant, path));
         require_as_listed(bytes, release_, build, path);
         return bytes;
     }
 
-    [[nodiscard]] std::string memo_key() const {
-        return join({request_.hub.endpoint(), release_.repo.to_string(), release_.commit}, " ");
-    }
-
-    void remember(const Strings& variants) const {
+    void remember() const {
+        Strings variants;
+        for (const Build& build : release_.builds) {
+            variants.push_back(build.variant);
+        }
         Value files = Value::object();
         for (const auto& [path, bytes] : answers_) {
             files.set(path, bytes ? Value(to_base64(*bytes)) : Value(false));
         }
-        remember_memo(release_memo_kind, memo_key(),
+        remember_memo(release_memo_kind, release_memo_key(request_.hub.endpoint(), release_),
                       {Value::object({{"variants", variants}, {"files", files}})});
     }
 
-    /// No hash protected the remembered files when they arrived. So they are used only where the
-    /// likely build was then verified with the same metadata, and any other install reads afresh.
+    /// No hash protected the remembered metadata when it arrived. So it is used only if the likely
+    /// build is in the cache, and was verified with the same metadata.
     [[nodiscard]] bool is_confirmed(const Strings& variants, Answers& answers) const {
         const auto likely = choose_by_name(variants, reading_.machines.front());
         const auto receipt =
@@ -239,7 +257,8 @@ private:
 
     bool recall() {
         StampChecker checker;
-        const auto memo = recall_memo(release_memo_kind, memo_key(), checker);
+        const auto memo = recall_memo(release_memo_kind,
+                                      release_memo_key(request_.hub.endpoint(), release_), checker);
         if (!memo) {
             return false;
         }
@@ -287,6 +306,11 @@ private:
 
 std::optional<std::string> read_release(const ReleaseRequest& request, KnownRelease& known) {
     return ReleaseReader(request, known).run();
+}
+
+void forget_release(const std::string& endpoint, const Release& release) {
+    std::error_code ignored;
+    fs::remove(memo_file(release_memo_kind, release_memo_key(endpoint, release)), ignored);
 }
 
 }  // namespace khub

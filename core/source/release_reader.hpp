@@ -28,7 +28,9 @@ struct ReleaseRequest {
 /// and the commit has one.
 ///
 /// A commit never changes, so what an install reads of it is remembered. An install whose build is
-/// in the cache then asks the hub nothing here.
+/// in the cache then asks the hub nothing here, unless its trust policy needs signatures.
 std::optional<std::string> read_release(const ReleaseRequest& request, KnownRelease& known);
+/// Drops what is remembered of a release, since its metadata has proved wrong.
+void forget_release(const std::string& endpoint, const Release& release);
 
 }  // namespace khub

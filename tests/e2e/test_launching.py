@@ -8,6 +8,7 @@ import pytest
 
 from support.binaries import hip_library, library
 from support.builds import MACHINE, write_files
+from support.caches import stamps
 from support.plain_hub import PlainHub
 from support.trials import OPEN_LIBRARY, fatbin_source, verdict_of
 from support.user import cuda
@@ -97,6 +98,8 @@ def test_torchs_code_is_read_once_for_all_its_hard_links(user, environments):
     write_files(user.venv.site, {path: library(fatbin_source("80"))})
     user.offer("acme/kernel", ["torch-cuda"])
     assert on(user, 90)[0] == "unproven"
+    memos = user.khub.home / ".cache/khub/torch-code-v1"
+    before = stamps(memos)
 
     user.venv.site.joinpath(path).rename(original := user.khub.cwd / "libtorch_cuda.so")
     user.venv = environments.with_torch()
@@ -105,7 +108,7 @@ def test_torchs_code_is_read_once_for_all_its_hard_links(user, environments):
     (user.venv.site / path).parent.mkdir(exist_ok=True)
     os.link(original, user.venv.site / path)
     assert on(user, 90)[0] == "unproven"
-    assert len(list(user.khub.home.glob(".cache/khub/torch-code-v1/*"))) == 1
+    assert stamps(memos) == before
 
     original.write_bytes(library(fatbin_source("90")))
     assert on(user, 90)[0] == "yes"

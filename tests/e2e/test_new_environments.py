@@ -1,5 +1,7 @@
 """What khub remembers to fill a new environment quickly, and that none of it can mislead."""
 
+import base64
+import json
 import marshal
 import os
 import runpy
@@ -8,7 +10,7 @@ import pytest
 
 from support.builds import write_files
 from support.cli import ROOT
-from support.user import CPU
+from support.user import CPU, cuda
 
 ALWAYS_ASKED = ["khub-advisories.json", "kernel-status.toml", "overview", "refs"]
 BROKEN = {"__init__.py": "from . import absent"}
@@ -16,6 +18,11 @@ BROKEN = {"__init__.py": "from . import absent"}
 
 def memos(user, kind):
     return list((user.khub.home / ".cache/khub" / kind).iterdir())
+
+
+def with_metadata(memo, variant, metadata):
+    head, key, rest = memo.partition(f'{variant}/metadata.json":"')
+    return head + key + base64.b64encode(metadata).decode() + rest[rest.index('"') :]
 
 
 @pytest.fixture
@@ -58,12 +65,38 @@ def test_metadata_that_came_wrong_once_is_not_believed_again(user, anew):
     user.offer("acme/gelu")
     user.install("acme/gelu")
     (memo,) = memos(user, "release-v1")
-    head, key, rest = memo.read_text().partition('metadata.json":"')
-    for damaged in [head + key + "e30=" + rest[rest.index('"') :], head, head.replace(CPU, "x")]:
+    sound = memo.read_text()
+    misnamed = sound.replace('"variants":[', '"variants":["x",')
+    for damaged in [with_metadata(sound, CPU, b"{}"), sound[:50], misnamed]:
         memo.write_text(damaged)
         kernel, asked = anew()
         assert kernel["verdict"] == "yes" and "metadata.json" in asked
     assert anew()[1] == sorted(ALWAYS_ASKED)
+
+
+def test_wrong_metadata_of_a_fallback_fails_one_install_only(user):
+    user.has_cuda_torch("12.8")
+    user.offer("acme/gelu", {cuda("128"): ["9.0"], cuda("126"): ["8.0"]})
+    user.install("acme/gelu", "--target", "nvidia/h100")
+    (memo,) = memos(user, "release-v1")
+    text = memo.read_text()
+    right = base64.b64decode(json.loads(text)["files"][f"build/{cuda('126')}/metadata.json"])
+    memo.write_text(with_metadata(text, cuda("126"), right + b" "))
+
+    older_gpu = ["acme/gelu", "--upgrade", "--target", "nvidia/a100"]
+    assert "`metadata.json` is longer" in user.khub("install", *older_gpu, status=5).err
+    assert user.install(*older_gpu)["variant"] == cuda("126")
+
+
+def test_a_status_file_is_read_each_time(user, anew):
+    user.offer("acme/gelu")
+    user.install("acme/gelu")
+    user.offer("acme/silu")
+    moved = {"kernel-status.toml": 'kind = "redirect"\ndestination = "acme/silu"\n'}
+    commit = user.hub.add("acme/gelu", moved, "v1")
+    for _ in range(2):
+        assert anew()[0]["kernel"] == "acme/silu"
+    assert not any(commit in memo.read_text() for memo in memos(user, "release-v1"))
 
 
 def test_the_tracer_is_compiled_once_and_again_after_damage(user):

@@ -4,6 +4,8 @@ The arguments are a file in which to keep bytecode, then each module's name and 
 takes longer than most traces do, and Python itself caches only modules that are files.
 """
 
+from __future__ import annotations
+
 import binascii
 import contextlib
 import gc
