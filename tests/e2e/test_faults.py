@@ -118,6 +118,16 @@ def test_gc_clears_away_a_killed_import(scenario, injury):
     assert leftovers(scenario.khub.cache) == []
 
 
+@for_each([ReleaseBuild])
+def test_gc_clears_away_a_killed_download_of_tools(scenario, injury):
+    for moment in itertools.count(1):
+        scenario.khub(*scenario.command, env=injury(kill_at=moment), status=-signal.SIGKILL)
+        if leftovers(scenario.khub.home):
+            break
+    scenario.khub("cache", "gc")
+    assert leftovers(scenario.khub.home) == []
+
+
 @for_each(LOCAL + WRITERS)
 def test_a_disk_that_fills_up_at_any_change(scenario, injury, tmp_path, chance, rounds):
     for moment in moments(chance, count_changes(scenario, injury, tmp_path), rounds // 2):

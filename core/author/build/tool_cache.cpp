@@ -153,10 +153,16 @@ RemovedTools remove_unused_tools(bool dry_run) {
         if (is_tool) {
             removed.names.push_back(name.substr(0, name.rfind('-')));
         }
-        if (!dry_run) {
-            // Rename the folder away first, so that no build finds it half removed.
-            const TempDir doomed(tools_folder());
-            rename_path(folder, doomed.path() / "tool");
+        if (dry_run) {
+            continue;
+        }
+        // Rename the folder away first, so that no build finds it half removed. It may be gone by
+        // then, since making a temporary folder clears away abandoned ones.
+        const TempDir doomed(tools_folder());
+        std::error_code problem;
+        fs::rename(folder, doomed.path() / "tool", problem);
+        if (problem && path_exists(folder)) {
+            throw os_error("remove", folder.native(), problem.value());
         }
     }
     return removed;
