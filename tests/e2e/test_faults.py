@@ -108,18 +108,8 @@ def test_the_next_lock_clears_away_one_that_was_never_renamed(scenario, injury):
     scenario.check_recovery()
 
 
-@for_each([BundleImport])
-def test_gc_clears_away_a_killed_import(scenario, injury):
-    for moment in itertools.count(1):
-        scenario.khub(*scenario.command, env=injury(kill_at=moment), status=-signal.SIGKILL)
-        if leftovers(scenario.khub.cache):
-            break
-    scenario.khub("cache", "gc")
-    assert leftovers(scenario.khub.cache) == []
-
-
-@for_each([ReleaseBuild])
-def test_gc_clears_away_a_killed_download_of_tools(scenario, injury):
+@for_each([BundleImport, ReleaseBuild])
+def test_gc_clears_away_what_a_kill_left(scenario, injury):
     for moment in itertools.count(1):
         scenario.khub(*scenario.command, env=injury(kill_at=moment), status=-signal.SIGKILL)
         if leftovers(scenario.khub.home):
