@@ -60,6 +60,21 @@ bool is_same_file(const fs::path& first, const fs::path& second) {
     return fs::equivalent(first, second, ignored);
 }
 
+/// The folders of a build below `root`, and `root` itself.
+std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files) {
+    std::set<std::string> names;
+    for (const RepoFile& file : files) {
+        for (std::size_t end = 0; (end = file.path.find('/', end + 1)) != std::string::npos;) {
+            names.insert(file.path.substr(0, end));
+        }
+    }
+    std::vector<fs::path> folders{root};
+    for (const std::string& name : names) {
+        folders.push_back(root / name);
+    }
+    return folders;
+}
+
 void place_blob(const WorkFolder& work, const RepoFile& file) {
     const fs::path ours = work.blob(file);
     const fs::path target = work.layout().blobs() / file.content_id();
@@ -97,20 +112,6 @@ void mend_folder(const RepoLayout& layout, const StagedBuild& staged, const fs::
 }
 
 }  // namespace
-
-std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files) {
-    std::set<std::string> names;
-    for (const RepoFile& file : files) {
-        for (std::size_t end = 0; (end = file.path.find('/', end + 1)) != std::string::npos;) {
-            names.insert(file.path.substr(0, end));
-        }
-    }
-    std::vector<fs::path> folders{root};
-    for (const std::string& name : names) {
-        folders.push_back(root / name);
-    }
-    return folders;
-}
 
 std::vector<StoredFile> place_build(const Store& store, const BuildKey& key, const WorkFolder& work,
                                     const StagedBuild& staged) {

@@ -26,9 +26,6 @@ struct Claim {
 /// Skips damaged claims, so the files that they listed count as another program's.
 std::vector<Claim> read_claims(const RepoLayout& layout, const RepoId& repo);
 
-/// The folders of a build below `root`, and `root` itself.
-std::vector<fs::path> folders_of(const fs::path& root, const std::vector<RepoFile>& files);
-
 /// Moves a staged build from its work folder into the store. The order keeps the store consistent
 /// if the process dies or the power fails at any step:
 ///

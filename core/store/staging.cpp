@@ -105,6 +105,15 @@ public:
         }
     }
 
+    /// The build's folder, and those that `start` has made in it.
+    [[nodiscard]] std::vector<fs::path> folder_paths() const {
+        std::vector<fs::path> paths{staged.folder};
+        for (const std::string& folder : folders) {
+            paths.push_back(staged.folder / folder);
+        }
+        return paths;
+    }
+
     /// Lets the disk work while the build is downloaded and examined.
     void sync_in_background(std::vector<fs::path> paths) {
         syncs.push_back(std::async(sync_together, std::move(paths)));
@@ -210,11 +219,7 @@ const StagedBuild& Staging::finish() {
         return state.staged;
     }
     state.start();
-    state.staged.files.clear();
-    for (const auto& [path, file] : state.files) {
-        state.staged.files.push_back(file);
-    }
-    state.sync_in_background(folders_of(state.staged.folder, state.staged.files));
+    state.sync_in_background(state.folder_paths());
     if (state.supply) {
         try {
             state.sha256.merge(state.supply->finish());
@@ -223,19 +228,18 @@ const StagedBuild& Staging::finish() {
         }
         state.staged.downloaded_bytes = state.supply->bytes_received();
     }
+    std::set<fs::path> blobs;
     for (const auto& [path, file] : state.files) {
         const auto sha256 = state.sha256.find(file.content_id());
         if (sha256 == state.sha256.end()) {
             throw Error(Errc::integrity, fmt::format("`{}` was not received whole", path));
         }
+        state.staged.files.push_back(file);
         state.staged.sha256.emplace(path, sha256->second);
+        blobs.insert(state.work.blob(file));
     }
     // Syncing each blob as it arrives would slow the writing of the next ones.
-    std::vector<fs::path> blobs;
-    for (const auto& [id, sha256] : state.sha256) {
-        blobs.push_back(state.work.path() / "blobs" / id);
-    }
-    state.sync_in_background(std::move(blobs));
+    state.sync_in_background({blobs.begin(), blobs.end()});
     state.finished = true;
     return state.staged;
 }
